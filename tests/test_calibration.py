@@ -106,9 +106,11 @@ def test_a_skewed_confounder_is_adjusted_for(method):
     assert adata.uns[method]["curved_covariates"] == ["marker"]
 
 
-def test_a_covariate_without_overlap_is_warned_of(study):
-    with pytest.warns(ss.ScsignWarning, match="'fit' nearly determines 'diagnosis'"):
-        run(study("baxter_genus"), "diagnosis", reference="normal", groups=["cancer"], covariates=["gender", "fit"])
+def test_a_covariate_that_nearly_determines_the_group_gets_its_curve(study):
+    adata = study("baxter_genus")
+    table = run(adata, "diagnosis", reference="normal", groups=["cancer"], covariates=["gender", "fit"])
+    assert adata.uns["sign_test"]["curved_covariates"] == ["fit"]
+    assert not table.loc["Peptostreptococcus", "significant"]
 
 
 def test_the_far_tail_in_small_dense_studies():

@@ -76,10 +76,9 @@ class TestRealStudies:
         kim.write_h5mu(tmp_path / "kim.h5mu")
         pd.testing.assert_frame_equal(ss.get.results(mudata.read_h5mu(tmp_path / "kim.h5mu")), table)
 
-    @pytest.mark.filterwarnings("ignore:The covariate 'fit_result' nearly determines")
     def test_from_baxters_files_to_figures(self):
         genera = ss.pp.aggregate_taxa(ss.datasets.baxter_crc(), "genus")
-        table = run(genera, "dx", reference="normal", groups=["cancer"], covariates=["Gender", "fit_result"])
+        table = run(genera, "dx", reference="normal", groups=["cancer"], covariates=["Gender", "Age"])
         assert len(table) == 87
         assert table.loc["Peptostreptococcus", ["significant", "higher_in"]].tolist() == [True, "cancer"]
         assert "Peptostreptococcus" in [text.get_text() for text in ss.pl.volcano(genera).texts]

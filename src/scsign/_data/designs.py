@@ -9,8 +9,8 @@ from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_
 
 from scsign._data.container import label, labels
 from scsign._messages import listing, warn
-from scsign._stats.curvature import with_curvature
-from scsign._stats.design import Design, independent_columns
+from scsign._stats.design import Design
+from scsign._stats.linear import independent_columns
 from scsign._types import Floats, Ints
 
 MIN_GROUP_SIZE = 2
@@ -93,15 +93,9 @@ def build_design(
     for _, contrast in design.contrasts():
         check_estimable(contrast, name)
     if guarded and terms:
-        design, determining = with_curvature(design)
+        design = design.curved()
         for _, contrast in design.contrasts():
             check_estimable(contrast, name)
-        if determining:
-            warn(
-                f"The covariate {listing(determining)} nearly determines {name!r}, and not along a straight line. The "
-                "groups hardly overlap, so the adjustment rests on that line, and hits may still reflect the "
-                "covariate. Check with tl.null_check, or adjust for its logarithm or its ranks."
-            )
     return design
 
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from scsign._stats.curvature import curves
+from scsign._stats.linear import independent_columns
 from scsign._types import Flags, Floats, Ints
 
-_COLLINEAR = 1e-9
+_SPARE_UNITS = 12
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Design:
     """Codes from 0, if samples are paired or repeated."""
     curved_terms: tuple[str, ...] = ()
     """The covariates that were given a curve as well as a line."""
+    straight: "Design | None" = None
+    """The design before curves were considered, so that each pair of levels can get its own."""
 
     @property
     def n_samples(self) -> int:
@@ -62,13 +66,37 @@ class Design:
             covariates=covariates[:, needed],
             covariate_terms=tuple(term for term, keep in zip(self.covariate_terms, needed, strict=True) if keep),
             subjects=None if self.subjects is None else np.unique(self.subjects[samples], return_inverse=True)[1],
+            straight=None,
         )
 
+    def curved(self) -> "Design":
+        """With the curves that the covariates need, as far as the units can pay for them."""
+        flags = (self.codes[:, None] == np.arange(len(self.levels))).astype(float)
+        units = self.n_samples if self.subjects is None else self.subjects.max() + 1
+        design = self
+        for term, powers in curves(
+            self.covariates, self.covariate_terms, flags if self.values is None else self.exposure
+        ):
+            added = powers[:, : max(0, units - _SPARE_UNITS - design.matrix.shape[1])]
+            if added.size:
+                design = replace(
+                    design,
+                    covariates=np.column_stack([design.covariates, added]),
+                    covariate_terms=design.covariate_terms + (term,) * added.shape[1],
+                    curved_terms=tuple(dict.fromkeys([*design.curved_terms, term])),
+                )
+        return replace(design.take(np.ones(self.n_samples, dtype=bool)), straight=self)
+
+    def pair(self, low: int, high: int) -> tuple[Flags, "Design"]:
+        """The samples of two levels, and the design that they would have without the others. `low` < `high`."""
+        samples = (self.codes == low) | (self.codes == high)
+        if len(self.levels) == 2:
+            return samples, self
+        return samples, self.take(samples) if self.straight is None else self.straight.take(samples).curved()
+
     def contrasts(self) -> Iterator[tuple[Flags, "Design"]]:
-        """For each level but the reference: its samples and the reference's, and their design."""
-        for code in range(1, len(self.levels)):
-            samples = (self.codes == 0) | (self.codes == code)
-            yield samples, self if len(self.levels) == 2 else self.take(samples)
+        """The pair of the reference with each other level."""
+        return (self.pair(0, code) for code in range(1, len(self.levels)))
 
 
 def split_trend(values: Floats, design: Design) -> tuple[Floats, Floats]:
@@ -79,27 +107,3 @@ def split_trend(values: Floats, design: Design) -> tuple[Floats, Floats]:
     slopes = np.linalg.lstsq(matrix, values - values.mean(), rcond=None)[0]
     tested = len(design.levels) - 1
     return matrix[:, :tested] @ slopes[:tested], matrix[:, tested:] @ slopes[tested:]
-
-
-def independent_columns(matrix: Floats, *, scale: Floats | None = None) -> Flags:
-    """Flag each column that the columns before it do not explain, to within rounding of its `scale`."""
-    scale = np.linalg.norm(matrix, axis=0) if scale is None else scale
-    basis = np.zeros(matrix.shape[::-1])
-    keep = np.zeros(matrix.shape[1], dtype=bool)
-    for index, column in enumerate(matrix.T):
-        for _ in range(2):  # the second pass removes what rounding left
-            column = column - (basis[:index] @ column) @ basis[:index]
-        length = np.linalg.norm(column)
-        if length > _COLLINEAR * scale[index]:
-            keep[index], basis[index] = True, column / length
-    return keep
-
-
-def orthonormal_basis(matrix: Floats) -> Floats:
-    """Orthonormal columns with the same span."""
-    return np.linalg.qr(matrix[:, independent_columns(matrix)])[0]
-
-
-def residualize(values: Floats, basis: Floats) -> Floats:
-    """What an orthonormal basis leaves unexplained of each column."""
-    return values - basis @ (basis.T @ values)

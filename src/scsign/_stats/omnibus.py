@@ -7,7 +7,8 @@ from scipy import sparse
 from scipy.sparse import csc_array
 from scipy.special import chdtrc
 
-from scsign._stats.design import Design, independent_columns, residualize
+from scsign._stats.design import Design
+from scsign._stats.linear import independent_columns, residualize
 from scsign._stats.score_test import FLAT, Adjustment, ScoreTest
 from scsign._stats.scores import Ratios
 from scsign._stats.units import units_of

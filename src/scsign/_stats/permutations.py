@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from scsign._stats.design import Design, orthonormal_basis
+from scsign._stats.design import Design
+from scsign._stats.linear import orthonormal_basis
 from scsign._stats.units import units_of
 from scsign._types import Flags, Floats, Ints
 

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import special
 from scipy.sparse import csr_array
 
-from scsign._stats.design import Design, orthonormal_basis, residualize
+from scsign._stats.design import Design
+from scsign._stats.linear import orthonormal_basis, residualize
 from scsign._types import Floats
 
 MIN_VARIANCE = 1e-20  # of a value on the log scale; less is rounding

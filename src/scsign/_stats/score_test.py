@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from scsign._stats.design import independent_columns, residualize
+from scsign._stats.linear import independent_columns, residualize
 from scsign._stats.scores import Scores
 from scsign._stats.units import Units
 from scsign._types import Floats

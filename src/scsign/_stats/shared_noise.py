@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import betaincc, chdtrc, chdtri
 
-from scsign._stats.design import residualize
+from scsign._stats.linear import residualize
 from scsign._stats.score_test import FLAT, ScoreTest
 from scsign._types import Floats
 

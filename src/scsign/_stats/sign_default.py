@@ -6,8 +6,9 @@ import numpy as np
 from scipy.sparse import csc_array
 from scipy.special import logit, ndtr
 
-from scsign._stats.design import Design, orthonormal_basis, residualize
+from scsign._stats.design import Design
 from scsign._stats.effects import Z_95
+from scsign._stats.linear import orthonormal_basis, residualize
 from scsign._stats.models import IndexModel, LogisticModel
 from scsign._stats.score_test import Adjustment, ScoreTest
 from scsign._stats.scores import Ratios
