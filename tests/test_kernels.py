@@ -75,7 +75,7 @@ def test_scores_are_the_mean_ranks_over_every_thinning():
     for outcome in product(*(range(count + 1) for count in counts)):
         chance = stats.binom.pmf(outcome, counts, keep).prod()
         mean += chance * centred_ranks(np.array(outcome) / depth)
-    scores = Ratios(Reads(np.ones(5)), keep, depth).scores(open_table(counts[:, None]).read())
+    scores = Ratios(Reads(np.ones(5)), keep, depth, np.ones(5)).scores(open_table(counts[:, None]).read())
     np.testing.assert_allclose(scores.values[0], mean, atol=1e-9)
 
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -38,6 +38,8 @@ SIGN_TEST: dict[str, dict[str, Any]] = {
     "estimator": {"choices": ("conditional", "marginal", "ri"), "help": "(default: conditional)"},
     "frame": {"nargs": "+", "action": "extend", "help": "stable, rionorm2, total, none, or the names of features"},
     "load": {"metavar": "COLUMN", "help": "each sample's measured load, to test absolute abundance"},
+    "shift_sd": {"metavar": "SD", "type": float, "help": "the stable frame's prior, in natural logs (default: 0.35)"},
+    "latent_factors": {"action": BooleanOptionalAction, "help": "remove variation that features share (default: no)"},
     "n_bootstrap": {"metavar": "N", "type": int, "help": "bootstrap samples for the published S-sign ri"},
 }
 _EXAMPLE = Path(__file__).parents[1] / "datasets" / "example_study"
@@ -53,9 +55,7 @@ _PHRASES = {
     "use sign_test": "use --method sign_test",
     "a column of obs": "a column of the metadata",
     "path=": "",
-    "tl.null_check": "--null-check 20",
     "obs['library_size']": "The column 'library_size'",
-    "renew it with pp.library_size": "delete it",
     "var holds no taxonomy": "The table holds no taxonomy",
     ", or pass a data frame that is indexed by it": "",
     "Read it with mudata.read_h5mu": "Save the modality to test as an h5ad file",
@@ -94,7 +94,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
         parser.error("Name a table as the first argument, or try --example")
     if "groupby" not in options:
         parser.error("Name the column to test with --groupby")
-    own = [_flag(name) for name in given(options, SIGN_TEST)] + ["--no-latent-factors"] * ("latent_factors" in options)
+    own = [_flag(name) for name in given(options, SIGN_TEST)]
     if own and options.method != "sign_test":
         parser.error(f"Only --method sign_test takes {', '.join(own)}")
     for name in ("null_check", "rng"):
@@ -150,13 +150,6 @@ def _parser() -> ArgumentParser:
             group.add_argument(_flag(name), default=SUPPRESS, **settings)
     reader.add_argument("--aggregate", metavar="RANK", help="sum the features to a rank, such as genus")
     test.add_argument("--null-check", metavar="N", type=int, default=0, help="also rerun on N permutations of labels")
-    signs.add_argument(
-        "--no-latent-factors",
-        dest="latent_factors",
-        action="store_false",
-        default=SUPPRESS,
-        help="keep the variation that features share",
-    )
     output.add_argument("--out", metavar="FOLDER", default="scsign-results", help="(default: scsign-results)")
     output.add_argument("--plot-format", choices=("png", "pdf", "svg"), default="png", help="(default: png)")
     return parser

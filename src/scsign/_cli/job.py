@@ -49,7 +49,7 @@ def run(options: Namespace) -> str:
 def _analyse(options: Namespace) -> AnnData:
     adata, arguments = (
         io.read(options.table, **given(options, READER)),
-        given(options, SHARED, SIGN_TEST, ["latent_factors"]),
+        given(options, SHARED, SIGN_TEST),
     )
     if "metadata" not in options and adata.obs.columns.empty:
         raise ValueError("The table does not describe its samples. Name a file that does with --metadata.")
@@ -67,7 +67,7 @@ def _plots(options: Namespace) -> list[str]:
 
 
 def _write_table(adata: AnnData, key: str, file: Path) -> None:
-    """Contrast by contrast, the strongest features first, with their taxonomy."""
+    """Contrast by contrast, the largest sure changes first, with their taxonomy."""
     parts = [
         pd.concat([ranked := by_evidence(table), table.drop(ranked.index)])
         for _, table in get.results(adata, key).groupby("group", sort=False)
@@ -95,7 +95,9 @@ def _summary(adata: AnnData, key: str) -> list[str]:
         hits = contrast.results[contrast.results["significant"]].head(_LISTED)
         names = feature_names(adata, hits["feature"].tolist(), None)
         for name, (_, hit) in zip(names, hits.iterrows(), strict=True):
-            effect = f"{entry['effect']} {hit['estimate']:+.3g}" + " per unit" * entry["continuous"]
+            effect = (
+                f"{contrast.effect_name} {hit[contrast.effect_columns[0]]:+.3g}" + " per unit" * entry["continuous"]
+            )
             lines.append(
                 f"  {name:{max(map(len, names))}}  higher {place} {hit['higher_in']}, {effect}, {evidence(hit)}"
             )

@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scsign._messages import listing
-from scsign._types import Container, Flags
+from scsign._types import Container, Flags, Ints
 
 
 def is_mudata(data: object) -> bool:
@@ -58,6 +58,11 @@ def check_unique_names(adata: AnnData) -> None:
                 f"{kind} ids must be unique, but these are duplicated: {listing(names[names.duplicated()].unique())}. "
                 f"Merge or drop the duplicates, or call {axis}_names_make_unique()."
             )
+
+
+def name_keys(names: pd.Index) -> Ints:
+    """A number for each id that is the same in every table and on every machine."""
+    return pd.util.hash_array(names.to_numpy(dtype=object), categorize=False)
 
 
 def as_list(values: Any) -> list[Any]:
@@ -156,10 +161,9 @@ def _modality_column(adata: AnnData, name: str) -> pd.Series | None:
     """A column of a modality's obs, or the values of one of its features."""
     column = _obs_column(adata, name)
     if column is None and name in adata.var_names:
-        from scsign._data.matrices import open_table
+        from scsign._data.feature_columns import feature_column
 
-        values = open_table(matrix(adata, None)).take(features=adata.var_names == name).dense()[:, 0]
-        column = pd.Series(values, index=adata.obs_names)
+        column = feature_column(adata, name)
     if column is not None:
         check_unique_names(adata)
     return column

@@ -6,19 +6,21 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy.sparse import csc_array
 
 from scsign._data import scale
 from scsign._data.container import flag_features, in_memory
 from scsign._data.resolve import Study
+from scsign._data.shifts import estimate_shifts
 from scsign._messages import listing, warn
+from scsign._stats.curves import Uncertainty
 from scsign._stats.design import Design
 from scsign._stats.rionorm2 import rionorm2
-from scsign._stats.stable_frame import stable_frame
+from scsign._stats.stable_frame import StableFrame, common_pool, joint_shifts
 from scsign._types import Flags, Floats, Ints
 
 RULES = ("stable", "rionorm2", "total", "none")
 GIVEN = "given"
+_LEAST_FEATURES = 3
 _MOST_LACKING = 0.15
 
 
@@ -30,7 +32,10 @@ class Frame:
     level: Floats
     members: Ints = field(default_factory=lambda: np.empty(0, dtype=int))
     candidates: Ints = field(default_factory=lambda: np.empty(0, dtype=int))
-    candidate_counts: csc_array | None = None
+    stable: tuple[StableFrame, ...] = ()
+    """Each contrast's own frame, for the default test with the stable rule."""
+    shifts: Sequence[Uncertainty] | None = None
+    """With several of those: how far each level's shift may lie from the one in `level`."""
 
     def flags(self, n_features: int) -> Flags:
         """The members, over all of `var`."""
@@ -58,20 +63,21 @@ def frame_request(adata: AnnData, frame: str | Sequence[str] | None, *, publishe
     return list(adata.var_names[flag_features(frame, adata.var_names, "frame")])
 
 
-def choose_frame(study: Study, request: str | list[str], *, published: bool, n_jobs: int | None) -> Frame:
+def choose_frame(
+    study: Study, request: str | list[str], *, published: bool, shift_sd: float, n_jobs: int | None
+) -> Frame:
     """A frame's level is the median of its counts as published, and otherwise their total."""
-    prevalence = study.seen.sum(axis=0) / study.design.n_samples
     if request == "none":
         return Frame("none", np.ones(study.design.n_samples))
     if request == "total":
-        return Frame("total", _total(study))
+        return Frame("total", study.totals)
     if request == "stable":
-        found = stable_frame(study.table, study.design, prevalence, study.row_sums, study.reads, n_jobs=n_jobs)
+        found = _stable(study, shift_sd, n_jobs)
         if not published:
-            return Frame("stable", found.level, found.members, found.pool, found.pool_counts)
-        members, candidates = found.members, found.pool
+            return found
+        members, candidates = found.members, found.candidates
     elif request == "rionorm2":
-        clique = rionorm2(study.table, prevalence, study.reads.unit)
+        clique = rionorm2(study.table, study.seen.sum(axis=0) / study.design.n_samples, study.reads.unit)
         members, candidates = clique.members, clique.pool
         for note in clique.notes:
             warn(f"RioNorm2: {note}.")
@@ -105,14 +111,14 @@ def measured_load(load: pd.Series) -> Floats:
     return values
 
 
-def _total(study: Study) -> Floats:
-    sizes = study.library_size
-    if study.scale == scale.RELATIVE:
-        # A constant is what the proportions summed to before filtering. Anything else counts reads, not proportions.
-        return sizes if np.ptp(sizes) <= 1e-3 * sizes.max() else study.row_sums
-    if (short := sizes < study.row_sums * (1 - 1e-6)).any():
-        warn(
-            f"obs['library_size'] is below the row sums for {listing(study.samples[short])}. If it belongs to other "
-            "counts, renew it with pp.library_size."
-        )
-    return sizes
+def _stable(study: Study, shift_sd: float, n_jobs: int | None) -> Frame:
+    n_seen = np.count_nonzero(study.seen[1:] + study.seen[0], axis=1).min()
+    if n_seen < _LEAST_FEATURES:
+        raise ValueError(f"A frame cannot be chosen among {n_seen} features. Use frame='total' or frame='none'.")
+    found = estimate_shifts(study, n_jobs, shift_sd)
+    if len(found.contrasts) == 1:
+        return Frame("stable", found.contrasts[0].level, found.members, found.candidates, found.contrasts)
+    centres, uncertainties = joint_shifts(found.posteriors, study.design.sizes)
+    pool = common_pool(study.table, study.design, study.seen, study.totals, study.reads, n_jobs)
+    level = pool.level * np.exp(centres[study.design.codes])
+    return Frame("stable", level, found.members, found.candidates, found.contrasts, uncertainties)

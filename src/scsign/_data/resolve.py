@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,7 +13,8 @@ from anndata import AnnData
 from scsign._data import scale
 from scsign._data.container import as_list, check_unique_names, matrix, modality, sample_column, term_columns
 from scsign._data.designs import build_design, choose_levels, exposure_codes, halves, is_missing
-from scsign._data.library_sizes import checked_library_size
+from scsign._data.feature_columns import ENTERS_AS
+from scsign._data.library_sizes import checked_library_size, totals
 from scsign._data.matrices import open_table
 from scsign._messages import check_choice, listing, warn
 from scsign._stats.depth import Reads
@@ -34,9 +36,12 @@ class Study:
     table: Table
     design: Design
     scale: str
+    may_be_logs: bool
     row_sums: Floats
     library_size: Floats
-    """`obs["library_size"]` if it exists, else the row sums."""
+    """`obs["library_size"]` if it holds for these counts, else the row sums."""
+    totals: Floats
+    """What a feature's share is a share of; 1 for values that are not compositional."""
     reads: Reads
     seen: Ints
     """Levels by features: the number of samples with a non-zero value."""
@@ -45,6 +50,8 @@ class Study:
     min_prevalence: float
     left_out: dict[str, str]
     """The reason for each sample of the compared levels that takes no part."""
+    borrowed: dict[str, pd.Series]
+    """The columns that are features of some modality, by name."""
     params: dict[str, Any]
     """The shared arguments, as they are stored."""
 
@@ -52,11 +59,23 @@ class Study:
     def samples(self) -> pd.Index:
         return self.adata.obs_names[self.table.rows]
 
-    def testable(self, level: int | None = None) -> Flags:
-        """Flag the features that are common enough: in all samples, or in one level and the reference."""
+    def common(self, level: int | None = None) -> Flags:
+        """Flag the features that are seen often enough: in all samples, or in one level and the reference."""
         levels = slice(None) if level is None else [0, level]
         seen = self.seen[levels].sum(axis=0)
-        return self.usable[levels].any(axis=0) & (seen / self.design.sizes[levels].sum() >= self.min_prevalence)
+        return (seen > 0) & (seen / self.design.sizes[levels].sum() >= self.min_prevalence)
+
+    def testable(self, level: int | None = None) -> Flags:
+        """Flag those of them that reach the detection floor."""
+        return self.common(level) & self.usable[slice(None) if level is None else [0, level]].any(axis=0)
+
+    def testable_in_any_pair(self) -> Flags:
+        """Flag what some two levels could test. Which is the reference makes no difference."""
+        flags = np.zeros(self.seen.shape[1], dtype=bool)
+        for pair in map(list, combinations(range(len(self.seen)), 2)):
+            prevalence = self.seen[pair].sum(axis=0) / self.design.sizes[pair].sum()
+            flags |= self.usable[pair].any(axis=0) & (prevalence >= self.min_prevalence)
+        return flags
 
 
 def resolve(
@@ -111,20 +130,26 @@ def resolve(
     kept_terms = {term: [column[keep] for column in columns] for term, columns in terms.items()}
     kept_subjects = None if subjects is None else subjects[keep]
     design = build_design(exposure[keep], levels, kept_terms, kept_subjects, guarded=not published)
-    sizes = profile.row_sums if scale.SIGNED in accepts else checked_library_size(adata, layer, keep, profile.row_sums)
     table, floored = whole.take(samples=keep), not published and scale.SIGNED not in accepts
+    sizes, wholes = profile.row_sums, np.ones(table.shape[0])
+    if scale.SIGNED not in accepts:
+        sizes = checked_library_size(adata, layer, table, profile.row_sums, found)
+        wholes = totals(sizes, profile.row_sums, found)
     study = Study(
         adata=adata,
         table=table,
         design=design,
         scale=found,
+        may_be_logs=found not in ABUNDANCES or profile.could_be_logs,
         row_sums=profile.row_sums,
         library_size=sizes,
+        totals=wholes,
         reads=profile.reads,
         seen=profile.seen,
         usable=scale.seen_above_floor(table, profile, design.codes, n_jobs=n_jobs) if floored else profile.seen,
         min_prevalence=min_prevalence,
         left_out=left_out,
+        borrowed={str(column.name): column[keep] for column in named if ENTERS_AS in column.attrs},
         params={
             "groupby": groupby,
             "reference": None if levels is None else levels[0],
@@ -188,8 +213,7 @@ def _leave_out(keep: Flags, reasons: dict[str, Flags], names: pd.Index, record: 
 
 def check_scale(profile: scale.Profile, accepts: Collection[str], adata: AnnData, layer: str | None) -> str:
     """Name the table's scale, and refuse it if the method cannot use it."""
-    logged = layer is None and "log1p" in adata.uns and profile.scale in (scale.FRACTIONAL, scale.RELATIVE)
-    found = scale.LOGGED if logged else profile.scale
+    found = scale.LOGGED if scale.is_logged(profile, adata.uns, layer) else profile.scale
     if found in accepts:
         return found
     others = [name for name in adata.layers if name not in (None, layer)]

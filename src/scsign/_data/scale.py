@@ -1,5 +1,6 @@
 """What kind of numbers a table holds, and what one read is worth in it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array
 
-from scsign._stats.blocks import map_blocks
+from scsign._stats.blocks import SCAN_CELLS, map_blocks
 from scsign._stats.depth import Reads
 from scsign._stats.table import Table
 from scsign._types import Floats, Ints
@@ -20,13 +21,17 @@ LOGGED = "log-transformed values"
 SIGNED = "negative values"
 BINARY = "only presence and absence"
 
-_SCAN_CELLS = 2**21
 _LARGEST_LOG = 30  # log2 of a billion
 _PERCENT = 100.5
+_NEARLY_ALL = 0.95
 _SMALL_COUNTS = 100
 _SOFT_FLOOR = 10
 _MOST_CENSORED = 0.1
 _LEAST_READS = np.arange(1, 11)  # what a sample's smallest value may stand for
+
+
+class MissingValuesError(ValueError):
+    """The table holds NaN or infinity."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,10 @@ class Profile:
     """Levels by features: the number of samples with a non-zero value."""
     example: str
     """A cell that shows the scale, for messages."""
+    could_be_logs: bool
+    """True for small fractions that nothing shows to be counts or shares of a whole, whatever `scale` takes them for."""
+    compositional: bool
+    """Whether the values are plainly reads or shares of a whole, and not such things as concentrations."""
 
 
 def profile(table: Table, codes: Ints, samples: pd.Index, features: pd.Index, *, n_jobs: int | None) -> Profile:
@@ -47,7 +56,7 @@ def profile(table: Table, codes: Ints, samples: pd.Index, features: pd.Index, *,
     row_sums, tally, seen, start = np.zeros(table.shape[0]), np.zeros(_SMALL_COUNTS + 1), [], 0
     examples: dict[str, str] = {}
     scan = partial(_scan, codes=codes, n_levels=codes.max() + 1)
-    for part in map_blocks(scan, table, n_jobs=n_jobs, cells=_SCAN_CELLS):
+    for part in map_blocks(scan, table, n_jobs=n_jobs, cells=SCAN_CELLS):
         for kind, (row, column, value) in part["examples"].items():
             examples.setdefault(kind, f"sample {samples[row]!r} has {value:g} for {features[start + column]!r}")
         row_sums += part["row_sums"]
@@ -55,20 +64,28 @@ def profile(table: Table, codes: Ints, samples: pd.Index, features: pd.Index, *,
         seen.append(part["seen"])
         start += part["seen"].shape[1]
     if "missing" in examples:
-        raise ValueError(f"The table has missing or infinite values: {examples['missing']}. Fill them in or drop them.")
+        raise MissingValuesError(
+            f"The table has missing or infinite values: {examples['missing']}. Fill them in or drop them."
+        )
 
     filled = row_sums[row_sums > 0]
     scale, reads = COUNTS, Reads(np.ones(len(row_sums)), _detection_floor(tally))
+    could_be_logs = False
     if "negative" in examples:
         scale = SIGNED
     elif "fraction" in examples:
         scale, reads = _fractional_scale(table, row_sums, n_jobs)
+        could_be_logs = not tally[_LARGEST_LOG:].any() and not _closed(row_sums)
     elif tally[1] and not tally[2:].any():
         scale = BINARY
     elif len(filled) and 0 < np.ptp(filled) <= 1e-3 * filled.max() and tally[0] and tally[1] < len(filled) / 2:
         scale, reads = _fractional_scale(table, row_sums, n_jobs)  # such as counts per million, rounded
+    if scale == RELATIVE:
+        compositional = reads.exact or _closed(row_sums) or _NEARLY_ALL * _PERCENT < row_sums.max() <= _PERCENT
+    else:  # whole numbers that are all large are intensities
+        compositional = scale in (COUNTS, FRACTIONAL) and tally[1:-1].any()
     example = next((examples[kind] for kind in ("negative", "fraction", "any") if kind in examples), "")
-    return Profile(scale, row_sums, reads, np.hstack(seen), example)
+    return Profile(scale, row_sums, reads, np.hstack(seen), example, could_be_logs, bool(compositional))
 
 
 def profile_whole(table: Table, samples: pd.Index, features: pd.Index) -> Profile:
@@ -76,17 +93,22 @@ def profile_whole(table: Table, samples: pd.Index, features: pd.Index) -> Profil
     return profile(table, np.zeros(len(samples), dtype=int), samples, features, n_jobs=None)
 
 
+def is_logged(found: Profile, uns: Mapping[str, Any], layer: str | None) -> bool:
+    """Whether scanpy has noted that it took logs of these values."""
+    return layer is None and "log1p" in uns and found.scale in (FRACTIONAL, RELATIVE)
+
+
 def seen_above_floor(table: Table, found: Profile, codes: Ints, *, n_jobs: int | None) -> Ints:
     """`found.seen`, without the counts that the detection floor takes for zeros."""
     if found.reads.floor == 1:
         return found.seen
     count = partial(_above_floor, reads=found.reads, codes=codes)
-    return np.hstack(list(map_blocks(count, table, n_jobs=n_jobs, cells=_SCAN_CELLS)))
+    return np.hstack(list(map_blocks(count, table, n_jobs=n_jobs, cells=SCAN_CELLS)))
 
 
 def sum_rows(table: Table) -> Floats:
     """Each sample's total."""
-    return sum(map_blocks(partial(csc_array.sum, axis=1), table, n_jobs=1, cells=_SCAN_CELLS), np.zeros(table.shape[0]))
+    return sum(map_blocks(partial(csc_array.sum, axis=1), table, n_jobs=1, cells=SCAN_CELLS), np.zeros(table.shape[0]))
 
 
 def _scan(block: csc_array, *, codes: Ints, n_levels: int) -> dict[str, Any]:
@@ -141,18 +163,18 @@ def _fractional_scale(table: Table, row_sums: Floats, n_jobs: int | None) -> tup
     were divided by gene or genome length too, the smallest value is only a rough guide.
     """
     smallest, largest = np.full(len(row_sums), np.inf), 0.0
-    for low, high in map_blocks(_extremes, table, n_jobs=n_jobs, cells=_SCAN_CELLS):
+    for low, high in map_blocks(_extremes, table, n_jobs=n_jobs, cells=SCAN_CELLS):
         smallest, largest = np.minimum(smallest, low), max(largest, high)
     filled = row_sums > 0
     smallest[~filled] = 1.0
     small_values = largest < _LARGEST_LOG
     misses = partial(_lattice_misses, smallest=smallest, unlog=small_values)
-    totals = sum(map_blocks(misses, table, n_jobs=n_jobs, cells=_SCAN_CELLS), np.zeros((1, len(row_sums))))
+    totals = sum(map_blocks(misses, table, n_jobs=n_jobs, cells=SCAN_CELLS), np.zeros((1, len(row_sums))))
     stored, fractions, off_log_lattice, off_lattice = totals[0], totals[1], totals[2], totals[3:]
     on_lattice = (off_lattice == 0).any(axis=0)
     exact = on_lattice[filled].mean() >= 0.5
     unit = smallest / np.where(on_lattice & exact, _LEAST_READS[(off_lattice == 0).argmax(axis=0)], 1)
-    closed = np.ptp(row_sums[filled]) <= 1e-3 * row_sums.max() or row_sums.max() <= _PERCENT / 100
+    closed = _closed(row_sums)
 
     if small_values and not exact:
         logged_counts = (off_log_lattice[filled] == 0).mean() > 0.5
@@ -161,8 +183,13 @@ def _fractional_scale(table: Table, row_sums: Floats, n_jobs: int | None) -> tup
     relative = closed or row_sums.max() <= _PERCENT or fractions.sum() > 0.9 * stored.sum()
     if not exact:
         return (RELATIVE, Reads(unit, exact=False)) if relative else (FRACTIONAL, Reads(np.ones(len(unit))))
-    tallies = map_blocks(partial(_tally, unit=unit), table, n_jobs=n_jobs, cells=_SCAN_CELLS)
+    tallies = map_blocks(partial(_tally, unit=unit), table, n_jobs=n_jobs, cells=SCAN_CELLS)
     return RELATIVE if relative else FRACTIONAL, Reads(unit, _detection_floor(sum(tallies, np.zeros(1))))
+
+
+def _closed(row_sums: Floats) -> bool:
+    """Whether the samples sum to a constant, or to at most 1."""
+    return bool(np.ptp(row_sums[row_sums > 0]) <= 1e-3 * row_sums.max() or row_sums.max() <= _PERCENT / 100)
 
 
 def _extremes(block: csc_array) -> tuple[Floats, float]:

@@ -1,7 +1,7 @@
 """Writing a test's results into an AnnData, and reading them back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,21 @@ from anndata import AnnData
 from scsign import __version__
 from scsign._data import scale
 from scsign._data.container import in_memory
-from scsign._data.library_sizes import write_library_size
+from scsign._data.feature_columns import ENTERS_AS, LOG_SHARE
+from scsign._data.library_sizes import needs_writing, write_library_size
+from scsign._data.migration import migrated
 from scsign._data.resolve import Study
+from scsign._data.witnesses import Witnesses
 from scsign._messages import listing, warn
-from scsign._stats.effects import STATISTICS, Effects
+from scsign._stats.blocks import SCAN_CELLS
+from scsign._stats.effects import BELOW_FLOOR, FOLD_CHANGES, RARE, STATISTICS, Effects
 
-FORMAT_VERSION = 1
-_SHARED_COLUMNS = (*STATISTICS, "significant", "higher_in", "prevalence_group", "prevalence_reference", "status")
+FORMAT_VERSION = 2
+_SHARED_COLUMNS = (
+    *("feature", "group", "reference", *STATISTICS, "significant", "higher_in"),
+    *("prevalence_group", "prevalence_reference", "status", "contrast", *FOLD_CHANGES),
+    *("mean_share_group", "mean_share_reference", "n_group", "n_reference"),
+)
 
 
 def store(
@@ -64,7 +72,11 @@ def store(
     adata, design = study.adata, study.design
     _check_key_is_free(adata, key)
     table = _wide_table(study, contrasts, per_feature or {})
-    obs = {f"{key}_{name}": _over_all_samples(study, values) for name, values in (per_sample or {}).items()}
+    per_sample = dict(per_sample or {})
+    if study.params["groupby"] in study.borrowed:  # its own table may be normalised later
+        per_sample["exposure"] = study.borrowed[study.params["groupby"]]
+    obs = {f"{key}_{name}": _over_all_samples(study, values) for name, values in per_sample.items()}
+    witnesses = Witnesses.of(adata, study.table)
     entry = {
         "format_version": FORMAT_VERSION,
         "version": __version__,
@@ -77,18 +89,21 @@ def store(
         "reference": design.levels[0],
         "groups": list(design.levels[1:]),
         "group_sizes": design.sizes,
-        "curved_covariates": list(design.curved_terms),
+        "curved_covariates": list(dict.fromkeys(term for _, pair in design.contrasts() for term in pair.curved_terms)),
+        "log_shares": [name for name, column in study.borrowed.items() if column.attrs[ENTERS_AS] == LOG_SHARE],
         "n_subjects": None if design.subjects is None else int(design.subjects.max()) + 1,
         "n_obs": adata.n_obs,
         "n_vars": adata.n_vars,
         "left_out": {"samples": list(study.left_out), "reasons": list(study.left_out.values())},
         "columns": list(contrasts[0].columns),
         "written": {"obs": list(obs), "frame": frame is not None, "layer": layer is not None},
+        "witnesses": asdict(witnesses),
         **(details or {}),
     }
     # Row sums of proportions would pass for depths in a later test on the counts.
     counted = study.scale in (scale.COUNTS, scale.FRACTIONAL)
-    sizes = _library_sizes(study) if counted and "library_size" not in adata.obs.columns else None
+    layer_name = study.params["layer"]
+    sizes = _library_sizes(study) if counted and needs_writing(adata, layer_name, study.table, study.row_sums) else None
     warn_of_left_out(study.left_out)
 
     adata.varm[key] = table  # first, since it detaches a view from its parent
@@ -97,7 +112,7 @@ def store(
     for name, values in obs.items():
         adata.obs[name] = values
     if sizes is not None:
-        write_library_size(adata, sizes, study.params["layer"], adata.n_vars)
+        write_library_size(adata, sizes, layer_name, witnesses)
     if frame is not None:
         adata.var[f"{key}_frame"] = frame
     if layer is not None:
@@ -121,10 +136,10 @@ def load_entry(adata: AnnData, key: str) -> dict[str, Any]:
     if key not in result_keys(adata):
         stored = listing(result_keys(adata), 20) or "none. Run a test such as tl.sign_test first"
         raise KeyError(f"There are no results under the key {key!r}. Stored results: {stored}.")
-    entry = plain(adata.uns[key])
+    entry = plain({name: value for name, value in adata.uns[key].items() if name != "witnesses"})
     if entry["format_version"] > FORMAT_VERSION:
         raise ValueError(f"The results under {key!r} were saved by scsign {entry['version']}. Upgrade to read them.")
-    return entry
+    return migrated(entry)
 
 
 def load_results(adata: AnnData, key: str) -> pd.DataFrame:
@@ -136,19 +151,31 @@ def load_results(adata: AnnData, key: str) -> pd.DataFrame:
             f"{adata.n_obs} and {adata.n_vars}. The results, and their correction, are still those of the whole."
         )
     wide = in_memory(adata.varm[key]).reset_index(drop=True)
-    stored = dict.fromkeys([*(name for name in _SHARED_COLUMNS if name != "higher_in"), *entry["columns"]])
+    stored = dict.fromkeys([*_SHARED_COLUMNS, *entry["columns"]])
     tables = []
     for index, group in enumerate(entry["groups"]):
-        table = pd.DataFrame({"feature": adata.var_names, "group": group, "reference": entry["reference"]})
-        for name in stored:
-            table[name] = wide[_column_name(name, index, len(entry["groups"]))]
+        # Columns that an earlier format lacks come out as NaN.
+        table = wide.reindex(columns=[_column_name(name, index, len(entry["groups"])) for name in stored])
+        table = table.set_axis(list(stored), axis=1).assign(
+            feature=adata.var_names, group=group, reference=entry["reference"]
+        )
         table["status"] = table["status"].astype(str)
-        direction = np.sign(table["estimate"]).map({1: group, -1: entry["reference"]}).astype(table["group"].dtype)
-        table.insert(3 + _SHARED_COLUMNS.index("higher_in"), "higher_in", direction)
+        table["higher_in"] = (
+            np.sign(table["estimate"]).map({1: group, -1: entry["reference"]}).astype(table["group"].dtype)
+        )
+        table["contrast"] = (
+            f"per unit of {exposure_name(entry)}" if entry["continuous"] else f"{group} vs {entry['reference']}"
+        )
         tables.append(table)
     per_contrast = {_column_name(name, index, len(tables)) for name in stored for index in range(len(tables))}
     per_feature = wide[[name for name in wide.columns if name not in per_contrast]]
     return pd.concat([table.join(per_feature) for table in tables], ignore_index=True)
+
+
+def exposure_name(entry: Mapping[str, Any]) -> str:
+    """The tested column, in the form in which it entered."""
+    name = entry["params"]["groupby"]
+    return f"{LOG_SHARE} of {name}" if name in entry["log_shares"] else name
 
 
 def plain(value: Any) -> Any:
@@ -175,18 +202,32 @@ def _column_name(name: str, index: int, n_contrasts: int) -> str:
 
 
 def _wide_table(study: Study, contrasts: Sequence[Effects], per_feature: Mapping[str, Any]) -> pd.DataFrame:
-    prevalence = study.seen / study.design.sizes[:, None]
+    sizes = study.design.sizes
+    prevalence, shares = study.seen / sizes[:, None], _mean_shares(study)
     columns: dict[str, Any] = {}
     for index, effects in enumerate(contrasts):
+        level = index + 1
+        faint = (effects.status == RARE) & study.common(level) & ~study.testable(level)
         own = {
             **effects.columns,
             "significant": effects.significant,
-            "prevalence_group": prevalence[index + 1],
+            "prevalence_group": prevalence[level],
             "prevalence_reference": prevalence[0],
-            "status": pd.Categorical(effects.status),
+            "status": pd.Categorical(np.where(faint, BELOW_FLOOR, effects.status)),
+            "mean_share_group": shares[level],
+            "mean_share_reference": shares[0],
+            "n_group": sizes[level],
+            "n_reference": sizes[0],
         }
         columns |= {_column_name(name, index, len(contrasts)): values for name, values in own.items()}
     return pd.DataFrame({**columns, **per_feature}, index=study.adata.var_names)
+
+
+def _mean_shares(study: Study) -> np.ndarray:
+    """Levels by features."""
+    design = study.design
+    weights = (design.codes[:, None] == np.arange(len(design.levels))) / np.outer(study.totals, design.sizes)
+    return np.vstack([block.T @ weights for block in study.table.blocks(SCAN_CELLS)]).T
 
 
 def _over_all_samples(study: Study, values: Any) -> np.ndarray:

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scsign._data.container import in_memory, is_mudata, matrix, modality, sample_column
+from scsign._data.container import in_memory, is_mudata, modality, sample_column
 from scsign._data.designs import exposure_codes, is_missing
 from scsign._data.frames import GIVEN
 from scsign._data.matrices import open_table
 from scsign._data.storage import load_entry, plain, result_keys
+from scsign._data.tested_values import tested_matrix
 from scsign._messages import listing
 from scsign._stats.effects import TESTED
 from scsign._stats.table import Table
@@ -36,7 +37,7 @@ class StoredTest:
             raise ValueError(f"{listing([mod, *others])} each hold {key!r}. Pick one, as in mod={mod!r}.")
         adata = modality(data, mod)
         entry = load_entry(adata, key)
-        exposure = sample_column(data, mod, entry["params"]["groupby"], "groupby")
+        exposure = _exposure(data, mod, key, entry)
         levels = (entry["reference"], *entry["groups"])
         compared = ~is_missing(exposure) if entry["continuous"] else exposure_codes(exposure, levels) >= 0
         rows = np.flatnonzero(compared & ~adata.obs_names.isin(entry["left_out"]["samples"]))
@@ -59,15 +60,19 @@ class StoredTest:
 
     @property
     def exposure(self) -> pd.Series:
-        return self.column(self.params["groupby"], "groupby")
+        return _exposure(self.data, self.mod, self.key, self.entry).iloc[self.rows]
 
     def column(self, name: str, argument: str) -> pd.Series:
         """A column of obs, for the samples that took part."""
         return sample_column(self.data, self.mod, name, argument).iloc[self.rows]
 
+    def matrix(self) -> Any:
+        """The values that were tested, wherever the object now holds them."""
+        return tested_matrix(self.adata, self.key, self.entry, self.rows)
+
     def table(self) -> Table:
-        """The values that were tested."""
-        return open_table(matrix(self.adata, self.params["layer"])).take(samples=self.rows)
+        """The same, for the samples that took part."""
+        return open_table(self.matrix()).take(samples=self.rows)
 
     def frame_level(self) -> Floats | None:
         """What a sign test divided by. None for the other methods, and without a frame."""
@@ -118,10 +123,27 @@ def frame_of_test(adata: AnnData, key: str) -> StoredFrame:
     return StoredFrame(record["method"], members, members | adata.var_names.isin(record["candidates"]))
 
 
-def by_evidence(results: pd.DataFrame) -> pd.DataFrame:
-    """The tested rows, strongest first: by p-value, or by W for ANCOM, and then by the size of the effect."""
+def sure_change(results: pd.DataFrame) -> pd.Series:
+    """How far a hit's interval lies from zero: that of `log2fc`, or else of `estimate`. 0 for other features."""
+    low, high = results["log2fc_low"].fillna(results["ci_low"]), results["log2fc_high"].fillna(results["ci_high"])
+    return np.maximum(low, -high).clip(lower=0).where(results["significant"], 0).fillna(0)
+
+
+def by_pvalue(results: pd.DataFrame) -> pd.DataFrame:
+    """The tested rows, by p-value, or by W for ANCOM, and then by the size of the effect."""
     tested = results[results["status"] == TESTED]
     size = tested["estimate"].abs() / tested["se"].where(tested["pvalue"].isna(), 1)
     # Rounded, so that the p-values at a rank test's floor count as tied.
     pvalue = np.log(tested["pvalue"].fillna(1).clip(lower=1e-320)).round(8)
     return tested.iloc[np.lexsort((-size, -tested["statistic"].abs().round(8), pvalue))]
+
+
+def by_evidence(results: pd.DataFrame) -> pd.DataFrame:
+    """The tested rows: the hits with the largest sure change first, and then the others by p-value."""
+    ranked = by_pvalue(results)
+    return ranked.iloc[np.lexsort((-sure_change(ranked), ~ranked["significant"]))]
+
+
+def _exposure(data: Container, mod: str | None, key: str, entry: dict[str, Any]) -> pd.Series:
+    name, kept = entry["params"]["groupby"], f"{key}_exposure"
+    return sample_column(data, mod, kept if kept in entry["written"]["obs"] else name, "groupby").rename(name)

@@ -7,6 +7,10 @@ from scsign._kernels.sorting import sort, sort_key
 from scsign._kernels.thinning import thin
 from scsign._types import Floats, Ints
 
+# The rows of `cells`, which has a column for each non-zero value of one feature.
+READS, KEEP, SAY, PER_DEPTH, RISE, SQUARE = range(6)
+CELL_ROWS = 6
+
 
 @kernel
 def expected_scores(
@@ -15,74 +19,102 @@ def expected_scores(
     values: Floats,
     per_unit: Floats,
     keep: Floats,
+    say: Floats,
     floor: int,
     per_depth: Floats,
     signs: bool,
+    cells: Floats,
     floats: Floats,
     integers: Ints,
     out: Floats,
     spreads: Floats,
 ) -> None:
-    """For each column of a CSC block, write a row of `out` with a score for each sample.
-
-    A sample's ratio is `values * per_unit` reads, thinned by `keep` (see `thin`), times `per_depth`. Its score is its
-    midrank on a scale from -1/2 to 1/2 or, with `signs`, the chance that it lies above the median. Zeros form one tied
-    block, so only the other values are sorted. `floats` and `integers` are work space.
-
-    `spreads` receives the mean square, about the feature's mean, that scores from one random thinning would have:
-    summed over samples with the weights 1, `1 / keep` and `1 - keep`; and fourth, the part due to the thinning.
-    """
+    """For each column of a CSC block, write a row of `out` with a score for each sample, and its `score_spreads`."""
     n = out.shape[1]
-    points, masses, squares = floats[0], floats[1], floats[2]
-    keys, order, owners, work = integers[0], integers[1], integers[2], integers[3:]
+    total_say = lost = 0.0
+    for row in range(n):
+        total_say, lost = total_say + say[row], lost + 1.0 - keep[row]
     for feature in range(out.shape[0]):
-        size = 0
-        positive = negative = 0.0
-        for at in range(np.uint64(starts[feature]), np.uint64(starts[feature + 1])):
-            row = np.uint32(rows[at])
-            reads = values[at] * per_unit[row]
-            if keep[row] < 1.0 or floor > 1:
-                end = thin(reads, keep[row], floor, points, masses, size)
-            else:
-                points[size], masses[size], end = reads, 1.0, size + 1
-            for point in range(np.uint64(size), np.uint64(end)):
-                keys[point], owners[point] = sort_key(points[point] * per_depth[row]), row
-                positive += masses[point]
-            negative += reads < 0
-            size = end
-        zeros = n - positive
-        sort(keys, order, size, work)
-
-        zero_score = (negative + 0.5 * zeros) / n - 0.5
-        if signs:
-            zero_score = 0.0 if negative == 0 else _share_above(negative, zeros, n)
+        start, count = np.uint64(starts[feature]), np.uint64(starts[feature + 1] - starts[feature])
+        for cell in range(count):
+            row = np.uint32(rows[start + cell])
+            cells[READS, cell] = values[start + cell] * per_unit[row]
+            cells[KEEP, cell], cells[SAY, cell], cells[PER_DEPTH, cell] = keep[row], say[row], per_depth[row]
+        zero_score, mean = score_cells(cells, count, n, floor, signs, floats, integers)
         for row in range(n):
-            out[feature, row], squares[row] = 0.0, 0.0
-        first, below, mean = 0, 0.0, 0.0
-        while first < size:
-            last, mass = first + 1, masses[np.uint64(order[first])]
-            while last < size and keys[last] == keys[first]:
-                mass += masses[np.uint64(order[last])]
-                last += 1
-            under = below + zeros if keys[first] >= 0 else below
-            score = _share_above(under, mass, n) if signs else (under + 0.5 * mass) / n - 0.5
-            for at in range(np.uint64(first), np.uint64(last)):
-                point = np.uint64(order[at])
-                owner, rise = np.uint64(owners[point]), masses[point] * (score - zero_score)
-                out[feature, owner] += rise
-                squares[owner] += rise * (score - zero_score)
-            first, below, mean = last, below + mass, mean + mass * (score - zero_score) / n
+            out[feature, row] = zero_score
+        for cell in range(count):
+            out[feature, np.uint32(rows[start + cell])] += cells[RISE, cell]
+        found = score_spreads(cells, count, n, mean, total_say, lost)
+        spreads[0, feature], spreads[1, feature], spreads[2, feature] = found
 
-        plain = deep = thinned = noise = 0.0
-        for row in range(n):
-            rise = out[feature, row]
-            square = squares[row] - 2.0 * mean * rise + mean * mean
-            plain += square
-            deep += square / keep[row]
-            thinned += square * (1.0 - keep[row])
-            noise += squares[row] - rise * rise
-            out[feature, row] = rise + zero_score
-        spreads[0, feature], spreads[1, feature], spreads[2, feature], spreads[3, feature] = plain, deep, thinned, noise
+
+@kernel
+def score_cells(
+    cells: Floats, count: int, n: int, floor: int, signs: bool, floats: Floats, integers: Ints
+) -> tuple[float, float]:
+    """Return the score of a zero and the mean rise above it, and write each cell's expected `RISE` and its `SQUARE`.
+
+    A cell's ratio is its `READS`, thinned by `KEEP` (see `thin`), times `PER_DEPTH`. Its score is its midrank among
+    `n` samples on a scale from -1/2 to 1/2 or, with `signs`, the chance that it lies above the median. Zeros form one
+    tied block, so only the other values are sorted. `floats` and `integers` are work space.
+    """
+    points, masses = floats[0], floats[1]
+    keys, order, owners, work = integers[0], integers[1], integers[2], integers[3:]
+    size = 0
+    positive = negative = 0.0
+    for cell in range(count):
+        reads = cells[READS, cell]
+        if cells[KEEP, cell] < 1.0 or floor > 1:
+            end = thin(reads, cells[KEEP, cell], floor, points, masses, size)
+        else:
+            points[size], masses[size], end = reads, 1.0, size + 1
+        for point in range(np.uint64(size), np.uint64(end)):
+            keys[point], owners[point] = sort_key(points[point] * cells[PER_DEPTH, cell]), cell
+            positive += masses[point]
+        negative += reads < 0
+        cells[RISE, cell], cells[SQUARE, cell], size = 0.0, 0.0, end
+    zeros = n - positive
+    sort(keys, order, size, work)
+
+    zero_score = (negative + 0.5 * zeros) / n - 0.5
+    if signs:
+        zero_score = 0.0 if negative == 0 else _share_above(negative, zeros, n)
+    first, below, total, per_sample = 0, 0.0, 0.0, 1.0 / n
+    while first < size:
+        last, mass = first + 1, masses[np.uint64(order[first])]
+        while last < size and keys[last] == keys[first]:
+            mass += masses[np.uint64(order[last])]
+            last += 1
+        under = below + zeros if keys[first] >= 0 else below
+        rise = (_share_above(under, mass, n) if signs else (under + 0.5 * mass) * per_sample - 0.5) - zero_score
+        for at in range(np.uint64(first), np.uint64(last)):
+            point = np.uint64(order[at])
+            owner = np.uint64(owners[point])
+            cells[RISE, owner] += masses[point] * rise
+            cells[SQUARE, owner] += masses[point] * rise * rise
+        first, below, total = last, below + mass, total + mass * rise
+    return zero_score, total * per_sample
+
+
+@kernel
+def score_spreads(
+    cells: Floats, count: int, n: int, mean: float, total_say: float, lost: float
+) -> tuple[float, float, float]:
+    """The `counting`, `null_variance` and `pooled_variance` of `Scores`.
+
+    They follow from the mean square that scores from one random thinning would have, summed over samples with the
+    weights 1, `SAY` and 1 - `KEEP`. The last two add up to `total_say` and `lost`.
+    """
+    plain, deep, thinned, noise = n * mean * mean, total_say * mean * mean, lost * mean * mean, 0.0
+    for cell in range(count):
+        square = cells[SQUARE, cell] - 2.0 * mean * cells[RISE, cell]
+        plain += square
+        deep += square * cells[SAY, cell]
+        thinned += square * (1.0 - cells[KEEP, cell])
+        noise += cells[SQUARE, cell] - cells[RISE, cell] * cells[RISE, cell]
+    counting = min(1.0, max(0.0, (noise + 1e-12) / (max(thinned, 0.0) + 1e-12)))
+    return counting, (1.0 - counting) * plain / n + counting * deep / total_say, (plain - noise) / n
 
 
 @kernel

@@ -37,7 +37,9 @@ class Analysis:
     def __init__(self, design: Design, n_instances: int, seed: int, *, published: bool, legacy: bool) -> None:
         self.design, self.published, self.legacy = design, published, legacy
         self.model = Regression(design)
-        self.contrasts = [_contrast(design, level, n_instances, seed) for level in range(1, len(design.levels))]
+        # By default each contrast is analysed on its own samples, so several levels are here for their omnibus test.
+        levels = range(1, len(design.levels)) if published or len(design.levels) == 2 else ()
+        self.contrasts = [_contrast(design, level, n_instances, seed) for level in levels]
         self.classical = published and all(contrast.plain for contrast in self.contrasts)
         """Whether Welch's or the paired t-test decides, and not the linear model."""
         self._covariates = design.covariates - design.covariates.mean(axis=0)
@@ -47,7 +49,7 @@ class Analysis:
     def measure(self, ratios: Floats) -> Measures:
         """Test a block of log ratios, given as features by instances by samples."""
         found = {_OMNIBUS: self._omnibus(ratios)} if self.model.n_effects > 1 else {}
-        if not self.classical:
+        if self.contrasts and not self.classical:
             estimates, variances, df = self._regress(ratios)
             if self._covariates.size and not self.published:
                 ratios = self._without_covariates(ratios, estimates)
@@ -159,7 +161,9 @@ def measure_table(
 def reorder(design: Design, order: Ints) -> Design:
     """The same design with its samples in another order."""
     arrays = {name: getattr(design, name) for name in ("codes", "values", "covariates", "subjects")}
-    return replace(design, **{name: values[order] for name, values in arrays.items() if values is not None})
+    return replace(
+        design, straight=None, **{name: values[order] for name, values in arrays.items() if values is not None}
+    )
 
 
 def _samples(ratios: Floats, positions: Ints) -> Floats:

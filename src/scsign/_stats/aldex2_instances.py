@@ -109,12 +109,17 @@ def map_instances(
 def scale_shifts(design: Design, gamma: float, sampler: Sampler, *, published: bool) -> Floats:
     """Instances by samples, in log2 units: a random change of scale along each column of the design."""
     terms = design.matrix[:, 1:]
+    if len(design.levels) > 2 and not published:  # every level moves, so that none is special
+        levels = np.sort(np.unique(design.codes, return_index=True)[1])
+        terms = np.column_stack([design.codes[:, None] == design.codes[levels], design.covariates])
     binary = ((terms == terms.min(axis=0)) | (terms == terms.max(axis=0))).all(axis=0)
     terms = np.where(binary, terms == terms.max(axis=0), (terms - terms.mean(axis=0)) / terms.std(axis=0, ddof=1))
     # A column's sign is set by the first sample, so that swapping the labels meets the same draws.
     signs = np.where(terms[0] > terms.mean(axis=0), -1, 1)
     if not published:
         terms = terms - terms.mean(axis=0)
+        if len(design.levels) > 2:
+            terms[:, : len(design.levels)] /= np.sqrt(2)
     errors = np.random.default_rng(sampler.seed).normal(0, gamma, (sampler.n_instances, terms.shape[1]))
     return errors @ (terms * signs).T / np.log(2)
 

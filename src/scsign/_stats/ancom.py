@@ -15,7 +15,7 @@ from scipy import sparse, special
 
 from scsign._stats.blocks import BLOCK_CELLS, map_blocks, map_tasks
 from scsign._stats.design import Design
-from scsign._stats.log_counts import log_counts, match_depths
+from scsign._stats.log_counts import Thinning, log_counts
 from scsign._stats.regression import MIN_VARIANCE, Regression, interval, sum_of_squares
 from scsign._stats.stepwise import count_rejections, multipliers
 from scsign._stats.table import Table
@@ -42,8 +42,7 @@ class AncomFit:
 
 def fit_ancom(
     table: Table,
-    depth: Floats,
-    floor: int,
+    thinning: Thinning | None,
     design: Design,
     *,
     published: bool,
@@ -54,7 +53,6 @@ def fit_ancom(
 ) -> AncomFit:
     """Test all the design's levels at once. `share` is the cutoff as a share of the other features."""
     model, n_features = Regression(design), table.shape[1]
-    thinning = None if published else match_depths(table, depth, floor, design, model, n_jobs=n_jobs).thinning
     blocks = list(map_blocks(partial(log_counts, thinning=thinning), table, n_jobs=n_jobs))
     logs = sparse.vstack([block.values.T for block in blocks], format="csr")
     ratios = _Ratios(logs, np.concatenate([block.noise for block in blocks]), model, published)

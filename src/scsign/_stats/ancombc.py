@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from scipy.sparse import csc_array
 
 from scsign._stats.bias_mixture import Bias, estimate_bias
 from scsign._stats.blocks import map_blocks, map_features
-from scsign._stats.design import Design
-from scsign._stats.log_counts import Thinning, log_counts, match_depths
+from scsign._stats.design import Design, level_effects
+from scsign._stats.log_counts import Thinning, log_counts
 from scsign._stats.regression import MIN_VARIANCE, Regression, interval, t_pvalue, wald_statistic, with_pairs
 from scsign._stats.stepwise import smallest_of
 from scsign._stats.table import Table
@@ -39,11 +40,13 @@ class AncombcFit:
 
 
 def fit_ancombc(
-    table: Table, depth: Floats, floor: int, design: Design, *, published: bool, conserve: bool, n_jobs: int | None
+    table: Table, thinning: Thinning | None, design: Design, *, doubts: Floats, conserve: bool, n_jobs: int | None
 ) -> AncombcFit:
-    """Fit all levels in one model."""
-    model = Regression(design)
-    thinning = None if published else match_depths(table, depth, floor, design, model, n_jobs=n_jobs).thinning
+    """Fit the design's levels in one model, as published if there is no thinning.
+
+    `doubts` has, for every two levels, the variance of the log depth that the thinning may have left between them.
+    """
+    model, published = Regression(design), thinning is None
     totals: Any = sum(map_blocks(partial(_sum_logs, thinning=thinning), table, n_jobs=n_jobs))
     offsets = model.residuals(totals / table.shape[1])
 
@@ -62,9 +65,17 @@ def fit_ancombc(
         for effects, variances in zip(fit["coefficients"].T, fit["term_variances"].T, strict=True)
     ]
     shifts, shift_variances = np.array([(bias.estimate, bias.variance) for bias in biases]).T
+    shift_covariance = np.diag(shift_variances[own])
+    if model.n_effects > 1 and not published:
+        shifts[own], shift_covariance = _joint_bias(
+            with_pairs(fit["coefficients"][:, own]), fit["variances"], design.sizes
+        )
     effects, se = with_pairs(fit["coefficients"][:, own] - shifts[own]), np.sqrt(fit["variances"])
+    depth_covariance = np.multiply.outer(fit["slopes"] ** 2, _against_reference(doubts))
+    pairs = with_pairs(np.eye(model.n_effects))
+    added = ((shift_covariance + depth_covariance) @ pairs * pairs).sum(axis=1)
     if conserve:
-        se += np.sqrt(shift_variances[own] @ with_pairs(np.eye(model.n_effects)) ** 2)
+        se = se + np.sqrt(added) if published else np.sqrt(se**2 + added)
     df = np.full(len(model.df), np.inf) if published else model.df
     statistics = effects / se
     pvalues = t_pvalue(statistics, df)
@@ -80,7 +91,7 @@ def fit_ancombc(
             wald = wald_statistic(effects[:, own], fit["covariances"])
             omnibus["omnibus"] = wald, special.chdtrc(model.n_effects, wald)
         else:
-            covariances = fit["covariances"].swapaxes(0, 1) + conserve * np.diag(shift_variances[own])
+            covariances = fit["covariances"].swapaxes(0, 1) + conserve * (shift_covariance + depth_covariance)
             omnibus["omnibus"] = model.joint_test(effects, covariances)
         omnibus["omnibus_williams"] = np.abs(statistics).max(axis=1), smallest_of(pvalues.min(axis=1), len(df))
     return AncombcFit(contrasts, omnibus, biases[own], thinning, offsets + (terms if published else centred) @ shifts)
@@ -103,6 +114,21 @@ def flag_structural_zeros(seen: Ints, sizes: Ints, rule: str) -> Flags:
     return share - 1.96 * np.sqrt(share * (1 - share) / sizes[:, None]) <= 0
 
 
+def _joint_bias(effects: Floats, variances: Floats, sizes: Ints) -> tuple[Floats, Floats]:
+    """Each level's bias against the reference, and their covariance, from those of all pairs of levels alike."""
+    gaps, spreads = {}, np.zeros((len(sizes), len(sizes)))
+    for (low, high), own, variance in zip(combinations(range(len(sizes)), 2), effects.T, variances.T, strict=True):
+        bias = estimate_bias(own, variance, published=False)
+        gaps[low, high], spreads[low, high], spreads[high, low] = bias.estimate, bias.variance, bias.variance
+    centres = level_effects(gaps, sizes)
+    return centres[1:] - centres[0], _against_reference(spreads)
+
+
+def _against_reference(variances: Floats) -> Floats:
+    """From the variance of the difference between every two levels to the covariance of those from the first."""
+    return (np.add.outer(variances[0, 1:], variances[0, 1:]) - variances[1:, 1:]) / 2
+
+
 def _sum_logs(block: csc_array, *, thinning: Thinning | None) -> Floats:
     return log_counts(block, thinning).values.sum(axis=1)
 
@@ -115,7 +141,11 @@ def _regress(
     values = logs.dense()
     residuals = model.residuals(values) - offsets
     squares = residuals**2 + MIN_VARIANCE
-    fit: dict[str, Any] = {"coefficients": values @ weights.T, "term_variances": squares @ weights.T**2}
+    fit: dict[str, Any] = {
+        "coefficients": values @ weights.T,
+        "term_variances": squares @ weights.T**2,
+        "slopes": logs.slope,
+    }
     fit["variances"] = squares @ model.weights.T**2 if thinning is None else model.variances(residuals, logs.noise)
     if model.n_effects > 1 and thinning is None:
         own = weights[: model.n_effects]

@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 Item = TypeVar("Item")
 
 BLOCK_CELLS = 2**18  # a dense block and its few temporaries stay in cache
+SCAN_CELLS = 2**21  # for passes that keep a block sparse
 _QUIET_SECONDS = 2.0
 
 
@@ -31,11 +32,7 @@ def map_blocks(
 
     Blocks depend on the table's shape alone, so neither `n_jobs` nor the storage can change a result.
     """
-    n_samples, n_features = table.shape
-    width = max(4, cells // n_samples)
-    starts = range(0, n_features, width)
-    blocks = (table.take(features=np.arange(at, min(at + width, n_features))).read() for at in starts)
-    return map_tasks(function, blocks, total=len(starts), n_jobs=n_jobs)
+    return map_tasks(function, table.blocks(cells), total=-(-table.shape[1] // table.block_width(cells)), n_jobs=n_jobs)
 
 
 def map_features(
@@ -48,7 +45,7 @@ def map_features(
 
 def feature_totals(table: Table) -> Floats:
     """Each feature's sum."""
-    return np.concatenate(list(map_blocks(partial(csc_array.sum, axis=0), table, n_jobs=1, cells=8 * BLOCK_CELLS)))
+    return np.concatenate(list(map_blocks(partial(csc_array.sum, axis=0), table, n_jobs=1, cells=SCAN_CELLS)))
 
 
 def map_tasks(

@@ -26,25 +26,58 @@ class Reads:
         return replace(self, unit=self.unit[samples])
 
 
-def keep_rates(depth: Floats, design: Design) -> Floats:
-    """The chance with which each sample keeps each of its reads.
+@dataclass(frozen=True)
+class Peers:
+    """The depths of each sample's peers over its own: a row for the lower end of the exposure, and one for the upper.
 
-    A shallow sample has more zeros, which no division by its depth undoes. So each sample is thinned to the
-    shallowest of the groups' depths at its own quantile, which matches their spread as well as their centre.
-    For a continuous exposure the linear trend of log depth is removed. What covariates explain is left alone.
+    Its peers are the samples of every group at its own quantile of depth.
     """
-    log_depth = np.log(depth)
+
+    shallowest: Floats
+    mean: Floats
+    """Each row is weighted by its share of the samples, so their sum is the mean over all peers."""
+
+    @property
+    def keep(self) -> Floats:
+        """The chance with which each sample keeps each of its reads."""
+        return self.shallowest.min(axis=0, initial=1)
+
+    @property
+    def say(self) -> Floats:
+        """Each sample's share of its peers' reads, around 1."""
+        return 1 / self.mean.sum(axis=0)
+
+
+def keep_rates(depth: Floats, design: Design) -> Floats:
+    """The chance with which each sample keeps each of its reads."""
+    return peers(depth, design).keep
+
+
+def peers(depth: Floats, design: Design, position: Floats | None = None) -> Peers:
+    """A shallow sample has more zeros, which no division by its depth undoes.
+
+    So each sample is thinned to its shallowest peer, which matches the groups' spread as well as their centre. For a
+    continuous exposure the linear trend of log depth is removed. What covariates explain is left alone. `position`
+    flags the level that is the upper end, by default the first but the reference.
+    """
+    log_depth, position = np.log(depth), design.exposure[:, 0] if position is None else position
     trend, explained = split_trend(log_depth, design)
     if design.values is not None:
-        return np.exp(np.round(trend.min() - trend, _DECIMALS))
+        ends = np.exp(np.round(trend[[position.argmin(), position.argmax()], None] - trend, _DECIMALS))
+        return Peers(ends, ends / 2)
 
     log_depth = np.round(log_depth - explained, _DECIMALS)
     groups = [design.codes == code for code in range(len(design.levels))]
     quantile = np.empty(design.n_samples)
     for group in groups:
         quantile[group] = (rankdata(log_depth[group]) - 0.5) / group.sum()
-    shallowest = np.min([_quantiles(log_depth[group], quantile) for group in groups], axis=0)
-    return np.exp(np.round(np.minimum(shallowest - log_depth, 0), _DECIMALS))
+    found = Peers(np.full((2, design.n_samples), np.inf), np.zeros((2, design.n_samples)))
+    for group in groups:
+        end = int(position[group][0])
+        relative = np.exp(np.round(_quantiles(log_depth[group], quantile) - log_depth, _DECIMALS))
+        found.shallowest[end] = np.minimum(found.shallowest[end], relative)
+        found.mean[end] += group.mean() * relative
+    return found
 
 
 def _quantiles(values: Floats, at: Floats) -> Floats:

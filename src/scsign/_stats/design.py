@@ -1,6 +1,6 @@
 """What is compared, and what is adjusted for, as arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,6 +47,16 @@ class Design:
         if self.values is not None:
             return self.values[:, None]
         return (self.codes[:, None] == np.arange(1, len(self.levels))).astype(float)
+
+    @property
+    def span(self) -> float:
+        """The step in the exposure that is like that between two equal groups: two standard deviations of a number."""
+        return 1.0 if self.values is None else 2 * float(self.values.std())
+
+    @property
+    def position(self) -> Floats:
+        """The one tested column, in such steps. A shift between the groups acts along it."""
+        return self.exposure[:, 0] if self.values is None else (self.values - self.values.mean()) / self.span
 
     @property
     def matrix(self) -> Floats:
@@ -97,6 +107,14 @@ class Design:
     def contrasts(self) -> Iterator[tuple[Flags, "Design"]]:
         """The pair of the reference with each other level."""
         return (self.pair(0, code) for code in range(1, len(self.levels)))
+
+
+def level_effects(differences: Mapping[tuple[int, int], float], sizes: Ints) -> Floats:
+    """A value for each level, by least squares on the second less the first of every pair, weighted by their sizes."""
+    effects = np.zeros(len(sizes))
+    for (low, high), difference in differences.items():
+        effects[[low, high]] += -difference * sizes[high], difference * sizes[low]
+    return effects / sizes.sum()
 
 
 def split_trend(values: Floats, design: Design) -> tuple[Floats, Floats]:

@@ -1,5 +1,6 @@
 """One test of whether a feature differs among several levels: Kruskal-Wallis, with covariates and subjects."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import sparse
 from scipy.sparse import csc_array
 from scipy.special import chdtrc
 
+from scsign._stats.curves import Tracer, Uncertainty
 from scsign._stats.design import Design
 from scsign._stats.linear import independent_columns, residualize
 from scsign._stats.score_test import FLAT, Adjustment, ScoreTest
@@ -16,9 +18,9 @@ from scsign._types import Floats
 
 
 class OmnibusTest:
-    """Ready to be called on a block of features."""
+    """Ready to be called on a block of features. `shifts` has the uncertainty of each level's against the others."""
 
-    def __init__(self, design: Design, ratios: Ratios, *, sign: str) -> None:
+    def __init__(self, design: Design, ratios: Ratios, shifts: Sequence[Uncertainty] | None, *, sign: str) -> None:
         self._ratios, self._signs = ratios, sign == "s"
         units = units_of(design)
         self._adjustment = adjustment = Adjustment.of(units, design.covariates)
@@ -27,7 +29,11 @@ class OmnibusTest:
         scale = np.linalg.norm(flags, axis=0)
         self._directions = np.linalg.qr(levels[:, independent_columns(levels, scale=scale)])[0]
         shown = np.flatnonzero(np.linalg.norm(levels, axis=0) > 1e-9 * scale)
-        self._against_rest = [(1 - flags[:, code].mean(), ScoreTest(adjustment, flags[:, code])) for code in shown]
+        self._against_rest = []
+        for code in shown:
+            test, flag = ScoreTest(adjustment, flags[:, code]), flags[:, code]
+            shifted = None if shifts is None else (Tracer(test, ratios, design, flag, signs=self._signs), shifts[code])
+            self._against_rest.append((1 - flag.mean(), test, shifted))
         self._owners = None
         if len(np.unique(units.owners)) < len(units.owners):
             rows = np.arange(len(units.owners))
@@ -43,9 +49,10 @@ class OmnibusTest:
 
         # The statistic is a weighted sum of each level's z^2 against the rest, so it takes on their corrections.
         corrected, plain = np.full((2, len(total)), 1e-12)
-        for weight, test in self._against_rest:
+        for weight, test, shifted in self._against_rest:
             slopes = test(residuals, scores)
-            corrected, plain = corrected + weight * slopes.z**2, plain + weight * slopes.plain_z**2
+            z = slopes.z if shifted is None else shifted[0](block, slopes).statistics(slopes.z, shifted[1])[0]
+            corrected, plain = corrected + weight * z**2, plain + weight * slopes.plain_z**2
         statistic = self._adjustment.df * explained * corrected / plain
         df = self._directions.shape[1]
         sphericity = 1.0 if self._owners is None else self._sphericity(residuals - along @ self._directions.T)

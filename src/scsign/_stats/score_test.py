@@ -41,6 +41,14 @@ class Adjustment:
         rows = units.rows(columns)
         return cls(units, np.linalg.qr(rows[:, independent_columns(rows, scale=np.linalg.norm(columns, axis=0))])[0])
 
+    def with_column(self, column: Floats) -> "Adjustment":
+        """The same with one more covariate, unless the others explain it."""
+        centred = column - column.mean()
+        new = residualize(self.units.rows(centred), self.basis)
+        if (length := np.linalg.norm(new)) <= 1e-6 * max(np.linalg.norm(centred), 1.0):
+            return self
+        return Adjustment(self.units, np.column_stack([self.basis, new / length]))
+
     @property
     def df(self) -> int:
         return self.basis.shape[0] - self.basis.shape[1]
@@ -66,7 +74,7 @@ class ScoreTest:
                 "A test needs at least 3, and one more for each covariate; none of these may mirror the tested column."
             )
         self.direction = direction = direction / self.length
-        self._direction_and_basis = np.column_stack([direction, adjustment.basis])
+        self.direction_and_basis = np.column_stack([direction, adjustment.basis])
         weights = adjustment.units.weights
         self._sample_weights = direction if weights is None else weights.T @ direction
         leverage = direction**2 + np.square(adjustment.basis).sum(axis=1)
@@ -74,7 +82,7 @@ class ScoreTest:
         # A subject's contrast is as likely to be reversed, so it brings no skewness.
         self._third = np.sum(direction[~adjustment.units.within] ** 3)
         self._fourth = np.sum(direction**4)
-        self._largest_z = -ndtri(adjustment.units.smallest_pvalue / 2)
+        self.largest_z = -ndtri(adjustment.units.smallest_pvalue / 2)
 
     def __call__(self, residuals: Floats, scores: Scores, extra_variance: Floats | float = 0.0) -> Slopes:
         """Test residuals from `Adjustment.residuals`. A feature whose scores do not vary gets NaN."""
@@ -106,7 +114,7 @@ class ScoreTest:
         # Within one standard error the correction is held at its value there, so z keeps the sign of the slope.
         size = np.maximum(np.abs(z), 1)
         stretch = _normal_deviate(size, skewness, kurtosis, df) / size
-        stretch = np.minimum(stretch, self._largest_z / np.maximum(np.abs(z), 1e-12))
+        stretch = np.minimum(stretch, self.largest_z / np.maximum(np.abs(z), 1e-12))
         se = np.sqrt(variance) / (stretch * self.length)
         return Slopes(score / self.length, z * stretch, se, score / np.sqrt(pooled))
 
@@ -119,7 +127,7 @@ class ScoreTest:
         lean = np.vecdot(curvature, ranks) / np.maximum(np.vecdot(ranks, ranks), FLAT)
         curvature -= lean[:, None] * ranks
         rows = self.adjustment.units.rows(curvature.T).T
-        along = rows @ self._direction_and_basis
+        along = rows @ self.direction_and_basis
         by_chance = (np.vecdot(rows, rows) - np.square(along[:, 1:]).sum(axis=1)) / self.adjustment.df
         return 60 / 7 * np.maximum(along[:, 0] ** 2 - by_chance, 0) / rows.shape[1]
 

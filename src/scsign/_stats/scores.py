@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_array
 
-from scsign._kernels.scores import expected_scores
+from scsign._kernels.scores import CELL_ROWS, expected_scores
 from scsign._kernels.sorting import WORK_ROWS
 from scsign._kernels.thinning import MAX_POINTS
-from scsign._stats.depth import Reads, keep_rates
+from scsign._stats.depth import Reads, peers
 from scsign._stats.design import Design
-from scsign._types import Floats
+from scsign._types import Floats, Ints
 
 _MOST_UNITS = 10  # an abundant feature's smallest value is many reads
 _FLOOR = 4
@@ -26,7 +26,7 @@ class Scores:
     counting: Floats
     """The share of each feature's variance that is counting noise: near 1 if it is rare, near 0 if abundant."""
     null_variance: Floats
-    """Of a score that was not thinned. For a rare feature, samples count by how much deeper they were sequenced."""
+    """Of a score that was not thinned. For a rare feature, samples count by `Ratios.say`."""
     pooled_variance: Floats
     signs: bool
 
@@ -50,39 +50,48 @@ class Ratios:
     """The chance that a read survives depth matching."""
     depth: Floats
     """The frame's level in reads, after depth matching."""
+    say: Floats
+    """Each sample's weight in the variance of a rare feature: its share of the reads at its matched depth."""
+    counted: bool = True
+    """False for values that are not reads, and are never thinned."""
 
     @classmethod
     def plain(cls, level: Floats) -> "Ratios":
         """Values over the frame's level, as they are."""
-        return cls(Reads(np.ones(len(level))), np.ones(len(level)), level.astype(float))
+        ones = np.ones(len(level))
+        return cls(Reads(ones), ones, level.astype(float), ones, counted=False)
 
     @classmethod
     def matched(cls, level: Floats, reads: Reads, design: Design) -> "Ratios":
         """Thinned so that the frame has the same depth in all groups."""
-        keep = keep_rates(level / reads.unit, design)
-        return cls(reads, keep, keep * level / reads.unit)
+        found = peers(level / reads.unit, design)
+        return cls(reads, found.keep, found.keep * level / reads.unit, found.say)
 
     def scores(self, block: csc_array, *, signs: bool = False) -> Scores:
         """Expected midranks between -1/2 and 1/2, or chances of lying above the median."""
         n, m = block.shape
-        values, spreads = np.empty((m, n)), np.empty((4, m))
-        most = max(n, MAX_POINTS * np.diff(block.indptr).max(initial=0) + 2)
-        work = np.empty((3, most)), np.empty((3 + WORK_ROWS, most), dtype=np.int64)
-        data, floor = (block.data, self.reads.floor) if self.reads.exact else self._in_own_units(block)
-        matrix = block.indptr, block.indices, data
-        expected_scores(*matrix, 1 / self.reads.unit, self.keep, floor, 1 / self.depth, signs, *work, values, spreads)
+        values, spreads = np.empty((m, n)), np.empty((3, m))
+        data, floor = self.countable(block)
+        thinning = 1 / self.reads.unit, self.keep, self.say, floor, 1 / self.depth
+        expected_scores(block.indptr, block.indices, data, *thinning, signs, *score_work(block), values, spreads)
+        return Scores(values, self.keep, spreads[0], spreads[1], spreads[2], signs)
 
-        plain, deep, thinned, noise = spreads
-        counting = np.clip((noise + 1e-12) / (thinned + 1e-12), 0, 1)
-        variance = (1 - counting) * plain / n + counting * deep / np.sum(1 / self.keep)
-        return Scores(values, self.keep, counting, variance, (plain - noise) / n, signs)
+    def countable(self, block: csc_array) -> tuple[Floats, int]:
+        """The block's values in units that stand for whole reads, and the floor under which they count as none.
 
-    def _in_own_units(self, block: csc_array) -> tuple[Floats, int]:
-        """Take each feature's smallest value as one of its reads, and set a floor that covers the error in that.
-
-        The floor rises with the thinning, so that groups of equal depth lose nothing to it.
+        If those units are not known, a feature's smallest value is taken as one of its reads, and the floor covers the
+        error in that. It rises with the thinning, so that groups of equal depth lose nothing to it.
         """
+        if self.reads.exact:
+            return block.data, self.reads.floor
         sizes = np.diff(block.indptr)
         least = np.minimum.reduceat(block.data / self.reads.unit[block.indices], block.indptr[:-1][sizes > 0])
         floor = 1 + round(_FLOOR * (1 - np.quantile(self.keep, 0.25)))
         return block.data / np.repeat(np.minimum(least, _MOST_UNITS), sizes[sizes > 0]), floor
+
+
+def score_work(block: csc_array) -> tuple[Floats, Floats, Ints]:
+    """Room for the kernels to score any one feature of a block."""
+    count = np.diff(block.indptr).max(initial=0)
+    most = MAX_POINTS * count + 2
+    return np.empty((CELL_ROWS, count)), np.empty((2, most)), np.empty((3 + WORK_ROWS, most), dtype=np.int64)

@@ -1,11 +1,16 @@
 """Variation that features share, such as community type, taken out of their scores to gain power."""
 
+from functools import partial
+
 import numpy as np
 from scipy.linalg import eigh
+from scipy.sparse import csc_array
 from scipy.special import betaincc, chdtrc, chdtri
 
+from scsign._stats.blocks import map_blocks
 from scsign._stats.linear import residualize
 from scsign._stats.score_test import FLAT, ScoreTest
+from scsign._stats.table import Table
 from scsign._types import Floats
 
 _ROWS_PER_FACTOR = 12
@@ -16,6 +21,22 @@ _BALANCED = 0.05
 _ROUNDS = 2
 # Removing 2/3 of a factor takes 8/9 of its variance, and spares a third of any real effect that lies along it.
 _FACTOR_SHARE = 2 / 3
+_POOL_SIZES = ((1300, 4000, 10_000, 40_000), (300, 100, 100, 40))  # by number of samples, to bound the cost
+
+
+def factor_pool(candidates: Table, level: Floats) -> csc_array:
+    """The counts of the frame's candidates or, if they are many, of some that are spread evenly over abundance."""
+    n_samples, count = candidates.shape
+    size = int(np.interp(n_samples, *_POOL_SIZES))
+    if size < count:
+        abundance = np.concatenate(list(map_blocks(partial(_abundance, level=level), candidates, n_jobs=1)))
+        candidates = candidates.take(features=np.sort(abundance.argsort()[np.linspace(0, count - 1, size).astype(int)]))
+    return candidates.read()
+
+
+def _abundance(block: csc_array, *, level: Floats) -> Floats:
+    """Square roots, which seldom tie, so that the order of the features does not decide the pool."""
+    return block.sqrt().T @ level**-0.5
 
 
 class SharedNoise:

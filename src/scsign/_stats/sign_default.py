@@ -6,31 +6,52 @@ import numpy as np
 from scipy.sparse import csc_array
 from scipy.special import logit, ndtr
 
+from scsign._kernels.integrals import Z_95
+from scsign._stats.curves import KNOWN, Tracer
 from scsign._stats.design import Design
-from scsign._stats.effects import Z_95
+from scsign._stats.effects import FOLD_CHANGES
 from scsign._stats.linear import orthonormal_basis, residualize
 from scsign._stats.models import IndexModel, LogisticModel
 from scsign._stats.score_test import Adjustment, ScoreTest
 from scsign._stats.scores import Ratios
 from scsign._stats.shared_noise import SharedNoise
-from scsign._stats.units import units_of
+from scsign._stats.shift import Posterior
+from scsign._stats.units import Units
 from scsign._types import Floats
 
 _ROWS_FOR_DEPTH = 12
+_NEAR_ZERO = 0.5
 
 
 class DefaultTest:
-    """One contrast, ready to be called on a block of features. `pool` holds the counts that factors come from."""
+    """One contrast, ready to be called on a block of features.
 
-    def __init__(self, design: Design, ratios: Ratios, pool: csc_array | None, *, sign: str, estimator: str) -> None:
+    `ratios` hold at the median of `shift`, which is None if the frame fixes it. `pool` holds the counts that latent
+    factors come from.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        units: Units,
+        ratios: Ratios,
+        shift: Posterior | None,
+        pool: csc_array | None,
+        *,
+        sign: str,
+        estimator: str,
+        fold_changes: bool,
+    ) -> None:
+        self._shift = KNOWN if shift is None else shift.around(shift.median)
+        self._landmarks = np.empty(0) if shift is None else shift.landmarks - shift.median
         self._ratios, self._signs, self._standardize = ratios, sign == "s", estimator == "ri"
         exposure, covariates = design.exposure[:, 0], design.covariates
-        units, log_depth = units_of(design), np.log(ratios.depth)
         adjustment = Adjustment.of(units, covariates)
-        if estimator != "marginal" and adjustment.df >= _ROWS_FOR_DEPTH and np.ptp(log_depth) > 1e-6:
-            adjustment = Adjustment.of(units, np.column_stack([covariates, log_depth]))
+        if estimator != "marginal" and adjustment.df >= _ROWS_FOR_DEPTH:
+            adjustment = adjustment.with_column(np.log(ratios.depth))
         self.test = ScoreTest(adjustment, exposure)
         self.noise = SharedNoise(self.test, None if pool is None else adjustment.residuals(ratios.scores(pool).values))
+        self._tracer = Tracer(self.test, ratios, design, design.position, signs=self._signs) if fold_changes else None
 
         model = LogisticModel if self._signs else IndexModel
         self._null = model(covariates) if covariates.shape[1] else None
@@ -39,12 +60,12 @@ class DefaultTest:
         nuisance = np.column_stack([np.ones(len(exposure)), covariates - covariates.mean(axis=0)])
         self._exposure = residualize(exposure - exposure.mean(), orthonormal_basis(nuisance))
         self._share = exposure.mean()
-        self._span = 1.0 if design.values is None else 2 * exposure.std()
+        self._span = design.span
         # Pseudo-observations without an effect keep estimates finite: one pair for ranks, two samples for signs.
         self._shrink = 2 / (len(exposure) + 2) if self._signs else 1 / (np.prod(design.sizes, dtype=float) + 1)
 
     def __call__(self, block: csc_array) -> dict[str, Any]:
-        """The columns of the result, and flags for the features whose scores do not vary."""
+        """The columns of the result, flags for the features whose scores do not vary, and the block's tally."""
         scores = self._ratios.scores(block, signs=self._signs)
         outcome = unexplained = scores.values
         if self._full is not None:
@@ -59,15 +80,24 @@ class DefaultTest:
         se = np.where(constant, 1.0, slopes.se)
         slope = unexplained @ self._exposure / (self._exposure @ self._exposure)
         per_slope = self._log_odds_per_slope(outcome, slope, 1e-3 * np.where(constant, 0, se)) / surviving
-        estimate = per_slope * slopes.slope
-        margin = self._margin(estimate, np.abs(per_slope) * se)
+        z, se, changes = slopes.z, np.abs(per_slope) * se, {}
+        if self._tracer is not None:
+            curves = self._tracer(block, slopes)
+            z, widening = curves.statistics(slopes.z, self._shift)
+            # The estimate must vanish with the averaged z. Away from there, this leaves it as the model gave it.
+            se *= np.hypot(slopes.z, _NEAR_ZERO * widening) / np.hypot(z, _NEAR_ZERO)
+            changes = dict(zip(FOLD_CHANGES, curves.changes(z, self._shift) / (np.log(2) * self._span), strict=True))
+            changes["tally"] = curves.tally(self._landmarks)[None]
+        estimate = se * z
+        margin = self._margin(estimate, se)
         return {
             "estimate": estimate,
-            "se": margin / Z_95,
+            "se": se,
             "ci_low": estimate - margin,
             "ci_high": estimate + margin,
-            "statistic": slopes.z,
-            "pvalue": 2 * ndtr(-np.abs(slopes.z)),
+            "statistic": z,
+            "pvalue": 2 * ndtr(-np.abs(z)),
+            **changes,
             "constant": constant,
         }
 

@@ -8,8 +8,8 @@ from scipy.sparse import csc_array
 from scipy.special import logit, ndtr
 from scipy.stats import rankdata
 
+from scsign._kernels.integrals import Z_95
 from scsign._stats.design import Design
-from scsign._stats.effects import Z_95
 from scsign._stats.linear import independent_columns, orthonormal_basis, residualize
 from scsign._stats.models import Fit, IndexModel, LogisticModel
 from scsign._stats.scores import Ratios

@@ -1,6 +1,6 @@
 """A samples by features table that is read a few features at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,6 +38,15 @@ class Table:
         block.indices = block.indices.astype(np.int32, copy=False)
         block.indptr = block.indptr.astype(np.int32, copy=False)
         return block
+
+    def blocks(self, cells: int) -> Iterator[csc_array]:
+        """Read about that many cells at a time. Blocks depend on the table's shape alone."""
+        width = self.block_width(cells)
+        for start in range(0, self.shape[1], width):
+            yield replace(self, columns=self.columns[start : start + width]).read()
+
+    def block_width(self, cells: int) -> int:
+        return max(4, cells // self.shape[0])
 
     def dense(self) -> Floats:
         """The values as an array. For a bounded set of features."""

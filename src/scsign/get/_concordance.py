@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from scsign._data.container import as_list, is_mudata, label, modality
 from scsign._data.storage import load_entry, load_results, result_keys
-from scsign._data.stored import by_evidence
+from scsign._data.stored import by_pvalue
 from scsign._messages import check_choice, listing
 from scsign._stats.effects import TESTED
 from scsign._types import Container
@@ -163,5 +163,5 @@ def _contrasts(adata: AnnData, mod: str | None, keys: list[str]) -> list[Compari
 
 
 def _ranks(results: pd.DataFrame) -> pd.Series:
-    order = by_evidence(results).index
+    order = by_pvalue(results).index
     return pd.Series(np.arange(len(order)), index=order)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from anndata import AnnData
 
 from scsign._data.container import modality
-from scsign._data.storage import load_entry, load_results
+from scsign._data.storage import exposure_name, load_entry, load_results
 from scsign._data.stored import frame_of_test, tested_modalities
 from scsign._stats.ancom import DEFAULT_CUTOFF
 from scsign._stats.effects import TESTED
@@ -27,7 +28,7 @@ _CORRECTIONS = {
     "bonferroni": "the Bonferroni correction",
 }
 _FRAMES = {
-    "stable": "chosen from the data as the largest set of common features that move together",
+    "stable": "chosen from the data as common features that move together",
     "rionorm2": "chosen by RioNorm2 (Ma, Luo and Jiang 2020, Bioinformatics 36:3959)",
     "given": "specified beforehand",
 }
@@ -86,6 +87,8 @@ def _paragraph(adata: AnnData, key: str, mod: str | None) -> str:
     sentences.append(_features(adata, key, entry))
     if method == "sign_test":
         sentences += [_frame(adata, key, entry), *_sign_test(entry)]
+        if load_results(adata, key)["log2fc"].notna().any():
+            sentences.append("Fold changes and their 95% intervals were found by inverting those tests.")
     else:
         sentences += {"aldex2": _aldex2, "ancom": _ancom, "ancombc": _ancombc}[method](entry)
     if method != "ancom":
@@ -98,7 +101,7 @@ def _paragraph(adata: AnnData, key: str, mod: str | None) -> str:
 def _samples(entry: Entry) -> list[str]:
     params, sizes = entry["params"], entry["group_sizes"]
     if entry["continuous"]:
-        design = f"We tested {params['groupby']} as a continuous exposure in {sum(sizes)} samples"
+        design = f"We tested {'the ' * bool(params['groupby'] in entry['log_shares'])}{exposure_name(entry)} as a continuous exposure in {sum(sizes)} samples"
     else:
         groups = _joined([f"{group} (n = {size})" for group, size in zip(entry["groups"], sizes[1:], strict=True)])
         design = f"Samples were grouped by {params['groupby']}, and we compared {groups}"
@@ -106,6 +109,10 @@ def _samples(entry: Entry) -> list[str]:
     if params["covariates"]:
         design += f", adjusting for {_joined(params['covariates'])}"
     sentences = [design + "."]
+    if entry["log_shares"]:
+        sentences.append(
+            f"{_joined(entry['log_shares'])} entered as the log2 share of the library, with zeros set to half the smallest share."
+        )
     if entry["curved_covariates"]:
         sentences.append(
             f"The adjustment for {_joined(entry['curved_covariates'])} included a polynomial in its ranks."
@@ -146,10 +153,28 @@ def _frame(adata: AnnData, key: str, entry: Entry) -> str:
         return "Values were compared as they are, without a reference frame."
     if frame.method == "total":
         return "Each feature was divided by the library size."
+    if "shift" in entry:
+        return _shift(entry)
     size = _count(frame.members.sum(), "feature") if adata.n_vars == entry["n_vars"] else "features"
     level = "the median of " if params["published"] else ""
     own = "" if frame.method == "stable" and not params["published"] else "; its members were not tested"
     return f"Each feature was divided by {level}a reference frame of {size}, {_FRAMES[frame.method]}{own}."
+
+
+def _shift(entry: Entry) -> str:
+    shift = entry["shift"]
+    found = [
+        f"{median:.2f} ({low:.2f} to {high:.2f})" + f" for {group}" * (len(entry["groups"]) > 1)
+        for group, median, low, high in zip(entry["groups"], shift["median"], shift["low"], shift["high"], strict=True)
+    ]
+    step = f" per {shift['step']:.3g} units of the exposure" * entry["continuous"]
+    rivals = " The counts also allowed a second, clearly different shift." * bool(np.isfinite(shift["rival"]).any())
+    return (
+        f"Each feature was divided by a reference level built from {_count(len(entry['frame']['candidates']), 'common feature')}. "
+        f"The natural log shift of the unchanged features against the library total{step} had a prior standard deviation "
+        f"of {entry['params']['shift_sd']:g}, and p-values and intervals were averaged over its posterior, whose median "
+        f"(95% interval) was {_joined(found)}.{rivals}"
+    )
 
 
 def _sign_test(entry: Entry) -> list[str]:

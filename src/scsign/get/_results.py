@@ -25,8 +25,10 @@ def results(data: Container, key: str = "sign_test", *, mod: str | None = None) 
     -------
     pandas.DataFrame
         `feature`, `group`, `reference`, `estimate`, `se`, `ci_low`, `ci_high`, `statistic`, `pvalue`, `qvalue`,
-        `significant`, `higher_in`, `prevalence_group`, `prevalence_reference` and `status`, then the method's own
-        columns. A positive estimate always means higher in `group`. The interval is at 95%.
+        `significant`, `higher_in`, `prevalence_group`, `prevalence_reference`, `status`, `contrast`, `log2fc`,
+        `log2fc_low`, `log2fc_high`, `mean_share_group`, `mean_share_reference`, `n_group` and `n_reference`, then the
+        method's own columns. A positive effect always means higher in `group`. Intervals are at 95%, and a bound that
+        the data do not give is infinite.
 
     Examples
     --------

@@ -14,6 +14,7 @@ from scsign._data.container import as_list, label, modality
 from scsign._data.storage import load_entry, load_results
 from scsign._data.stored import by_evidence, tested_modalities
 from scsign._messages import listing
+from scsign._stats.effects import FOLD_CHANGES
 from scsign._types import Container, Flags, Floats
 from scsign.pl._canvas import DOWN, MANY_POINTS, MUTED, UP, caption
 from scsign.pl._labels import PointLabels
@@ -48,13 +49,23 @@ class Contrast:
         hits = self.results["significant"].sum()
         return f"{f'{hits:,}' if hits else 'none'} of {len(self.results):,} features at {rule}"
 
+    @property
+    def effect_columns(self) -> list[str]:
+        """What plots show, with its bounds: the fold change if there is one."""
+        return list(FOLD_CHANGES) if self.results["log2fc"].notna().any() else ["estimate", "ci_low", "ci_high"]
+
+    @property
+    def effect_name(self) -> str:
+        return "log2 fold change" if self.effect_columns[0] == "log2fc" else self.entry["effect"]
+
     def effect_label(self, quantity: str | None = None) -> str:
-        """An axis label with the direction in words, for the estimate or for another `quantity`."""
+        """An axis label with the direction in words, for the effect or for another `quantity`."""
         if self.entry["continuous"]:
             name = clip(self.entry["params"]["groupby"], _LEVEL_WIDTH)
-            quantity = quantity or f"{self.entry['effect']} per unit of {name}"
+            share = "log2 share of " * (self.entry["params"]["groupby"] in self.entry["log_shares"])
+            quantity = quantity or f"{self.effect_name} per unit of {share}{name}"
             return f"{quantity}\n← falls with {name}      rises with {name} →"
-        quantity = quantity or self.entry["effect"]
+        quantity = quantity or self.effect_name
         group, reference = self._levels()
         if len(group + reference) > 24:
             return f"{quantity}\n← higher in {reference}\nhigher in {group} →"

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from scsign._data import scale
 from scsign._data.container import label, modality
 from scsign._data.resolve import ABUNDANCES
-from scsign._data.storage import load_results
+from scsign._data.storage import exposure_name, load_results
 from scsign._data.stored import StoredTest, tested_modalities
 from scsign._messages import check_choice, listing
 from scsign._stats.effects import TESTED
@@ -80,7 +80,9 @@ def feature(
         shown = Grouping(test.exposure, levels).codes >= 0
     subject = test.params["subject"]
     grouping = Grouping(
-        test.exposure[shown], levels, None if subject is None else test.column(subject, "subject")[shown]
+        test.exposure[shown].rename(exposure_name(test.entry)),
+        levels,
+        None if subject is None else test.column(subject, "subject")[shown],
     )
     title = feature_names(test.adata, [feature], label_by, 40)[0]
 
@@ -117,7 +119,7 @@ def _values(test: StoredTest, feature: str, relative_to: str | None) -> tuple[Fl
     if test.entry["scale"] not in ABUNDANCES:
         raise ValueError(f"relative_to='library' needs abundances, but the table holds {test.entry['scale']}.")
     if level is None or relative_to == "library":
-        sizes = library_sizes(test.adata, test.params["layer"], table)
+        sizes = library_sizes(test.adata, test.params["layer"], table, test.entry["scale"])
         return 100 * values / np.where(sizes > 0, sizes, 1), "share of the library (%)"
     if test.params["load"] is not None:
         return values / level, f"share of the library × {clip(test.params['load'], 20)}"

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from scsign._data.stored import sure_change
 from scsign._types import Container
 from scsign.pl._canvas import DOWN, GUIDE, INK, LITERAL, UP, Target, caption, drawn, panels
 from scsign.pl._contrasts import Contrast, check_features, contrasts, evidence, symmetric
@@ -27,7 +28,8 @@ def forest(
 ) -> Axes | Figure:
     """The effects of the strongest features, with 95% intervals and q-values. Hits are filled and coloured.
 
-    The intervals are not corrected for the number of features, so one may exclude zero without being a hit.
+    The effect is `log2fc`, or `estimate` for a test that gives no fold change. An arrow marks a side that the data do
+    not bound. The intervals are not corrected for the number of features, so one may exclude zero without being a hit.
 
     Parameters
     ----------
@@ -40,7 +42,8 @@ def forest(
     group
         The level whose contrast is drawn. By default, each gets a panel, with the same features in the same rows.
     features
-        How many of the strongest features to show, sorted by their effect, or a list of features in its own order.
+        How many features to show, sorted by their effect: the hits with the largest sure change, and then the smallest
+        p-values. Or a list of features, in its own order.
     label_by
         A `var` column to name features by.
     ax
@@ -68,11 +71,14 @@ def forest(
     width = 4.4 + 0.075 * max(len(name) for own in names for name in own)
     axes = panels(ax, len(found), (width, 1.5 + 0.24 * max(map(len, names))), columns=2)
     tables = [contrast.results.set_index("feature").reindex(rows[contrast.mod]) for contrast in found]
-    limits = symmetric(pd.concat(tables)[["estimate", "ci_low", "ci_high"]].to_numpy(dtype=float), 1.05)
+    effects = [
+        table[contrast.effect_columns].to_numpy(dtype=float) for contrast, table in zip(found, tables, strict=True)
+    ]
+    limits = symmetric(np.vstack(effects), 1.1)
     for each, contrast, table, own in zip(axes, found, tables, names, strict=True):
+        each.set(xlim=limits, ylim=(len(own) - 0.4, -0.6))
         _draw(each, contrast, table)
         each.set_yticks(range(len(own)), own, **LITERAL)
-        each.set(xlim=limits, ylim=(len(own) - 0.4, -0.6))
     for left, right, first, second in zip(axes[::2], axes[1::2], names[::2], names[1::2], strict=False):
         if first == second and left.get_position().y0 == right.get_position().y0:
             right.tick_params(labelleft=False)
@@ -84,20 +90,27 @@ def _rows(own: list[Contrast], found: list[Contrast], features: int | Sequence[s
         names = check_features(found, features, "features")  # type: ignore[arg-type]
         return [name for name in names if name in own[0].adata.var_names]
     count = max(int(features), 0)
-    best = pd.concat([contrast.results.head(count).reset_index(drop=True) for contrast in own]).rename_axis("place")
-    best = best.sort_values(["significant", "pvalue", "place"], ascending=[False, True, True], kind="stable")
+    heads = [contrast.results.head(count).reset_index(drop=True) for contrast in own]
+    best = pd.concat([head.assign(sure=sure_change(head)) for head in heads]).rename_axis("place")
+    best = best.sort_values(
+        ["significant", "sure", "pvalue", "place"], ascending=[False, False, True, True], kind="stable"
+    )
     best = best.drop_duplicates("feature").head(count)
-    return best.sort_values("estimate", ascending=False, kind="stable")["feature"].tolist()
+    return best.sort_values(own[0].effect_columns[0], ascending=False, kind="stable")["feature"].tolist()
 
 
 def _draw(ax: Axes, contrast: Contrast, table: pd.DataFrame) -> None:
     y, tested = np.arange(len(table)), table["status"].notna().to_numpy()
     hit = table["significant"].isin([True]).to_numpy()
     colours = np.where(hit, np.where(table["estimate"] > 0, UP, DOWN), "#808080")
-    shown = table[tested]
-    ax.hlines(y[tested], shown["ci_low"], shown["ci_high"], colors=list(colours[tested]), linewidth=1.4)
+    effect, *bounds = table.loc[tested, contrast.effect_columns].to_numpy(dtype=float).T
+    ends = np.clip(bounds, *0.97 * np.array(ax.get_xlim()))
+    ax.hlines(y[tested], *ends, colors=list(colours[tested]), linewidth=1.4)
+    for end, open_end, arrow in zip(ends, np.isinf(bounds), "<>", strict=True):
+        for x, row in zip(end[open_end], y[tested][open_end], strict=True):
+            ax.plot(x, row, marker=arrow, markersize=4.5, color=colours[row])
     faces = np.where(hit, colours, "white")[tested]
-    ax.scatter(shown["estimate"], y[tested], s=28, facecolors=faces, edgecolors=colours[tested], zorder=3)
+    ax.scatter(effect, y[tested], s=28, facecolors=faces, edgecolors=colours[tested], zorder=3)
     ax.axvline(0, **GUIDE)
     for row in range(len(table)):
         text = evidence(table.iloc[row]) if tested[row] else "not tested"

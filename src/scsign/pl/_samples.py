@@ -13,7 +13,7 @@ from matplotlib.dates import ConciseDateFormatter
 from scsign._data import scale
 from scsign._data.container import labels
 from scsign._data.designs import exposure_codes, halves, is_number
-from scsign._data.library_sizes import stored_library_size
+from scsign._data.library_sizes import library_totals
 from scsign._stats.table import Table
 from scsign._types import Floats, Ints
 from scsign.pl._canvas import DOWN, INK, LITERAL, MANY_POINTS, MUTED, colour
@@ -52,14 +52,12 @@ class Grouping:
         return level_names(name, self.levels)
 
 
-def library_sizes(adata: Any, layer: str | None, table: Table) -> Floats:
-    """`obs["library_size"]`, which may predate filtering, unless it is in other units than the table."""
+def library_sizes(adata: Any, layer: str | None, table: Table, kind: str) -> Floats:
+    """What each sample's values are shares of, which may predate filtering. `kind` is the table's scale."""
     sums = scale.sum_rows(table)
-    if (column := stored_library_size(adata, layer)) is None:
-        return sums
-    stored = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float)[table.rows]
-    proportions = sums.max() <= 100.5 and (table.read().data % 1).any()
-    return sums if proportions or not (stored >= sums * (1 - 1e-6)).all() else stored
+    if (filled := sums > 0).any():
+        sums[filled] = library_totals(adata, layer, table.take(samples=filled), sums[filled], kind)
+    return sums
 
 
 def draw_samples(ax: Axes, values: Floats, grouping: Grouping, *, log: bool) -> None:

@@ -24,8 +24,8 @@ def volcano(
 ) -> Axes | Figure:
     """Each tested feature's effect against its p-value, or against W for ANCOM.
 
-    Hits are coloured by their direction, and a dashed line parts them from the rest. A p-value of 0 is a triangle
-    above all other points.
+    The effect is `log2fc`, or `estimate` for a test that gives no fold change. Hits are coloured by their direction,
+    and a dashed line parts them from the rest. A p-value of 0 is a triangle above all other points.
 
     Parameters
     ----------
@@ -38,7 +38,8 @@ def volcano(
     group
         The level whose contrast is drawn. By default, each gets a panel.
     labels
-        How many of the strongest hits to name, or a list of features. A label that finds no room is left out.
+        How many hits to name, those with the largest sure change first, or a list of features. A label that finds no
+        room is left out.
     label_by
         A `var` column to name features by, such as ``"genus"``.
     ax
@@ -65,7 +66,7 @@ def volcano(
 
 def _draw(ax: Axes, contrast: Contrast, labels: int | list[str], label_by: str | None) -> None:
     results = contrast.results
-    x, hit = results["estimate"].to_numpy(), results["significant"].to_numpy()
+    x, hit = results[contrast.effect_columns[0]].to_numpy(), results["significant"].to_numpy()
     zero = (results["pvalue"] == 0).to_numpy()
     if contrast.entry["method"] == "ancom":
         y, threshold = results["statistic"].to_numpy(), contrast.entry["cutoff"][contrast.index]

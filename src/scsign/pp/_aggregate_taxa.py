@@ -7,7 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from scsign._data.library_sizes import is_ours, stored_library_size, write_library_size
+from scsign._data.matrices import open_table
+from scsign._data.scale import sum_rows
 from scsign._data.storage import load_entry, result_keys
+from scsign._data.witnesses import Witnesses
 from scsign._messages import check_choice, listing
 from scsign.io._lineage import RANKS, rank_headings, with_ranks
 from scsign.pp._summing import layer_advice, matrix_to_sum, stored_values
@@ -68,7 +72,12 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
     var = taxonomy.iloc[np.unique(taxon, return_index=True)[1]].set_axis(pd.Index(_names(list(position))))
     stale = [name for key in result_keys(adata) for name in load_entry(adata, key)["written"]["obs"]]
     obs = adata.obs.drop(columns=stale, errors="ignore")
-    return ad.AnnData(matrix @ membership, obs=obs, var=var.assign(n_features=np.bincount(taxon)))
+    summed = ad.AnnData(matrix @ membership, obs=obs, var=var.assign(n_features=np.bincount(taxon)))
+    if is_ours(adata):
+        table, earlier = open_table(summed.X), stored_library_size(adata, layer, open_table(matrix))
+        sizes = sum_rows(table) if earlier is None else earlier.to_numpy()
+        write_library_size(summed, sizes, None, Witnesses.of(summed, table), filtered=earlier is not None)
+    return summed
 
 
 def _taxonomy(var: pd.DataFrame, rank: str) -> pd.DataFrame:

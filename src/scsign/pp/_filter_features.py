@@ -6,6 +6,7 @@ from scsign._data import scale
 from scsign._data.container import matrix, modality
 from scsign._data.library_sizes import stored_library_size, write_library_size
 from scsign._data.matrices import open_table
+from scsign._data.witnesses import Witnesses
 from scsign._stats.blocks import feature_totals
 from scsign._types import Container
 
@@ -54,6 +55,7 @@ def filter_features(
         )
     kept = adata[:, common & abundant]
     filtered = kept.to_memory() if adata.isbacked else kept.copy()
-    if stored_library_size(adata, layer) is None and profile.scale in (scale.COUNTS, scale.FRACTIONAL):
-        write_library_size(filtered, profile.row_sums, layer, adata.n_vars)
+    if stored_library_size(adata, layer, table) is None and profile.scale in (scale.COUNTS, scale.FRACTIONAL):
+        witnesses = Witnesses.of(adata, table.take(features=common & abundant))
+        write_library_size(filtered, profile.row_sums, layer, witnesses, filtered=not (common & abundant).all())
     return filtered

@@ -4,13 +4,14 @@ from scsign._data.container import matrix, modality
 from scsign._data.library_sizes import write_library_size
 from scsign._data.matrices import open_table
 from scsign._data.scale import profile_whole
+from scsign._data.witnesses import Witnesses
 from scsign._types import Container
 
 
 def library_size(data: Container, *, layer: str | None = None, mod: str | None = None) -> None:
     """Write each sample's total to `obs["library_size"]`, in place of any earlier value.
 
-    Tests use that column when it exists, so call this before you drop features by hand.
+    Tests use that column for as long as the counts stay the same, so call this before you drop features by hand.
 
     Parameters
     ----------
@@ -28,5 +29,6 @@ def library_size(data: Container, *, layer: str | None = None, mod: str | None =
     >>> ss.pp.library_size(adata)
     """
     adata = modality(data, mod)
-    profile = profile_whole(open_table(matrix(adata, layer)), adata.obs_names, adata.var_names)
-    write_library_size(adata, profile.row_sums, layer, adata.n_vars)
+    table = open_table(matrix(adata, layer))
+    profile = profile_whole(table, adata.obs_names, adata.var_names)
+    write_library_size(adata, profile.row_sums, layer, Witnesses.of(adata, table))

@@ -1,23 +1,24 @@
 """ALDEx2."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from numbers import Integral, Real
 
 import numpy as np
-import pandas as pd
 
-from scsign._data.compositions import check_enough_features, features_to_fit
-from scsign._data.container import as_list, flag_features
-from scsign._data.resolve import WHOLE_COUNTS, Study, check_decision, choose_correction, resolve, seed_of
+from scsign._data.compositions import Part, check_contrasts, check_enough_features, contrast_parts, whole_part
+from scsign._data.container import as_list, flag_features, name_keys
+from scsign._data.resolve import WHOLE_COUNTS, check_decision, choose_correction, resolve, seed_of
+from scsign._data.shifts import estimate_shifts
 from scsign._data.storage import store
 from scsign._messages import listing
-from scsign._stats.aldex2 import Analysis, measure_table, reorder
+from scsign._stats.aldex2 import Analysis, Measures, measure_table, reorder
 from scsign._stats.aldex2_instances import Sampler, drawing_order
 from scsign._stats.denominators import PRIOR, iqlr_features, lvha_features
 from scsign._stats.effects import CONSTANT, collect_effects, scatter
-from scsign._stats.log_counts import match_depths
-from scsign._stats.regression import Regression
-from scsign._types import Container, Flags, Floats, Ints, Seed
+from scsign._stats.log_counts import Thinning
+from scsign._types import Container, Flags, Seed
 
 _RULES = ("unchanged", "all", "iqlr", "lvha", "zero")
 
@@ -133,39 +134,35 @@ def aldex2(
         n_jobs=n_jobs,
         accepts=WHOLE_COUNTS,
     )
-    order = drawing_order(study.samples.to_numpy(dtype=str), study.design)
-    analysis = Analysis(reorder(study.design, order), n_instances, seed, published=published, legacy=legacy)
-    if published and subject is not None and not analysis.classical:
-        raise ValueError(
-            f"The published ALDEx2 takes subject={subject!r} only for groups in which every subject has exactly one "
-            "sample each, and without covariates. Use published=False."
-        )
-    correction = choose_correction(correction, original="holm" if published and not analysis.classical else None)
-
-    fitted, testable = features_to_fit(study, published=published)
-    check_enough_features(fitted, f"min_prevalence={min_prevalence}")
-    table = study.table.take(features=fitted)
-    keep: Floats = np.ones(len(order))
     if not published or denominator == "unchanged":
-        matching = match_depths(
-            table, study.library_size, study.reads.floor, study.design, Regression(study.design), n_jobs=n_jobs
-        )
-        keep = keep if published else matching.thinning.keep
-    if denominator == "unchanged":
-        sets = matching.unchanged[None]
+        check_contrasts(study, least=2 if isinstance(denominator, list) else 3)
+    shifts = estimate_shifts(study, n_jobs) if not published or denominator == "unchanged" else None
+    run = partial(
+        _run,
+        denominator=denominator,
+        n_instances=int(n_instances),
+        gamma=gamma,
+        seed=seed,
+        published=published,
+        legacy=legacy,
+        n_jobs=n_jobs,
+    )
+    if published:  # the original filters once, and draws all levels together
+        whole = run(whole_part(study, shifts, study.testable()))
+        own = [(whole, index) for index in range(len(study.design.levels) - 1)]
     else:
-        sets = np.atleast_2d(_denominator_sets(study, fitted, denominator, legacy, n_jobs))
-    sampler = Sampler(order, keep[order], int(n_instances), seed, 1 if published else study.reads.floor)
-    measures = measure_table(table, _keys(study.adata.var_names[fitted]), sampler, analysis, sets, gamma, n_jobs)
+        own = [(run(part), 0) for part in contrast_parts(study, shifts)]
+        whole = run(whole_part(study, shifts, study.testable_in_any_pair())) if own[1:] else own[0][0]
+    correction = choose_correction(correction, original="holm" if published and not whole.analysis.classical else None)
 
-    frame = scatter(np.logical_or.reduce(sets), fitted)
-    constant = frame & (frame.sum() == 1)
     contrasts = []
-    for index, tested in enumerate(candidates & ~constant for candidates in testable):
-        columns = analysis.pool(measures, index, tested[fitted], correction)
-        untested = {CONSTANT: constant}
-        contrasts.append(collect_effects(tested, columns, correction=correction, alpha=alpha, untested=untested))
-    omnibus = analysis.pool_omnibus(measures, ~constant[fitted], correction)
+    for each, index in own:
+        columns = each.analysis.pool(each.measures, index, each.tested[each.fitted], correction)
+        untested = {CONSTANT: each.fitted & ~each.tested}
+        contrasts.append(
+            collect_effects(each.tested, columns, correction=correction, alpha=alpha, untested=untested, log_base=2)
+        )
+    omnibus = whole.analysis.pool_omnibus(whole.measures, whole.tested[whole.fitted], correction)
     store(
         study,
         key_added,
@@ -183,9 +180,53 @@ def aldex2(
         },
         effect="log2 fold change",
         details={"log_base": 2.0},
-        per_feature={name: scatter(values, fitted & ~constant) for name, values in omnibus.items()},
-        frame=frame,
+        per_feature={name: scatter(values, whole.tested) for name, values in omnibus.items()},
+        frame=whole.frame,
     )
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One set of instances. Flags are over all features."""
+
+    analysis: Analysis
+    measures: Measures
+    fitted: Flags
+    frame: Flags
+
+    @property
+    def tested(self) -> Flags:
+        """A feature that is the whole denominator has a constant ratio."""
+        return self.fitted & ~(self.frame & (self.frame.sum() == 1))
+
+
+def _run(
+    part: Part,
+    *,
+    denominator: str | list[str],
+    n_instances: int,
+    gamma: float,
+    seed: int,
+    published: bool,
+    legacy: bool,
+    n_jobs: int | None,
+) -> _Run:
+    study = part.study
+    check_enough_features(part.features, f"min_prevalence={study.min_prevalence}", least=2)
+    order = drawing_order(study.samples[part.samples].to_numpy(dtype=str), part.design)
+    analysis = Analysis(reorder(part.design, order), n_instances, seed, published=published, legacy=legacy)
+    if published and study.params["subject"] is not None and not analysis.classical:
+        raise ValueError(
+            f"The published ALDEx2 takes subject={study.params['subject']!r} only for groups in which every subject has exactly one "
+            "sample each, and without covariates. Use published=False."
+        )
+    thinning = Thinning(np.ones(len(order)), 1) if published else part.thinning
+    assert thinning is not None
+    sampler = Sampler(order, thinning.keep[order], n_instances, seed, thinning.floor)
+    sets = np.atleast_2d(_denominator_sets(part, denominator, legacy, n_jobs))
+    keys = name_keys(study.adata.var_names[part.features])
+    measures = measure_table(part.table, keys, sampler, analysis, sets, gamma, n_jobs)
+    return _Run(analysis, measures, part.features, scatter(np.logical_or.reduce(sets), part.features))
 
 
 def _check_options(denominator: str | list[str], n_instances: int, gamma: float, published: bool, legacy: bool) -> None:
@@ -199,18 +240,22 @@ def _check_options(denominator: str | list[str], n_instances: int, gamma: float,
         raise ValueError("legacy=True chooses between releases of the original, so it needs published=True.")
 
 
-def _denominator_sets(study: Study, fitted: Flags, rule: str | list[str], legacy: bool, n_jobs: int | None) -> Flags:
+def _denominator_sets(part: Part, rule: str | list[str], legacy: bool, n_jobs: int | None) -> Flags:
     """Flags over the fitted features: one set, or for the rule "zero" one for each level."""
-    table, design, names = study.table.take(features=fitted), study.design, study.adata.var_names
+    study, fitted, table, design = part.study, part.features, part.table, part.design
+    names = study.adata.var_names
+    if rule == "unchanged":
+        members = np.isin(np.flatnonzero(fitted), part.unchanged)
+        return members if members.sum() > 1 else fitted[fitted]
     if rule == "all":
         return fitted[fitted]
     if rule == "iqlr":
-        has_zero = (study.seen[:, fitted].sum(axis=0) < design.n_samples).any()
+        has_zero = (part.seen[:, fitted].sum(axis=0) < design.n_samples).any()
         return iqlr_features(table, design.codes, prior=PRIOR if has_zero or legacy else 0.0, n_jobs=n_jobs)
     if rule == "lvha":
         return lvha_features(table, design.codes, n_jobs=n_jobs)
     if rule == "zero":
-        sets = study.seen[:, fitted] > 0
+        sets = part.seen[:, fitted] > 0
         if design.values is not None or not sets.any(axis=1).all():
             raise ValueError("denominator='zero' needs groups that each hold some tested feature. Choose another.")
         return sets
@@ -221,8 +266,3 @@ def _denominator_sets(study: Study, fitted: Flags, rule: str | list[str], legacy
             "compared samples. Choose common features."
         )
     return chosen[fitted]
-
-
-def _keys(names: pd.Index) -> Ints:
-    """A number for each id that is the same in every table and on every machine."""
-    return pd.util.hash_array(names.to_numpy(dtype=object), categorize=False)

@@ -6,16 +6,16 @@ from numbers import Real
 
 import numpy as np
 
-from scsign._data.compositions import check_enough_features
+from scsign._data.compositions import Part, check_contrasts, check_enough_features, contrast_parts, whole_part
 from scsign._data.container import as_list
 from scsign._data.resolve import WHOLE_COUNTS, check_decision, choose_correction, resolve, seed_of
+from scsign._data.shifts import estimate_shifts
 from scsign._data.storage import store
 from scsign._messages import warn
 from scsign._stats.ancom import AncomFit, fit_ancom, percentiles
 from scsign._stats.blocks import map_features
-from scsign._stats.design import Design
 from scsign._stats.effects import collect_effects, scatter
-from scsign._types import Container, Flags, Seed
+from scsign._types import Container, Seed
 
 
 def ancom(
@@ -119,13 +119,14 @@ def ancom(
     if published and study.design.values is not None:
         raise ValueError(f"The published ANCOM compares groups, and {groupby!r} is a number. Use published=False.")
 
-    def fit(samples: Flags, features: Flags, design: Design) -> AncomFit:
-        check_enough_features(features, f"min_prevalence={min_prevalence}")
+    check_contrasts(study, least=2 if published else 3)
+    shifts = None if published else estimate_shifts(study, n_jobs)
+
+    def fit(part: Part) -> AncomFit:
         found = fit_ancom(
-            study.table.take(samples=samples, features=features),
-            study.library_size[samples],
-            study.reads.floor,
-            design,
+            part.table,
+            part.thinning,
+            part.design,
             published=published,
             share=cutoff,
             alpha=alpha,
@@ -137,19 +138,18 @@ def ancom(
         return found
 
     contrasts, cutoffs = [], []
-    for level, (samples, design) in enumerate(study.design.contrasts(), start=1):
-        tested = study.testable(level)
-        found = fit(samples, tested, design)
-        table = study.table.take(samples=samples, features=tested)
+    for part in contrast_parts(study, shifts):
+        found = fit(part)
         columns = found.clr | {"statistic": found.w, "significant": found.w >= found.cutoff}
-        columns |= map_features(partial(percentiles, codes=design.codes), table, n_jobs=n_jobs)
-        contrasts.append(collect_effects(tested, columns, correction=correction, alpha=alpha))
+        columns |= map_features(partial(percentiles, codes=part.design.codes), part.table, n_jobs=n_jobs)
+        contrasts.append(collect_effects(part.features, columns, correction=correction, alpha=alpha, log_base=np.e))
         cutoffs.append(float(found.cutoff))
 
     details, omnibus = {"log_base": np.e, "cutoff": cutoffs}, {}
     if len(contrasts) > 1:
         tested = study.testable()
-        found = fit(np.ones(study.design.n_samples, dtype=bool), tested, study.design)
+        check_enough_features(tested, f"min_prevalence={min_prevalence}", least=2)
+        found = fit(whole_part(study, shifts, tested))
         missing = np.full(len(found.w), np.nan)
         columns = {"statistic": found.w, "pvalue": missing, "qvalue": missing}
         columns |= {"significant": found.w >= found.cutoff, "clr_f": found.clr_f}

@@ -1,14 +1,15 @@
 """ANCOM-BC."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from scsign._data.compositions import check_enough_features, features_to_fit
+from scsign._data.compositions import Part, check_contrasts, check_enough_features, contrast_parts, whole_part
 from scsign._data.resolve import WHOLE_COUNTS, Study, check_decision, choose_correction, resolve, seed_of
+from scsign._data.shifts import estimate_shifts
 from scsign._data.storage import store
 from scsign._messages import check_choice, warn
 from scsign._stats.ancombc import (
@@ -143,40 +144,44 @@ def ancombc(
     design = study.design
     if structural_zeros is not None and design.values is not None:
         raise ValueError(f"structural_zeros needs groups, and {groupby!r} is a number. Leave it out.")
-    fitted, testable = features_to_fit(study, published=published)
-    fitted &= (design.n_samples - study.seen.sum(axis=0)) / design.n_samples < params["zero_cut"]
-    check_enough_features(fitted, f"min_prevalence={min_prevalence} and zero_cut={params['zero_cut']}")
-    if fitted.sum() < _FEW_FEATURES:
-        warn(f"The bias is estimated from only {fitted.sum()} features, and is unreliable below {_FEW_FEATURES}.")
     if published and design.sizes.min() < _FEW_SAMPLES:
         warn(f"The published variance is far too small for a group of {design.sizes.min()}. Use published=False.")
 
-    table = study.table.take(features=fitted)
-    fit = fit_ancombc(
-        table,
-        study.library_size,
-        study.reads.floor,
-        design,
-        published=published,
-        conserve=params["conserve"],
-        n_jobs=n_jobs,
-    )
+    def fit(part: Part) -> tuple[Flags, AncombcFit]:
+        n = part.design.n_samples
+        part = replace(part, features=part.features & ((n - part.seen.sum(axis=0)) / n < params["zero_cut"]))
+        filters = f"min_prevalence={min_prevalence} and zero_cut={params['zero_cut']}"
+        check_enough_features(part.features, filters, least=2 if published else 3)
+        if (count := part.features.sum()) < _FEW_FEATURES:
+            warn(f"The bias is estimated from only {count} features, and is unreliable below {_FEW_FEATURES}.")
+        return part.features, fit_ancombc(
+            part.table, part.thinning, part.design, doubts=part.doubts, conserve=params["conserve"], n_jobs=n_jobs
+        )
+
+    if published:  # the original filters once, and fits all levels in one model
+        fitted, whole = fit(whole_part(study, None, study.testable()))
+        own = [(fitted, columns, bias) for columns, bias in zip(whole.contrasts, whole.biases, strict=True)]
+    else:
+        check_contrasts(study, least=3)
+        shifts = estimate_shifts(study, n_jobs)
+        fits = [fit(part) for part in contrast_parts(study, shifts)]
+        own = [(tested, each.contrasts[0], each.biases[0]) for tested, each in fits]
+        fitted, whole = fit(whole_part(study, shifts, study.testable_in_any_pair())) if fits[1:] else fits[0]
     missing = flag_structural_zeros(study.seen, design.sizes, structural_zeros or "absent")
     declared = missing & (published and structural_zeros is not None)
 
     contrasts = []
-    for level, (own, candidates) in enumerate(zip(fit.contrasts, testable, strict=True), start=1):
-        tested = candidates & fitted
-        columns: dict[str, Any] = {name: values[tested[fitted]] for name, values in own.items()}
+    for level, (tested, estimates, _) in enumerate(own, start=1):
+        columns: dict[str, Any] = dict(estimates)
         columns |= _decide(columns["pvalue"], (declared[level] != declared[0])[tested], correction)
         columns |= {"structural_zero_group": missing[level, tested], "structural_zero_reference": missing[0, tested]}
-        contrasts.append(collect_effects(tested, columns, correction=correction, alpha=alpha))
+        contrasts.append(collect_effects(tested, columns, correction=correction, alpha=alpha, log_base=np.e))
     omnibus: dict[str, Floats] = {}
-    for prefix, (statistic, pvalue) in fit.omnibus.items():
+    for prefix, (statistic, pvalue) in whole.omnibus.items():
         columns = {"statistic": statistic} | _decide(pvalue, (declared != declared[0]).any(axis=0)[fitted], correction)
         omnibus |= {f"{prefix}_{name}": scatter(values, fitted) for name, values in columns.items()}
 
-    biases = [asdict(bias) for bias in fit.biases]
+    biases = [asdict(bias) for *_, bias in own]
     store(
         study,
         key_added,
@@ -186,8 +191,8 @@ def ancombc(
         effect="natural log fold change",
         details={"log_base": np.e, "bias": {name: [bias[name] for bias in biases] for name in biases[0]}},
         per_feature=omnibus,
-        per_sample={"sampling_fraction": fit.sampling_fractions},
-        layer=_corrected_layer(study, fit, n_jobs) if write_layer else None,
+        per_sample={"sampling_fraction": whole.sampling_fractions},
+        layer=_corrected_layer(study, whole, n_jobs) if write_layer else None,
     )
 
 

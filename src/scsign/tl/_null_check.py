@@ -11,7 +11,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from scsign import tl
-from scsign._data.container import labels, matrix, term_columns
+from scsign._data.container import labels, term_columns
 from scsign._data.designs import build_design, is_missing, is_number
 from scsign._data.library_sizes import stored_library_size
 from scsign._data.resolve import seed_of
@@ -148,11 +148,11 @@ def _permutations(test: StoredTest, terms: dict[str, list[pd.Series]], subject: 
 def _stand_in(test: StoredTest, terms: dict[str, list[pd.Series]]) -> AnnData:
     """An object that shares the matrix and holds only the columns that the test reads, to take the runs' results."""
     adata, named = test.adata, [test.params["subject"], test.params.get("load")]
-    if stored_library_size(adata, test.params["layer"]) is not None:
-        named.append("library_size")
     columns = {column.name: column for columns in terms.values() for column in columns}
     columns |= {name: test.column(name, "key") for name in named if name is not None}
-    values = matrix(adata, test.params["layer"])
+    if (sizes := stored_library_size(adata, test.params["layer"], test.table())) is not None:
+        columns["library_size"] = sizes
+    values = test.matrix()
     return AnnData(
         values.tocsc() if sparse.issparse(values) else values,  # or each run would convert it
         obs=pd.DataFrame({name: column.reindex(adata.obs_names) for name, column in columns.items()}, adata.obs_names),

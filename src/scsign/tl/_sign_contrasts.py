@@ -14,10 +14,11 @@ from scsign._stats.design import Design
 from scsign._stats.effects import CONSTANT, NOT_CONVERGED, Effects, adjust, collect_effects, scatter
 from scsign._stats.omnibus import OmnibusTest
 from scsign._stats.scores import Ratios
+from scsign._stats.shared_noise import factor_pool
 from scsign._stats.sign_default import DefaultTest
 from scsign._stats.sign_published import PublishedTest
 from scsign._stats.units import Units, units_of
-from scsign._types import Flags
+from scsign._types import Flags, Ints
 
 _WORTH_A_WARNING = 0.1  # share of the features that would have to reach the smallest p-value
 
@@ -30,6 +31,7 @@ class Options:
     sign: str
     estimator: str
     latent_factors: bool
+    shift_sd: float | None
     n_bootstrap: int
     alpha: float
     correction: str
@@ -43,6 +45,8 @@ class Contrast:
     effects: Effects
     units: Units
     n_factors: int
+    tally: Ints | None
+    """With the stable frame: the features that are higher and lower at each landmark of the shift."""
 
 
 def fit_contrasts(study: Study, frame: Frame, options: Options, n_jobs: int | None) -> list[Contrast]:
@@ -52,22 +56,24 @@ def fit_contrasts(study: Study, frame: Frame, options: Options, n_jobs: int | No
         tested = study.testable(level) & ~set_aside
         if not tested.any():
             raise ValueError("Every feature that is common enough is in the frame, so none is left to test.")
-        test, units = _prepare(study, frame, samples, design, options), units_of(design)
+        units = units_of(design)
+        test = _prepare(study, frame, level, samples, design, units, options)
         columns = map_features(test, study.table.take(samples=samples, features=tested), n_jobs=n_jobs)
         n_factors = test.noise.factors.shape[1] if isinstance(test, DefaultTest) else 0
-        contrasts.append(Contrast(_effects(columns, tested, set_aside, options), units, n_factors))
+        tally = columns.pop("tally").sum(axis=0) if "tally" in columns else None
+        contrasts.append(Contrast(_effects(columns, tested, set_aside, options), units, n_factors, tally))
         _warn_if_too_small(design, units, options.alpha)
     return contrasts
 
 
 def fit_omnibus(study: Study, frame: Frame, options: Options, n_jobs: int | None) -> dict[str, Any]:
-    """The test over all levels, if there are several, of the features that any contrast tests."""
+    """The test over all levels, if there are several, of the features that any pair of them could test."""
     design = study.design
     if len(design.levels) < 3 or options.published:
         return {}
-    tested = np.any([study.testable(level) for level in range(1, len(design.levels))], axis=0)
-    tested &= ~_set_aside(study, frame, options)
-    test = OmnibusTest(design, _ratios(study, frame, np.ones(design.n_samples, dtype=bool), design), sign=options.sign)
+    tested = study.testable_in_any_pair() & ~_set_aside(study, frame, options)
+    ratios = Ratios.plain(frame.level) if frame.method == "none" else Ratios.matched(frame.level, study.reads, design)
+    test = OmnibusTest(design, ratios, frame.shifts, sign=options.sign)
     columns = map_features(test, study.table.take(features=tested), n_jobs=n_jobs)
     columns["qvalue"] = adjust(columns["pvalue"], options.correction)
     return {f"omnibus_{name}": scatter(values, tested) for name, values in columns.items()}
@@ -79,7 +85,7 @@ def _set_aside(study: Study, frame: Frame, options: Options) -> Flags:
 
 
 def _prepare(
-    study: Study, frame: Frame, samples: Flags, design: Design, options: Options
+    study: Study, frame: Frame, level: int, samples: Flags, design: Design, units: Units, options: Options
 ) -> PublishedTest | DefaultTest:
     sign, estimator = options.sign, options.estimator
     if options.published:
@@ -92,15 +98,18 @@ def _prepare(
             n_bootstrap=options.n_bootstrap,
             seed=options.rng,
         )
-    pool = frame.candidate_counts if options.latent_factors and estimator != "marginal" else None
-    pool = pool if pool is None or samples.all() else pool[samples]
-    return DefaultTest(design, _ratios(study, frame, samples, design), pool, sign=sign, estimator=estimator)
-
-
-def _ratios(study: Study, frame: Frame, samples: Flags, design: Design) -> Ratios:
-    if frame.method == "none":
-        return Ratios.plain(frame.level[samples])
-    return Ratios.matched(frame.level[samples], study.reads.take(samples), design)
+    reads, shift, pool = study.reads.take(samples), None, None
+    if frame.stable:
+        own = frame.stable[level - 1]
+        ratios, shift = Ratios.matched(own.level, reads, design), own.shift
+        if options.latent_factors:
+            pool = factor_pool(study.table.take(samples=samples, features=own.pool.candidates), own.level)
+    elif frame.method == "none":
+        ratios = Ratios.plain(frame.level[samples])
+    else:
+        ratios = Ratios.matched(frame.level[samples], reads, design)
+    fold_changes = frame.method != "none" or not study.may_be_logs
+    return DefaultTest(design, units, ratios, shift, pool, sign=sign, estimator=estimator, fold_changes=fold_changes)
 
 
 def _effects(columns: dict[str, Any], tested: Flags, set_aside: Flags, options: Options) -> Effects:

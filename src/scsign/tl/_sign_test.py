@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from numbers import Integral
+from math import inf
+from numbers import Integral, Real
+from typing import Any
 
 from scsign._data.container import as_list, modality, sample_column
 from scsign._data.designs import is_missing
@@ -12,8 +14,10 @@ from scsign._data.resolve import ABUNDANCES, ANY_VALUES, check_decision, choose_
 from scsign._data.storage import store
 from scsign._messages import check_choice
 from scsign._stats.blocks import serial_blas
+from scsign._stats.shift import DEFAULT_SD
 from scsign._types import Container, Seed
 from scsign.tl._sign_contrasts import Options, fit_contrasts, fit_omnibus
+from scsign.tl._sign_shift import report_shifts
 
 
 def sign_test(
@@ -32,7 +36,8 @@ def sign_test(
     estimator: str = "conditional",
     frame: str | Sequence[str] | None = None,
     load: str | None = None,
-    latent_factors: bool = True,
+    shift_sd: float | None = None,
+    latent_factors: bool | None = None,
     n_bootstrap: int = 0,
     alpha: float = 0.05,
     correction: str | None = None,
@@ -44,7 +49,12 @@ def sign_test(
 
     The null hypothesis is that the ratio is as likely to be higher in a `group` sample as in a `reference` sample,
     given the covariates. The estimate is a log odds, positive if the feature is higher in `group`, or per unit of a
-    continuous exposure. No pseudocount is needed. Counts, fractional counts and proportions are accepted.
+    continuous exposure. `log2fc` is the change that, if undone, would leave no difference, and its interval holds the
+    changes that the test does not reject. No pseudocount is needed. Counts, fractional counts and proportions are
+    accepted.
+
+    Counts cannot say for sure how the unchanged features moved against the library total. The default frame averages
+    over that shift, stores its posterior in `uns[key_added]["shift"]`, and warns if the counts allow two readings.
 
     Writes `varm[key_added]`, `uns[key_added]`, `var[f"{key_added}_frame"]`, `obs[f"{key_added}_frame_level"]` and,
     if it is missing, `obs["library_size"]`. Read the results with :func:`scsign.get.results`.
@@ -88,9 +98,15 @@ def sign_test(
         published. Only members of the stable frame are themselves tested.
     load
         An `obs` column with each sample's measured total load, to test absolute abundance in place of a frame.
+    shift_sd
+        How far, in natural logs, the unchanged features may plausibly have shifted against the library total: the
+        standard deviation of the stable frame's prior, by default 0.35. Raise it if a few features may have taken over
+        the library, and lower it if the total load is known to be much the same. For a continuous exposure it is per
+        two standard deviations.
     latent_factors
-        Gain power by removing the variation that the stable frame's candidates share, as long as it is balanced
-        between the groups. It applies to the stable frame with the conditional and ``"ri"`` estimators.
+        True removes the variation that the stable frame's candidates share, as long as it is balanced between the
+        groups. That gains power when features change one by one, but loses hits in real communities, so by default it
+        is not done. It needs the stable frame and the conditional or ``"ri"`` estimator.
     n_bootstrap
         Take the variance of the published S-sign ``"ri"`` estimator from this many bootstrap samples, in place of
         its influence curve.
@@ -118,11 +134,21 @@ def sign_test(
     _check_options(sign, estimator, published, as_list(covariates), subject, n_bootstrap)
     if load is not None and frame is not None and as_list(frame) != ["total"]:
         raise ValueError("load= scales each feature's share of the library, so it takes no frame. Drop frame=.")
-    options = Options(
-        bool(published), sign, estimator, bool(latent_factors), int(n_bootstrap), float(alpha), correction, seed_of(rng)
-    )
     adata = modality(data, mod)
     request = frame_request(adata, "total" if load is not None else frame, published=published)
+    _check_stable_options(request == "stable", published, estimator, shift_sd, latent_factors)
+    prior_sd = float(shift_sd or DEFAULT_SD)
+    options = Options(
+        published=bool(published),
+        sign=sign,
+        estimator=estimator,
+        latent_factors=bool(latent_factors),
+        shift_sd=prior_sd if request == "stable" else None,
+        n_bootstrap=int(n_bootstrap),
+        alpha=float(alpha),
+        correction=correction,
+        rng=seed_of(rng),
+    )
     loads = None if load is None else sample_column(data, mod, load, "load")
     exclude = {} if loads is None else {f"missing {load}": is_missing(loads)}
     resolve_without = partial(
@@ -148,7 +174,7 @@ def sign_test(
         )
 
     with serial_blas():
-        chosen = choose_frame(study, request, published=published, n_jobs=n_jobs)
+        chosen = choose_frame(study, request, published=published, shift_sd=prior_sd, n_jobs=n_jobs)
         if not (usable := chosen.level > 0).all():  # such a sample has no ratio
             check_frame_coverage(study.design, usable, published=published)
             exclude["frame level is zero"] = adata.obs_names.isin(study.samples[~usable])
@@ -158,6 +184,15 @@ def sign_test(
         contrasts = fit_contrasts(study, chosen, options, n_jobs)
         omnibus = fit_omnibus(study, chosen, options, n_jobs)
 
+    details: dict[str, Any] = {
+        "frame": {"method": chosen.method, "candidates": list(adata.var_names[chosen.candidates])},
+        "units": [contrast.units.kind for contrast in contrasts],
+        "smallest_pvalue": [contrast.units.smallest_pvalue for contrast in contrasts],
+        "n_factors": [contrast.n_factors for contrast in contrasts],
+    }
+    if chosen.stable:
+        tallies = [contrast.tally for contrast in contrasts if contrast.tally is not None]
+        details["shift"] = report_shifts(study, [own.shift for own in chosen.stable], tallies, prior_sd)
     store(
         study,
         key_added,
@@ -165,16 +200,25 @@ def sign_test(
         method="sign_test",
         params={**asdict(options), "frame": request, "load": load},
         effect="log odds",
-        details={
-            "frame": {"method": chosen.method, "candidates": list(adata.var_names[chosen.candidates])},
-            "units": [contrast.units.kind for contrast in contrasts],
-            "smallest_pvalue": [contrast.units.smallest_pvalue for contrast in contrasts],
-            "n_factors": [contrast.n_factors for contrast in contrasts],
-        },
+        details=details,
         per_feature=omnibus,
         per_sample=None if request == "none" else {"frame_level": chosen.level},
         frame=chosen.flags(adata.n_vars),
     )
+
+
+def _check_stable_options(
+    stable: bool, published: bool, estimator: str, shift_sd: float | None, latent_factors: bool | None
+) -> None:
+    if shift_sd is not None and not stable:
+        raise ValueError("shift_sd applies only with frame='stable'. Any other frame, or a load, fixes the shift.")
+    if shift_sd is not None and not (isinstance(shift_sd, Real) and 0 < shift_sd < inf):
+        raise ValueError(f"shift_sd must be a positive number, not {shift_sd!r}. For no shift, use frame='total'.")
+    if latent_factors and (not stable or published or estimator == "marginal"):
+        raise ValueError(
+            "latent_factors applies only with frame='stable' and the conditional or 'ri' estimator, and not with "
+            "published=True. Leave it out."
+        )
 
 
 def _check_options(

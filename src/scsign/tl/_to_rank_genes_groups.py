@@ -11,7 +11,7 @@ from scsign._data import scale
 from scsign._data.container import in_memory, sample_column
 from scsign._data.designs import exposure_codes
 from scsign._data.storage import load_results, result_keys
-from scsign._data.stored import StoredTest
+from scsign._data.stored import StoredTest, sure_change
 from scsign._messages import warn
 from scsign._stats.blocks import map_blocks
 from scsign._stats.effects import TESTED
@@ -27,11 +27,13 @@ def to_rank_genes_groups(
 ) -> None:
     """Export a test for scanpy's `get.rank_genes_groups_df` and its `pl.rank_genes_groups_*` plots.
 
-    `scores` is the test statistic (W for ANCOM, which has no p-values), positive if higher in the group.
-    `logfoldchanges` is always a log2 fold change. A sign test estimates log odds, so its fold change is computed here:
-    the ratio of the groups' mean abundances relative to the frame, without adjustment for covariates, and kept finite
-    by adding half of the feature's smallest value to each group's sum. It is NaN for values on an unknown log scale
-    or below zero.
+    `scores` is the test statistic (W for ANCOM, which has no p-values), positive if higher in the group. As in scanpy,
+    a group's list runs from what is higher in it to what is lower. It starts with the hits that have the largest sure
+    rise, and ends with those that have the largest sure fall.
+
+    `logfoldchanges` is `log2fc`. For a sign test that has none, it is the log2 ratio of the groups' mean abundances
+    relative to the frame, without adjustment for covariates, and kept finite by adding half of the feature's smallest
+    value to each group's sum. It is NaN for values on an unknown log scale or below zero.
 
     scanpy wants every feature and the reference too. Untested features get a score and log fold change of 0, and
     p-values of 1. The reference gets the mirror image of each feature's strongest contrast, with p-values multiplied
@@ -71,7 +73,8 @@ def to_rank_genes_groups(
         raise ValueError(f"key_added={key_added!r} must be text without a slash, and not the key of a stored test.")
 
     fields = _fields(test, levels)
-    order = np.lexsort((-np.nan_to_num(fields["logfoldchanges"]), -fields["scores"]))
+    keys = np.nan_to_num(fields["logfoldchanges"]), fields["scores"], fields.pop("sure"), fields.pop("called")
+    order = np.lexsort(-np.array(keys))
     groupby = test.params["groupby"]
     if not _holds_just(in_memory(adata.obs).get(groupby), levels):
         codes = exposure_codes(sample_column(data, test.mod, groupby, "groupby"), levels)
@@ -92,20 +95,29 @@ def to_rank_genes_groups(
 
 
 def _fields(test: StoredTest, levels: tuple[str, ...]) -> dict[str, Floats]:
-    """Each of scanpy's numbers as levels by features."""
+    """Each of scanpy's numbers as levels by features, and with their signs, the hits and their sure changes."""
     results = load_results(test.adata, test.key)
+    direction = np.sign(results["estimate"])
+    results = results.assign(called=direction * results["significant"], sure=direction * sure_change(results))
 
     def wide(column: str) -> Any:
         return results[column].to_numpy().reshape(len(levels) - 1, -1)
 
-    base = test.entry.get("log_base")
+    changes = wide("log2fc")
+    if np.isnan(changes).all():
+        base = test.entry.get("log_base")
+        changes = _log2_fold_changes(test, levels) if base is None else wide("estimate") * np.log2(base)
     fields = {
         "scores": np.sign(wide("estimate")) * np.abs(wide("statistic")),
-        "logfoldchanges": _log2_fold_changes(test, levels) if base is None else wide("estimate") * np.log2(base),
+        "logfoldchanges": changes,
+        "called": wide("called"),
+        "sure": wide("sure"),
         "pvals": wide("pvalue"),
         "pvals_adj": wide("qvalue"),
     }
-    fields = {name: np.where(wide("status") == TESTED, values, _NEUTRAL[name]) for name, values in fields.items()}
+    fields = {
+        name: np.where(wide("status") == TESTED, values, _NEUTRAL.get(name, 0.0)) for name, values in fields.items()
+    }
     strongest = np.abs(fields["scores"]).argmax(axis=0)[None]
     for name, values in fields.items():
         own = np.take_along_axis(values, strongest, axis=0)

@@ -1,0 +1,35 @@
+"""A feature of some modality, as an exposure or a covariate."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scsign._data import scale
+from scsign._data.container import matrix
+from scsign._data.library_sizes import library_totals
+from scsign._data.matrices import open_table
+
+ENTERS_AS = "scsign_enters_as"
+"""The key in such a column's `attrs`."""
+LOG_SHARE, VALUE = "log2 share", "value"
+
+
+def feature_column(adata: AnnData, name: str) -> pd.Series:
+    """The log2 of the feature's share if the table is compositional, since a count would mostly stand for depth.
+
+    A zero takes half of the feature's smallest share, in every sample alike. Other values enter as they are.
+    """
+    table = open_table(matrix(adata, None))
+    values, kind = table.take(features=adata.var_names == name).dense()[:, 0], VALUE
+    try:
+        profile = scale.profile_whole(table, adata.obs_names, adata.var_names)
+    except scale.MissingValuesError:  # reads are never missing, but a metabolite may be
+        profile = None
+    if profile is not None and profile.compositional and not scale.is_logged(profile, adata.uns, None):
+        filled = profile.row_sums > 0
+        totals = library_totals(adata, None, table.take(samples=filled), profile.row_sums[filled], profile.scale)
+        shares, values, kind = values[filled] / totals, np.full(len(values), np.nan), LOG_SHARE
+        values[filled] = np.log2(np.where(shares > 0, shares, shares.min(where=shares > 0, initial=1) / 2))
+    column = pd.Series(values, index=adata.obs_names)
+    column.attrs[ENTERS_AS] = kind
+    return column

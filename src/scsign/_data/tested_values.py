@@ -1,0 +1,74 @@
+"""Finding the values that a stored test ran on, after `X` may have been normalised."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from scipy import sparse
+
+from scsign._data import scale
+from scsign._data.container import matrix
+from scsign._data.matrices import open_table
+from scsign._data.witnesses import Sightings, Witnesses
+from scsign._stats.blocks import SCAN_CELLS
+from scsign._stats.table import Table
+from scsign._types import Floats, Ints
+
+
+def tested_matrix(adata: AnnData, key: str, entry: dict[str, Any], rows: Ints) -> Any:
+    """The tested matrix if it is unchanged, else a copy of it elsewhere in the object, else one with scaling undone."""
+    witnesses, layer = Witnesses.saved_in(adata.uns[key]), entry["params"]["layer"]
+    counted, changed = entry["scale"] == scale.COUNTS, []
+    for values in _matrices(adata, layer):
+        table = open_table(values).take(samples=rows)
+        seen = witnesses.sightings(adata, table)
+        if seen.agree and (len(seen.rows) or not counted or _whole_numbers(table)):
+            return values
+        changed.append((table, seen))
+    bases = [adata.uns["log1p"].get("base") or np.e, None] if "log1p" in adata.uns else [None]
+    for table, seen in changed:
+        for base in bases:
+            if (factors := _scale_factors(seen, base, len(rows))) is not None:
+                return _restored(table, base, factors, adata.n_obs, counted=counted)
+    place = "X" if layer is None else f"The layer {layer!r}"
+    raise ValueError(
+        f"{place} no longer holds the values that {key!r} tested, and no layer does. Put a copy of them in a layer, or "
+        "run the test again. The stored results are not affected."
+    )
+
+
+def _matrices(adata: AnnData, layer: str | None) -> Iterator[Any]:
+    for name in dict.fromkeys([layer, *adata.layers, None]):
+        if adata.X is not None if name is None else name in adata.layers:
+            yield matrix(adata, name)
+    raw = adata.raw
+    if raw is not None and raw.var_names.is_unique and adata.var_names.isin(raw.var_names).all():
+        yield raw[:, raw.var_names.get_indexer(adata.var_names)].X
+
+
+def _whole_numbers(table: Table) -> bool:
+    return not any((block.data % 1).any() for block in table.blocks(SCAN_CELLS))
+
+
+def _unlogged(values: Floats, base: float | None) -> Floats:
+    with np.errstate(over="ignore"):
+        return values if base is None else np.expm1(values * np.log(base))
+
+
+def _scale_factors(seen: Sightings, base: float | None, n_rows: int) -> Floats | None:
+    """What each sample's values must be multiplied by to be as they were, if one factor does that for every sample."""
+    now, factors = _unlogged(seen.now, base), np.full(n_rows, np.nan)
+    if not (np.isfinite(now) & (now > 0)).all():
+        return None
+    factors[seen.rows] = seen.then / now
+    restores = Sightings(seen.rows, seen.then, now * factors[seen.rows]).agree
+    return factors if restores and (factors > 0).all() else None
+
+
+def _restored(table: Table, base: float | None, factors: Floats, n_obs: int, *, counted: bool) -> sparse.csc_array:
+    """Over all samples, of which those that took no part are empty."""
+    values = table.read()
+    data = _unlogged(values.data, base) * factors[values.indices]
+    cells = np.rint(data) if counted else data, table.rows[values.indices], values.indptr
+    return sparse.csc_array(cells, shape=(n_obs, values.shape[1]))

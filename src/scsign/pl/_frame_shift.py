@@ -1,0 +1,134 @@
+"""The shift between the groups: what suggests it, how sure it is, and what hangs on it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from scsign._stats.shift import log_prior
+from scsign._types import Floats
+from scsign.pl._canvas import DOWN, GUIDE, INK, LITERAL, MUTED, UP, Target, caption, colour, legend, panels
+from scsign.pl._contrasts import Contrast
+from scsign.pl._names import clip, feature_names
+
+_MOST_NAMES = 20
+_LN2 = np.log(2)
+
+
+@dataclass(frozen=True)
+class _Shift:
+    """One contrast's record. Shifts are in log2 units, like the fold changes of the other plots."""
+
+    contrast: Contrast
+    shade: str
+
+    def stored(self, name: str) -> Floats:
+        return np.array(self.contrast.entry["shift"][name][self.contrast.index], dtype=float)
+
+    def log2(self, name: str) -> Floats:
+        return self.stored(name) / _LN2
+
+    @property
+    def own(self) -> pd.Series:
+        """The shift at which each candidate would be unchanged."""
+        entry, results = self.contrast.entry, self.contrast.results.set_index("feature")
+        changes = results.loc[results.index.isin(entry["frame"]["candidates"]), "log2fc"]
+        return changes * entry["shift"]["step"] + self.log2("median")
+
+
+def draw_shift(found: list[Contrast], label_by: str | None, target: Target) -> list[Axes]:
+    """The three panels that `pl.reference_frame` describes."""
+    shifts = [_Shift(contrast, colour(contrast.index + 1) if found[1:] else INK) for contrast in found]
+    own = pd.DataFrame({index: shift.own for index, shift in enumerate(shifts)})
+    sd = found[0].entry["params"]["shift_sd"]
+    marks = np.hstack([[shift.log2(name) for name in ("low", "high", "rival")] for shift in shifts])
+    marks = np.hstack([marks, own.quantile([0.02, 0.98]).to_numpy().ravel(), np.array([-2.5, 2.5]) * min(sd, 4) / _LN2])
+    limits = np.array([np.nanmin(marks), np.nanmax(marks)])
+    limits += np.array([-0.06, 0.06]) * np.ptp(limits)
+
+    axes = panels(target, 3, (7.2, 2.7), columns=1)
+    if len(own) <= _MOST_NAMES:
+        _named_candidates(axes[0], own.clip(*limits), shifts, label_by)
+    else:
+        _crowd(axes[0], own.clip(*limits), shifts, limits)
+    _beliefs(axes[1], shifts, sd, limits)
+    _tallies(axes[2], shifts)
+    for ax in axes:
+        ax.set_xlim(*limits)
+        for shift in shifts:
+            ax.axvspan(float(shift.log2("low")), float(shift.log2("high")), color=shift.shade, alpha=0.1, linewidth=0)
+            if np.isfinite(rival := float(shift.log2("rival"))):
+                ax.axvline(rival, **GUIDE | {"color": shift.shade, "linestyle": ":", "linewidth": 1.2})
+    entry = found[0].entry
+    scope = (
+        f"per {entry['shift']['step']:.3g} of {clip(entry['params']['groupby'])}"
+        if entry["continuous"]
+        else found[0].title
+    )
+    scope = "against the reference" if found[1:] else scope
+    axes[2].set_xlabel(f"shift: log2 change in the unchanged features' share of the library\n{scope}", **LITERAL)
+    return axes
+
+
+def _crowd(ax: Axes, own: pd.DataFrame, shifts: list[_Shift], limits: Floats) -> None:
+    edges = np.linspace(limits[0], limits[1], int(np.clip(3 * np.sqrt(len(own)), 20, 100)))
+    for index, shift in enumerate(shifts):
+        counts = np.histogram(own[index].dropna(), edges)[0]
+        ax.stairs(counts, edges, fill=len(shifts) == 1, color=shift.shade if shifts[1:] else MUTED, linewidth=1.3)
+    ax.set_ylabel("candidates")
+    ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+    caption(
+        ax, "Where each candidate would be unchanged", f"{len(own):,} common features; one narrow crowd fixes the shift"
+    )
+
+
+def _named_candidates(ax: Axes, own: pd.DataFrame, shifts: list[_Shift], label_by: str | None) -> None:
+    own = own.loc[own.mean(axis=1).sort_values().index]
+    for index, shift in enumerate(shifts):
+        ax.scatter(own[index], range(len(own)), s=18, color=shift.shade, linewidths=0, clip_on=False)
+    names = feature_names(shifts[0].contrast.adata, list(own.index), label_by)
+    ax.set_yticks(range(len(own)), names, fontsize="small" if len(own) <= 12 else "xx-small", **LITERAL)
+    ax.set_ylim(-0.7, len(own) - 0.3)
+    caption(ax, "Where each candidate would be unchanged", f"only {len(own)} features, which say little of the shift")
+
+
+def _beliefs(ax: Axes, shifts: list[_Shift], sd: float, limits: Floats) -> None:
+    x = np.linspace(limits[0], limits[1], 600)
+    handles = ax.plot(x, np.exp(log_prior(x * _LN2, sd)), color="#808080", linestyle="--", linewidth=1.1)
+    for shift in shifts:
+        edges = shift.log2("edges")
+        density = shift.stored("posterior") / np.diff(edges)
+        handles += ax.plot((edges[1:] + edges[:-1]) / 2, density / density.max(), color=shift.shade, linewidth=1.6)
+    names = [shift.contrast.title for shift in shifts] if shifts[1:] else ["posterior"]
+    legend(ax, handles, [f"prior (shift_sd = {sd:g})", *names], loc="upper left", bbox_to_anchor=(1, 1))
+    ax.set(ylim=(0, 1.08), yticks=[], ylabel="density, scaled to its peak")
+    note = "shaded: 95% of the posterior"
+    if len(shifts) == 1:
+        note += f", {shifts[0].log2('low'):+.2f} to {shifts[0].log2('high'):+.2f}"
+    rivals = any(np.isfinite(shift.stored("rival")) for shift in shifts)
+    caption(ax, "How sure the shift is", note + "; dotted: a rival reading" * rivals)
+
+
+def _tallies(ax: Axes, shifts: list[_Shift]) -> None:
+    for shift in shifts:
+        handles = []
+        for name, shade, style in ("n_higher", UP, "-"), ("n_lower", DOWN, "--"):
+            line: dict[str, Any] = {"color": shift.shade if shifts[1:] else shade, "linestyle": style, "linewidth": 1.5}
+            handles += ax.plot(shift.log2("counted_at"), shift.stored(name), **line)
+    if shifts[1:]:  # the colours are named in the panel above
+        handles = [ax.plot([], [], color=INK, linestyle=style)[0] for style in ("-", "--")]
+    continuous = shifts[0].contrast.entry["continuous"]
+    legend(
+        ax,
+        handles,
+        ["rising", "falling"] if continuous else ["higher", "lower"],
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+    )
+    ax.set_ylim(bottom=0)
+    ax.set_ylabel("features")
+    ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+    caption(ax, "What hangs on it", "features at p < 0.05, uncorrected, were the shift known")
