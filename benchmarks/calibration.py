@@ -4,6 +4,7 @@ from functools import cache, partial
 from typing import Any
 
 import implant
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 from harness import run
@@ -12,11 +13,16 @@ from methods import METHODS
 load_cohort = cache(implant.load_cohort)
 
 
-def implanted(scenario: implant.Scenario, cohort: str, seed: int) -> tuple[AnnData, dict[str, Any]]:
-    study = implant.make_study(load_cohort(cohort), scenario, seed)
+def as_case(study: implant.Study) -> tuple[AnnData, dict[str, Any]]:
     obs = study.obs.set_axis(study.obs.index.astype(str))
     adata = AnnData(study.counts.to_numpy(), obs=obs, var=pd.DataFrame({"truth": study.truth}))
-    return adata, {"covariates": ["batch"] if scenario.confounded else []}
+    return adata, {"covariates": list(obs.columns.drop("group"))}
+
+
+def implanted(scenario: implant.Scenario, cohort: str, seed: int) -> tuple[AnnData, dict[str, Any]]:
+    adata, arguments = as_case(implant.make_study(load_cohort(cohort), scenario, seed))
+    adata.var["true_log2fc"] = adata.var["truth"] * np.log2(scenario.fold)
+    return adata, arguments
 
 
 if __name__ == "__main__":

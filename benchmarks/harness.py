@@ -80,9 +80,19 @@ def _measure(
                 "false_share": (hits & ~changed).sum() / max(hits.sum(), 1),
                 "power": hits[changed].mean(),
                 "coverage": (unchanged["ci_low"] * unchanged["ci_high"] <= 0).mean() if "ci_low" in table else np.nan,
+                **_recovery(table[changed & common], study.var.get("true_log2fc")),
             }
         )
     return rows
+
+
+def _recovery(table: pd.DataFrame, truth: pd.Series | None) -> dict[str, float]:
+    """Sums over the changed features, so that runs can be pooled."""
+    if truth is None or "log2fc" not in table:
+        return {}
+    table = table.assign(truth=truth).dropna(subset="log2fc")
+    covered = table["truth"].between(table["log2fc_low"], table["log2fc_high"])
+    return {"n_changes": len(table), "recovered": (table["log2fc"] / table["truth"]).sum(), "covered": covered.sum()}
 
 
 def report(runs: pd.DataFrame, scenarios: list[str], figure: Path) -> None:
@@ -108,6 +118,10 @@ def report(runs: pd.DataFrame, scenarios: list[str], figure: Path) -> None:
     print(f"\nRuns a cell: {groups.size().groupby('method').min().to_dict()}")
     print(f"Standard errors of the false share: {errors.groupby('method').max().round(1).to_dict()} at most")
     print(f"\nCoverage of the null by 95% intervals, unchanged common features, over scenarios:\n{coverage}")
+    if "n_changes" in runs:
+        sums = groups[["n_changes", "recovered", "covered"]].sum().query("n_changes > 0")
+        shares = sums[["recovered", "covered"]].div(sums["n_changes"], axis=0).groupby("method").agg(["min", "max"])
+        print(f"\nlog2fc over the truth, and its coverage, changed common features, over scenarios:\n{shares.round(3)}")
     _plot(means.dropna(subset="power"), methods, figure)
 
 

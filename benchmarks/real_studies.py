@@ -1,28 +1,77 @@
-"""What the tests find in real comparisons, where only the biology can judge them."""
+"""The tests on real comparisons: judged by replication, by measured load, by leaving a sample out and by biology."""
 
-import os
-from pathlib import Path
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import real
+from anndata import AnnData
 from harness import load
-from methods import METHODS, sign_test
+from methods import METHODS, ours, sign_test
 
-COMPARISONS = {
-    "baxter_otu": {"groupby": "diagnosis", "reference": "normal", "groups": ["cancer"]},
-    "zeller_genus": {"groupby": "diagnosis"},
-    "dietswap": {"groupby": "nationality", "subject": "subject"},
-    "hmp_plaque": {"groupby": "subsite", "subject": "subject"},
-    "zhang_rnaseq": {"groupby": "mycn"},
+
+def on_frames(function: str, counts: pd.DataFrame, obs: pd.DataFrame, **options: Any) -> pd.DataFrame:
+    """One of our tests, as the yardsticks call it. ANCOM has no p-values, so its calls count as 0 and the rest as 1."""
+    adata = AnnData(counts.to_numpy(), obs=obs.copy(), var=pd.DataFrame(index=counts.columns))
+    table = ours(function, adata, **options)
+    if function == "ancom":
+        table["pvalue"] = table["qvalue"] = 1.0 - table["significant"]
+    return table
+
+
+JUDGED: dict[str, real.Method] = {
+    "sign_test": partial(on_frames, "sign_test"),
+    "sign_test, latent factors": partial(on_frames, "sign_test", latent_factors=True),
+    "Wilcoxon": real.wilcoxon,
+} | {
+    name + ", published" * published: partial(on_frames, name, published=published)
+    for name in ("ancombc", "aldex2", "ancom")
+    for published in (False, True)
 }
-COMPARED = ["sign_test", "sign_test, no latent factors", "ancombc", "aldex2", "ancom"]
 
 
-def hit_counts() -> None:
-    print("| Hits |", " | ".join(COMPARED), "|\n" + "|---" * (len(COMPARED) + 1) + "|")
-    for name, design in COMPARISONS.items():
-        hits = [METHODS[method](load(name).copy(), **design)["significant"].sum() for method in COMPARED]
-        print("|", name, "|", " | ".join(map(str, hits)), "|")
+def yardsticks() -> None:
+    halves, loads = ([real.load_study(name) for name in names] for names in (real.HALVES, real.LOADS))
+    print("| | Split halves | Against load | One sample out |\n" + "|---" * 4 + "|")
+    for name, method in JUDGED.items():
+        tallies = real.split_halves(method, halves), real.against_load(method, loads)
+        cells = [f"{tally.hits:,} / {tally.confirmed:,} / {tally.opposite}" for tally in tallies]
+        studies = ("he_infants", "qin_cirrhosis") if name.startswith(("sign_test", "Wilcoxon")) else ()
+        cells.append(", ".join(f"{real.leave_one_out(method, *real.load_study(study)):.2f}" for study in studies))
+        print("|", name, "|", " | ".join(cells), "|", flush=True)
+
+
+def calls(table: pd.DataFrame) -> str:
+    signs = np.sign(table.query("significant")["estimate"])
+    return f"{(signs > 0).sum()} higher and {(signs < 0).sum()} lower of {len(table)}"
+
+
+def antibiotics() -> None:
+    for drug in ("vanc", "clinda"):
+        table = sign_test(load("schubert_mice").copy(), "antibiotic", reference="control", groups=[drug])
+        lost = table.query("prevalence_reference >= 0.8 and prevalence_group == 0")
+        print(f"schubert_mice, {drug}: {calls(table)}; of the taxa that vanish, {calls(lost)}")
+
+
+def cell_types() -> None:
+    print("kang_cell_types:", calls(sign_test(load("kang_cell_types").copy(), subject="subject")))
+
+
+def yeast() -> None:
+    adata = load("yeast_snf2").copy()
+    filtered = adata[:, adata.X.sum(axis=0) >= 2000].copy()
+    before, after = (sign_test(each).query("significant") for each in (adata, filtered))
+    flipped = (before["estimate"] * after["estimate"] < 0).sum()
+    sure = before[["log2fc_low", "log2fc_high"]].abs().min(axis=1).rank(ascending=False)
+    print(f"yeast_snf2: filtering reverses {flipped} of {len(before)} hits; YOR290C ranks {sure['YOR290C']:.0f}")
+
+
+def selex() -> None:
+    adata = load("selex").copy()
+    table = sign_test(adata, "condition")
+    shift = adata.uns["sign_test"]["shift"]
+    print(f"selex: {calls(table)}; shift {shift['median'][0]:.1f}, rival {shift['rival'][0]:.1f}")
 
 
 def dietswap_null() -> None:
@@ -36,18 +85,10 @@ def dietswap_null() -> None:
 
 
 def plaque_by_oxygen() -> None:
-    var = pd.read_csv(Path(os.environ["SCSIGN_TEST_DATA"]) / "data/hmp_plaque/var.csv", index_col=0)
-    table = sign_test(load("hmp_plaque").copy(), **COMPARISONS["hmp_plaque"]).join(var).query("status == 'tested'")
+    var = pd.read_csv(real.DATA / "hmp_plaque/var.csv", index_col=0)
+    table = sign_test(load("hmp_plaque").copy(), "subsite", subject="subject").join(var).query("status == 'tested'")
     table["common"] = table["prevalence_group"] + table["prevalence_reference"] >= 1
     print(table.groupby(["oxygen", "higher_in"])[["common", "significant"]].sum())
-
-
-def selex_frame() -> None:
-    adata = load("selex").copy()
-    sign_test(adata, "condition")
-    shares, selected = adata.X / adata.X.sum(axis=1, keepdims=True), (adata.obs["condition"] == "S").to_numpy()
-    grew, frame = shares[selected].mean(axis=0) > shares[~selected].mean(axis=0), adata.var["sign_test_frame"]
-    print(f"selex: {grew.sum()} of {len(grew)} features grew, {(grew & frame).sum()} of the frame's {frame.sum()}")
 
 
 def rnaseq_directions() -> None:
@@ -59,6 +100,6 @@ def rnaseq_directions() -> None:
 
 
 if __name__ == "__main__":
-    for part in (hit_counts, dietswap_null, plaque_by_oxygen, selex_frame, rnaseq_directions):
+    for part in (yardsticks, antibiotics, cell_types, yeast, selex, dietswap_null, plaque_by_oxygen, rnaseq_directions):
         part()
         print()

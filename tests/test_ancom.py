@@ -12,7 +12,7 @@ from statsmodels.stats.multitest import multipletests
 import scsign as ss
 from scsign._stats import ancom
 from scsign._stats.effects import CORRECTIONS
-from scsign._stats.log_counts import Matching, Thinning
+from scsign._stats.log_counts import Thinning
 
 
 def assert_percentiles(found, expected, group, baseline):
@@ -61,9 +61,7 @@ def test_published_w_counts_corrected_tests_against_the_others_only(correction):
 
 def test_default_corrects_the_deciding_ratio_across_features(monkeypatch):
     adata = simulate(1, n_features=21, n_raised=3)
-    monkeypatch.setattr(
-        ancom, "match_depths", lambda *_, **__: Matching(Thinning(np.ones(40), 1), np.ones(21, dtype=bool))
-    )
+    monkeypatch.setattr("scsign._data.compositions.Part.thinning", Thinning(np.ones(40), 1))
     # With equal groups and no thinning, each ratio has Student's test.
     logs, pvalues = np.log1p(adata.X), np.ones((21, 21))
     for i, k in permutations(range(21), 2):

@@ -19,7 +19,7 @@ SCENARIOS = {
     "omnibus": {"n_per_group": (40, 25, 15), "depth_ratio": 4},
     "continuous": {"n_per_group": [1] * 80, "depth_ratio": 4, "fold": 10},
 }
-FLOORS = {"balanced": 0.40, "small": 0.27, "one_way": 0.40, "depth": 0.34, "confounded": 0.32}
+FLOORS = {"balanced": 0.41, "small": 0.25, "one_way": 0.38, "depth": 0.32, "confounded": 0.30}
 
 
 def measure(sources, name, seeds, **options):

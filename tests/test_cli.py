@@ -46,7 +46,10 @@ def test_example_is_the_main_job(capsys):
     expected = ss.get.results(adata).set_index(["group", "feature"])
     table = pd.read_csv("a/b/results.tsv", sep="\t").set_index(["group", "feature"])
     np.testing.assert_allclose(table["pvalue"], expected.loc[table.index, "pvalue"])
-    assert table.loc["high", "pvalue"].is_monotonic_increasing
+    high = table.loc["high"]
+    assert high["significant"].is_monotonic_decreasing
+    assert high.query("significant")[["log2fc_low", "log2fc_high"]].abs().min(axis=1).is_monotonic_decreasing
+    assert high.query("~significant")["pvalue"].is_monotonic_increasing
     assert names("a/b") == ALWAYS | {"reference_frame.png"}
     assert Path("a/b/volcano.png").read_bytes().startswith(b"\x89PNG")
     assert Path("a/b/methods.txt").read_text().strip() == ss.get.methods_text(ad.read_h5ad("a/b/results.h5ad"))

@@ -14,7 +14,8 @@ HIGH = {"reference": "ctrl", "groups": ["high"]}
 METHODS = ["sign_test", "aldex2", "ancom", "ancombc"]
 COLUMNS = [
     *("feature", "group", "reference", *NUMBERS, "significant", "higher_in"),
-    *("prevalence_group", "prevalence_reference", "status"),
+    *("prevalence_group", "prevalence_reference", "status", "contrast", "log2fc", "log2fc_low", "log2fc_high"),
+    *("mean_share_group", "mean_share_reference", "n_group", "n_reference"),
 ]
 
 
@@ -58,9 +59,22 @@ class TestResults:
         assert table.loc["t28", "estimate"] > 0 > table.loc["t19", "estimate"]
         assert list(table.loc[["t28", "t19"], "higher_in"]) == ["high", "ctrl"]
         assert table.loc["t40", ["prevalence_reference", "prevalence_group"]].tolist() == [0, 0.75]
-        assert small.uns[method]["format_version"] == 1
+        assert small.uns[method]["format_version"] == 2
         np.testing.assert_array_equal(small.X, counts)
         np.testing.assert_array_equal(small.obs["library_size"], counts.sum(axis=1))
+
+    def test_shares_sizes_and_fold_changes(self, small, test, method, published):
+        shares = small.to_df().div(small.X.sum(axis=1), axis=0)[2:].groupby(small.obs["group"].astype(str)).mean()
+        table = test(small[2:].copy(), published=published)
+        np.testing.assert_allclose(table[["mean_share_group", "mean_share_reference"]].T, shares.loc[["high", "ctrl"]])
+        assert set(zip(table["contrast"], table["n_group"], table["n_reference"], strict=True)) == {
+            ("high vs ctrl", 24, 22)
+        }
+        changes = table[["log2fc", "log2fc_low", "log2fc_high"]]
+        if method != "sign_test":
+            logs = table[["estimate", "ci_low", "ci_high"]]
+            np.testing.assert_allclose(changes, logs if method == "aldex2" else logs / np.log(2))
+        assert changes.isna().all(axis=None) == (published and method == "sign_test")
 
     def test_swapped_labels_mirror_the_effect(self, small, test, published):
         forward, backward = (
@@ -232,6 +246,34 @@ class TestRefusals:
     )
     def test_arguments(self, small, refused, options, error, message):
         refused(small, message, error, **options)
+
+
+@pytest.mark.parametrize("covariates", [[], ["marker", "sex"]])
+def test_no_result_depends_on_the_reference_or_on_a_third_level(small, test, covariates):
+    small.obs["marker"] = np.exp(np.random.default_rng(0).normal(size=72) + 1.5 * (small.obs["group"] == "low"))
+    alone, first = test(small, covariates=covariates), test(small, groups=None, covariates=covariates)
+    second = test(small, reference="high", groups=None, covariates=covariates).query("group == 'ctrl'")
+    first = first.query("group == 'high'")
+    assert_same(first, alone, [*NUMBERS, "log2fc", "log2fc_low"], tolerance=0)
+    omnibus = [name for name in first if name.startswith("omnibus") and name != "omnibus_significant"]
+    assert omnibus
+    assert_same(first, second, ["pvalue", *omnibus], 1e-4)  # ALDEx2 works in single precision
+
+
+def test_blanks_as_a_third_level_cost_no_hit(small, test):
+    expected, low = test(small), (small.obs["group"] == "low").to_numpy()
+    small.X[low] = np.random.default_rng(0).multinomial(50, small.X.sum(axis=0) / small.X.sum(), low.sum())
+    assert_same(test(small, groups=None).query("group == 'high'"), expected, tolerance=0)
+
+
+def test_two_features_cannot_show_which_changed(small, refused):
+    refused(small[:, [1, 28]].copy(), "among 2 features|at least 3 features")
+
+
+def test_the_order_of_features_does_not_matter_at_20_reads(small, test):
+    rng = np.random.default_rng(0)
+    small.X = rng.multinomial(20, small.X / small.X.sum(axis=1, keepdims=True))
+    assert_same(test(small[:, rng.permutation(60)].copy()), test(small), tolerance=1e-5)
 
 
 def test_an_interaction_of_covariates(small, test):

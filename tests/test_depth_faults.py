@@ -58,16 +58,14 @@ def test_whole_numbers_that_are_no_counts_are_refused(form, message):
         run(table_of(form(unequal_depths(0)), group=GROUP), method="ancombc")
 
 
-@pytest.mark.parametrize("layer", [None, "thinned"])
-def test_a_library_size_that_a_test_wrote_does_not_outlive_its_counts(layer):
-    thinned = unequal_depths(0)
-    adata = table_of(community(np.random.default_rng(0), 200, 200, depth=12_000), group=GROUP)
-    run(adata)
-    if layer is None:
-        adata.X = thinned
-    else:
-        adata.layers[layer] = thinned
-    assert_same(run(adata, frame="total", layer=layer), run(table_of(thinned, group=GROUP), frame="total"))
+def test_one_shallow_sample_costs_little(study):
+    adata = study("dietswap")
+    adata = adata[adata.obs["timepoint"] == 1]
+    counts, group = np.array(adata.X), adata.obs["nationality"].to_numpy()
+    shallow = np.random.default_rng(0).multinomial(100, counts[0] / counts[0].sum())
+    before = run(table_of(counts, group=group))
+    after = run(table_of(np.vstack([counts, shallow]), group=np.append(group, group[0])))
+    assert after["significant"].sum() >= 0.85 * before["significant"].sum() > 25
 
 
 def test_the_library_size_from_before_filtering_is_used(small):
@@ -88,4 +86,4 @@ def test_a_feature_that_never_reaches_a_soft_floor_is_not_tested(method):
     counts *= counts > 3
     counts[:, 0] = 2 * (np.arange(200) % 10 == 0)
     table = run(table_of(counts, group=GROUP), method=method)
-    assert table.loc["0", ["status", "prevalence_group"]].tolist() == ["low prevalence", 0.1]
+    assert table.loc["0", ["status", "prevalence_group"]].tolist() == ["below detection floor", 0.1]

@@ -150,5 +150,5 @@ def test_proportions_and_a_lone_feature_are_refused(small, method):
     small.layers["shares"] = small.X / small.X.sum(axis=1, keepdims=True)
     with pytest.raises(ValueError, match="proportions"):
         run(method, small, reference="ctrl", layer="shares")
-    with pytest.raises(ValueError, match="at least 2 features"):
+    with pytest.raises(ValueError, match="at least 3 features"):
         run(method, small[:, :1].copy(), reference="ctrl")

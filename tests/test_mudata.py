@@ -61,6 +61,51 @@ def test_the_frame_is_fixed_in_the_modality(mdata):
     assert run(mdata, mod="taxa", **HIGH).loc["t01", "status"] == "in the frame"
 
 
+class TestAFeatureAsAColumn:
+    @pytest.fixture
+    def both(self, small):
+        """A metabolite that follows depth and nothing else, and one that follows the share of t02."""
+        rng = np.random.default_rng(1)
+        counts = rng.binomial(small.X, np.geomspace(0.02, 1, 72)[rng.permutation(72), None])
+        share = counts[:, 2] / counts.sum(axis=1)
+        assert (share == 0).any()
+        levels = np.log([counts.sum(axis=1), share + 1e-4]).T + rng.normal(0, 0.3, (72, 2))
+        mets = ad.AnnData(levels, obs=small.obs[["group"]], var=pd.DataFrame(index=["depth", "product"]))
+        mets.obs["by_hand"] = np.log2(np.where(share > 0, share, share[share > 0].min() / 2))
+        return mudata.MuData({"taxa": ad.AnnData(counts, obs=small.obs[[]], var=small.var[[]]), "mets": mets})
+
+    @pytest.mark.parametrize("form", ["counts", "percent", "filtered"])
+    def test_a_taxon_enters_as_the_log2_of_its_share(self, both, form):
+        if form == "percent":
+            both["taxa"].X = 100 * both["taxa"].X / both["taxa"].X.sum(axis=1, keepdims=True)
+        if form == "filtered":
+            both = mudata.MuData(
+                {"taxa": ss.pp.filter_features(both["taxa"], min_prevalence=0.7), "mets": both["mets"]}
+            )
+        options = {"mod": "mets", "frame": "none"}
+        assert_same(*(run(both, covariates=[name], **HIGH, **options) for name in ("taxa:t02", "by_hand")))
+        expected, table = (run(both, name, **options) for name in ("by_hand", "taxa:t02"))
+        assert_same(table, expected)
+        assert table["significant"].tolist() == [False, True]
+        assert table["contrast"].iloc[0] == "per unit of log2 share of taxa:t02"
+        assert "log2 share of the library" in ss.get.methods_text(both)
+
+    def test_its_plot_outlives_the_taxas_normalisation(self, both):
+        ss.tl.sign_test(both, "taxa:t02", mod="mets", frame="none")
+        both["taxa"].X = np.log1p(both["taxa"].X)
+        drawn = ss.pl.feature(both, "product").collections[0].get_offsets()[:, 0]
+        np.testing.assert_allclose(drawn, both["mets"].obs["by_hand"])
+
+    @pytest.mark.parametrize("kind", ["concentrations", "whole intensities", "with a gap"])
+    def test_other_values_enter_as_they_are(self, mdata, kind):
+        values = np.random.default_rng(2).uniform(2000, 9000, (71, 5))
+        values = {"concentrations": values / 1000, "whole intensities": values.round()}.get(kind, values)
+        values[0, 3] = np.nan if kind == "with a gap" else values[0, 3]
+        mdata["mets"].X, mdata["mets"].obs["by_hand"] = values, values[:, 0]
+        with pytest.warns(ss.ScsignWarning, match="Left out 1"):
+            assert_same(*(run(mdata, name, mod="taxa") for name in ("mets:butyrate", "mets:by_hand")))
+
+
 class TestRealStudies:
     @pytest.fixture(autouse=True)
     def cache(self, shared, tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from builders import table_of
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.colors import to_hex
@@ -68,8 +69,9 @@ def test_volcano_draws_each_feature_in_the_colour_of_its_call(adata, method):
         DOWN: "significant & estimate < 0",
         MUTED: "~significant",
     }.items():
-        assert_points(points(ax, colour), table.query(rows)["estimate"], table.query(rows)["y"])
+        assert_points(points(ax, colour), table.query(rows)["log2fc"], table.query(rows)["y"])
     assert {text.get_text() for text in texts(ax, "label")} == set(table.query("significant").nlargest(10, "y").feature)
+    assert ax.get_xlabel().startswith("log2 fold change")
     assert "← higher in ctrl" in ax.get_xlabel()
     assert "higher in high →" in ax.get_xlabel()
     assert ax.get_ylabel().startswith("W") == (method == "ancom")
@@ -77,7 +79,7 @@ def test_volcano_draws_each_feature_in_the_colour_of_its_call(adata, method):
 
 def test_labels_on_one_spot_stay_apart_at_any_size_and_repeat(adata):
     stored = adata.varm["sign_test"]
-    stored.loc[stored.index[:12], ["estimate", "statistic", "pvalue", "significant"]] = [3.0, 9.0, 1e-20, True]
+    stored.loc[stored.index[:12], ["log2fc", "statistic", "pvalue", "significant"]] = [3.0, 9.0, 1e-20, True]
     first, second = ss.pl.volcano(adata), ss.pl.volcano(adata)
     assert_labels_apart(first)
     assert_labels_apart(second)
@@ -91,7 +93,7 @@ def test_a_pvalue_of_zero_is_drawn_above_all_others(adata):
     adata.varm["sign_test"].loc["t40", "pvalue"] = 0.0
     ax = ss.pl.volcano(adata)
     x, y = points(ax)[points(ax)[:, 1].argmax()]
-    assert x == adata.varm["sign_test"].loc["t40", "estimate"]
+    assert x == adata.varm["sign_test"].loc["t40", "log2fc"]
     assert y < ax.get_ylim()[1] < np.inf
     assert "p = 0" in texts(ax, "note")[0].get_text()
 
@@ -133,10 +135,15 @@ def test_named_labels(adata):
 def test_forest_rows_carry_their_own_intervals(adata):
     ax, table = ss.pl.forest(adata, features=6), ss.get.results(adata).set_index("feature")
     rows = table.loc[ticks(ax.get_yticklabels())]
-    assert set(rows.index) == set(table.nsmallest(6, "pvalue").index)
-    assert rows["estimate"].is_monotonic_decreasing
-    assert_points(points(ax), rows["estimate"], range(6))
-    np.testing.assert_allclose(np.array(ax.collections[0].get_segments())[:, :, 0], rows[["ci_low", "ci_high"]])
+    sure = table.query("significant")[["log2fc_low", "log2fc_high"]].abs().min(axis=1)
+    assert set(ticks(ss.pl.forest(adata, features=3).get_yticklabels())) == set(sure.nlargest(3).index)
+    assert {text.get_text() for text in texts(ss.pl.volcano(adata, labels=3), "label")} == set(sure.nlargest(3).index)
+    assert rows["log2fc"].is_monotonic_decreasing
+    assert_points(points(ax), rows["log2fc"], range(6))
+    drawn, bounds = np.array(ax.collections[0].get_segments())[:, :, 0], rows[["log2fc_low", "log2fc_high"]].to_numpy()
+    np.testing.assert_allclose(drawn[np.isfinite(bounds)], bounds[np.isfinite(bounds)])
+    (arrow,) = (line for line in ax.lines if line.get_marker() in "<>")
+    assert (arrow.get_marker(), rows.index[arrow.get_ydata()[0]]) == (">", "t40")
     assert ticks(ss.pl.forest(adata, features=["t05", "t01"]).get_yticklabels()) == ["t05", "t01"]
 
 
@@ -179,7 +186,36 @@ def test_continuous_exposure(adata):
     assert "rises with age →" in ss.pl.volcano(adata).get_xlabel()
 
 
-@pytest.mark.parametrize("frame", ["stable", "rionorm2", ["t00", "t01", "t03"], ["t00"]])
+@pytest.mark.parametrize("plot", [ss.pl.volcano, ss.pl.forest])
+def test_a_test_without_fold_changes_shows_its_estimate(adata, plot):
+    ss.tl.sign_test(adata, "group", **TWO, published=True)
+    ax = plot(adata)
+    assert ax.get_xlabel().startswith("log odds")
+    assert np.isin(points(ax)[:, 0], adata.varm["sign_test"]["estimate"]).all()
+
+
+def test_the_shift_panels_show_a_frame_that_has_failed():
+    # 16 features grow fourfold and 4 do not: the crowd is where the changed ones are, and the picture must show both.
+    rng, group = np.random.default_rng(0), np.repeat(["a", "b"], 30)
+    amounts = rng.lognormal(0, 0.3, (60, 20)) * np.where(np.outer(group == "b", np.arange(20) < 16), 4, 1)
+    adata = table_of(rng.poisson(10**5 * amounts / amounts.sum(axis=1, keepdims=True)), group=group)
+    ss.tl.sign_test(adata, "group")
+    own, beliefs, tallies = ss.pl.reference_frame(adata).axes
+    np.testing.assert_allclose(np.sort(points(own)[:, 0]), np.log2([1 / 3.4] * 4 + [4 / 3.4] * 16), atol=0.4)
+    (x, prior), (shifts, posterior) = (line.get_data() for line in beliefs.lines[:2])
+    np.testing.assert_allclose(prior, np.exp(-0.5 * (x * np.log(2) / 0.35) ** 2))
+    assert shifts[posterior.argmax()] == pytest.approx(np.log2(4 / 3.4), abs=0.15)
+    higher, lower = (np.interp(np.log2([1 / 8, 1 / 1.9, 3]), *line.get_data()) for line in tallies.lines[:2])
+    np.testing.assert_allclose([higher, lower], [[20, 16, 0], [0, 4, 20]], atol=0.5)
+
+
+def test_the_shift_of_one_level_or_of_all(adata):
+    for group, names in (None, ["low vs ctrl", "high vs ctrl"]), ("low", ["posterior"]):
+        figure = ss.pl.reference_frame(adata, "levels", group=group, ax=Figure().subplots(3))
+        assert ticks(figure.axes[1].get_legend().get_texts())[1:] == names
+
+
+@pytest.mark.parametrize("frame", ["rionorm2", ["t00", "t01", "t03"], ["t00"]])
 def test_frame_panels(adata, frame):
     ss.tl.sign_test(adata, "group", **TWO, frame=frame)
     candidates, stability, share = ss.pl.reference_frame(adata).axes
@@ -255,7 +291,7 @@ def test_names_stay_text_and_plots_change_nothing(tmp_path):
     drawn += [ss.pl.ma(adata, "_$^$", group="_low"), ss.pl.feature(adata, r"$\badt40$"), ss.pl.reference_frame(adata)]
     for each in drawn:
         each.figure.savefig(io.BytesIO(), dpi=40)  # any of these names would fail as a formula
-    assert ticks(drawn[-1].axes[1].get_legend().get_texts()) == ["_low", r"$\x$"]
+    assert ticks(drawn[-1].axes[1].get_legend().get_texts())[1:] == ["_low vs $_$", r"$\x$ vs $_$"]
     assert repr(adata) == before
     assert dict(matplotlib.rcParams) == settings
 
@@ -300,7 +336,7 @@ def test_mudata():
     values = data["metabolites"].to_df()["m0"]
     high = values[data.obs["group"].reindex(values.index) == "high"]
     np.testing.assert_allclose(np.sort(scatters(ss.pl.feature(data, "m0"))[1].get_offsets()[:, 1]), np.sort(high))
-    assert len(points(ss.pl.reference_frame(data).axes[1])) == data["taxa"].var["sign_test_frame"].sum()
+    assert ss.pl.reference_frame(data).axes[2].get_xlabel().endswith("high vs ctrl")
     ss.tl.aldex2(data, "group", **TWO, mod="taxa", n_instances=4)
     ss.tl.null_check(data, mod="metabolites", n_permutations=2)
     assert len(points(ss.pl.effect(data))) == len(points(ss.pl.ma(data))) > 50

@@ -19,11 +19,12 @@ def test_getter_has_our_numbers_best_first(method):
     ss.tl.to_rank_genes_groups(adata, method)
     table = exported(adata, "high")
     ours = ss.get.results(adata, method).set_index("feature").loc[table.index]
-    assert table["scores"].is_monotonic_decreasing
+    sure = np.maximum(ours["log2fc_low"], 0) + np.minimum(ours["log2fc_high"], 0)
+    assert sure.where(ours["significant"], 0).is_monotonic_decreasing
+    assert table["scores"][~ours["significant"]].is_monotonic_decreasing
     np.testing.assert_allclose(table["scores"], np.sign(ours["estimate"]) * ours["statistic"].abs())
     np.testing.assert_allclose(table[["pvals", "pvals_adj"]], ours[["pvalue", "qvalue"]])
-    if method != "sign_test":
-        np.testing.assert_allclose(table["logfoldchanges"], ours["estimate"] / (1 if method == "aldex2" else np.log(2)))
+    np.testing.assert_allclose(table["logfoldchanges"], ours["log2fc"])
     np.testing.assert_allclose(exported(adata, "ctrl").loc[table.index], table * [-1, -1, 1, 1])
 
 
@@ -36,9 +37,9 @@ def fourfold():
     return ad.AnnData(counts, obs=obs, var=pd.DataFrame(index=["up", "down", "new", "spike", "never"]))
 
 
-def test_sign_tests_export_a_real_log2_fold_change():
+def test_published_sign_tests_export_a_ratio_of_means():
     adata = fourfold()
-    ss.tl.sign_test(adata, "mutant", frame=["spike"])
+    ss.tl.sign_test(adata, "mutant", frame=["spike"], published=True, estimator="marginal")
     ss.tl.to_rank_genes_groups(adata)
     table = exported(adata, "1")
     # Each sum over 10 samples gains half of the smallest ratio, which is 1.
@@ -49,13 +50,13 @@ def test_sign_tests_export_a_real_log2_fold_change():
 
 
 def test_logged_values_are_unlogged():
-    plain, logged = fourfold(), fourfold()
-    logged.X = logged.X.astype(float)
-    sc.pp.log1p(logged, base=2)
-    for adata in (plain, logged):
-        ss.tl.sign_test(adata, "mutant", frame="none")
-        ss.tl.to_rank_genes_groups(adata)
-    np.testing.assert_allclose(exported(logged, "1")["logfoldchanges"], exported(plain, "1")["logfoldchanges"])
+    adata = fourfold()
+    adata.X = adata.X.astype(float)
+    sc.pp.log1p(adata, base=2)
+    ss.tl.sign_test(adata, "mutant", frame="none")
+    ss.tl.to_rank_genes_groups(adata)
+    # The depths sum to 55,000 in one group and 155,000 in the other, and each sum gains half of the smallest value.
+    assert exported(adata, "1").loc["up", "logfoldchanges"] == pytest.approx(np.log2(620_500 / 55_500))
 
 
 @pytest.mark.parametrize("key", ["sign_test", "levels"])

@@ -48,6 +48,23 @@ def test_the_methods_can_still_be_compared(saved):
     assert ss.pl.concordance(saved, KEYS[:4], group="high").axes[0].has_data()
 
 
+@pytest.mark.parametrize("key", KEYS)
+def test_its_parameters_still_run(saved, key):
+    ss.tl.null_check(saved, key, n_permutations=1)
+    assert saved.uns[key]["null_check"]["hits"].shape == (1, len(saved.uns[key]["groups"]))
+
+
+def test_version_1_lacks_the_new_columns():
+    saved = ad.read_h5ad(Path(__file__).parent / "data" / "results_format_1.h5ad")
+    table = ss.get.results(saved)
+    assert table.filter(regex="^(log2fc|mean_share|n_)").isna().all().tolist() == [True] * 7
+    assert list(table["contrast"].unique()) == ["low vs ctrl", "high vs ctrl"]
+    assert ss.pl.volcano(saved, group="high").get_xlabel().startswith("log odds")
+    assert "posterior" not in ss.get.methods_text(saved)
+    ss.tl.to_rank_genes_groups(saved)
+    assert saved.uns["rank_genes_groups"]["logfoldchanges"]["high"][0] > 1
+
+
 def test_a_newer_format_is_refused(saved):
     saved.uns["sign_test"]["format_version"] = FORMAT_VERSION + 1
     with pytest.raises(ValueError, match="Upgrade"):

@@ -140,7 +140,8 @@ class TestFrames:
         group = np.repeat(["a", "b"], 20)
         amounts = rng.lognormal(0, 0.5, (40, 100)) * np.where(np.outer(group == "b", np.arange(100) < 25), 400, 1)
         adata = table_of(rng.poisson(10**6 * amounts / amounts.sum(axis=1, keepdims=True)), group=group)
-        table = run(adata)
+        with pytest.warns(ss.ScsignWarning, match="two readings"):
+            table = run(adata)
         assert not adata.var["sign_test_frame"].iloc[:25].any()
         assert table["significant"].iloc[:25].all()
         assert table["significant"].iloc[25:].sum() <= 4
@@ -188,14 +189,14 @@ def test_an_effect_along_a_shared_factor_is_not_adjusted_away():
     factor = rng.normal(size=80) + 1.5 * group
     loadings = np.concatenate([np.tile([1, -1], 15), np.zeros(50)])
     counts = rng.poisson(200 * np.exp(0.5 * np.outer(factor, loadings) + 0.5 * rng.normal(size=(80, 80))))
-    assert run(table_of(counts, group=group))["significant"].iloc[:30].sum() >= 27
+    assert run(table_of(counts, group=group), latent_factors=True)["significant"].iloc[:30].sum() >= 27
 
 
 def test_a_shared_factor_that_is_noise_is_removed():
     rng = np.random.default_rng(12)
     logs = np.outer(rng.normal(size=120), np.tile([1, -1], 40)) + 0.5 * rng.normal(size=(120, 80))
     adata = table_of(rng.poisson(200 * np.exp(logs)), group=np.arange(120) % 2)
-    assert run(adata)["se"].median() < 0.75 * run(adata, latent_factors=False)["se"].median()
+    assert run(adata, latent_factors=True)["se"].median() < 0.75 * run(adata)["se"].median()
 
 
 def test_each_level_is_compared_with_the_reference_alone(small):
@@ -210,6 +211,15 @@ def test_the_omnibus_test_does_not_depend_on_the_reference(small):
     )
     np.testing.assert_allclose(first, second, rtol=1e-6)
     assert first["t40"] < 1e-5
+
+
+def test_the_standard_error_is_the_estimate_over_the_statistic(small):
+    for options in HIGH, {**HIGH, "sign": "s", "covariates": ["age"]}, {"groupby": "age", "frame": "total"}:
+        table = run(small, **options)
+        np.testing.assert_allclose(table["se"] * table["statistic"], table["estimate"])
+    # Without any difference, it is that of the log odds of Mann and Whitney's index, to within the small-sample terms.
+    even = run(table_of({"x": np.tile(np.arange(100), 2)}, group=np.repeat([0, 1], 100)), frame="none").loc["x"]
+    assert even["se"] == pytest.approx(4 * np.sqrt(201 / (12 * 100**2)), rel=0.02)
 
 
 def test_a_continuous_effect_is_per_unit(small):
@@ -240,6 +250,12 @@ def test_three_against_three_says_so(small, published):
         ({"frame": []}, "at least one feature"),
         ({"frame": "stable", "load": "age"}, "takes no frame"),
         ({"load": "sex"}, "positive number"),
+        ({"shift_sd": 0}, "must be a positive number"),
+        ({"shift_sd": 1, "frame": "total"}, "shift_sd applies only"),
+        ({"shift_sd": 1, "load": "age"}, "shift_sd applies only"),
+        ({"latent_factors": True, "frame": "total"}, "latent_factors applies only"),
+        ({"latent_factors": True, "estimator": "marginal"}, "latent_factors applies only"),
+        ({"latent_factors": True, "published": True}, "latent_factors applies only"),
     ],
 )
 def test_refuses_what_it_cannot_honour(small, options, message):
@@ -260,9 +276,11 @@ class TestRealStudies:
 
     def test_the_selex_frame_lies_in_the_unchanged_majority(self, study):
         adata = study("selex")
-        table = run(adata, "condition")
+        with pytest.warns(ss.ScsignWarning, match="two readings of 'S' against 'NS'"):
+            table = run(adata, "condition")
         shares, selected = adata.X / adata.X.sum(axis=1, keepdims=True), (adata.obs["condition"] == "S").to_numpy()
-        grew = shares[selected].mean(axis=0) > shares[~selected].mean(axis=0)
+        # Medians, since the mean share of some variants grows by one sample alone, which no rank test follows.
+        grew = np.median(shares[selected], axis=0) > np.median(shares[~selected], axis=0)
         assert 0 < grew.mean() < 0.2
         assert not (grew & adata.var["sign_test_frame"]).any()
         assert (table.query("significant")["higher_in"] == "S").all()

@@ -14,6 +14,7 @@ from scsign._stats.table import Table
 from scsign._types import Flags, Floats, Ints
 
 _ORDINARY_SHIFT = 2 * DEFAULT_SD
+_UNMATCHED: tuple[dict[tuple[int, int], Posterior], Ints] = {}, np.empty(0, dtype=int)
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Part:
     features: Flags
     shifts: dict[tuple[int, int], Posterior]
     """By the codes of its design; empty if depths are not to be matched."""
-    unchanged: Ints | None
+    unchanged: Ints
+    """The positions in `var` of the common features that agree with those shifts."""
 
     @property
     def table(self) -> Table:
@@ -70,7 +72,7 @@ def _followed(shift: Posterior) -> float:
 def _doubt(shift: Posterior) -> float:
     """The posterior's variance, with the part that is not followed as two more standard errors."""
     around = shift.around(shift.median)
-    return around.weights @ around.offsets**2 + ((shift.median - _followed(shift)) / 2) ** 2
+    return float(around.weights @ around.offsets**2) + ((shift.median - _followed(shift)) / 2) ** 2
 
 
 def contrast_parts(study: Study, shifts: Shifts | None) -> list[Part]:
@@ -78,7 +80,7 @@ def contrast_parts(study: Study, shifts: Shifts | None) -> list[Part]:
     parts = []
     for level, (samples, design) in enumerate(study.design.contrasts(), start=1):
         frame = None if shifts is None else shifts.contrasts[level - 1]
-        matching = ({}, None) if frame is None else ({(0, 1): frame.shift}, frame.members)
+        matching = _UNMATCHED if frame is None else ({(0, 1): frame.shift}, frame.members)
         parts.append(Part(study, [0, level], samples, design, study.testable(level), *matching))
     return parts
 
@@ -86,7 +88,7 @@ def contrast_parts(study: Study, shifts: Shifts | None) -> list[Part]:
 def whole_part(study: Study, shifts: Shifts | None, features: Flags) -> Part:
     """All levels at once."""
     design, everyone = study.design, np.ones(study.design.n_samples, dtype=bool)
-    matching = ({}, None) if shifts is None else (shifts.posteriors, shifts.members)
+    matching = _UNMATCHED if shifts is None else (shifts.posteriors, shifts.members)
     return Part(study, list(range(len(design.levels))), everyone, design, features, *matching)
 
 

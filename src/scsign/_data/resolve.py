@@ -131,7 +131,8 @@ def resolve(
     kept_subjects = None if subjects is None else subjects[keep]
     design = build_design(exposure[keep], levels, kept_terms, kept_subjects, guarded=not published)
     table, floored = whole.take(samples=keep), not published and scale.SIGNED not in accepts
-    sizes, wholes = profile.row_sums, np.ones(table.shape[0])
+    sizes = profile.row_sums
+    wholes = np.ones_like(sizes)
     if scale.SIGNED not in accepts:
         sizes = checked_library_size(adata, layer, table, profile.row_sums, found)
         wholes = totals(sizes, profile.row_sums, found)

@@ -46,7 +46,7 @@ class Profile:
     example: str
     """A cell that shows the scale, for messages."""
     could_be_logs: bool
-    """True for small fractions that nothing shows to be counts or shares of a whole, whatever `scale` takes them for."""
+    """True for small fractions that are not shares of a whole, whatever `scale` takes them for."""
     compositional: bool
     """Whether the values are plainly reads or shares of a whole, and not such things as concentrations."""
 

@@ -83,7 +83,7 @@ def score_cells(
     first, below, total, per_sample = 0, 0.0, 0.0, 1.0 / n
     while first < size:
         last, mass = first + 1, masses[np.uint64(order[first])]
-        while last < size and keys[last] == keys[first]:
+        while last < size and keys[last] <= keys[first] + 1:  # rounding may part a tie by one step
             mass += masses[np.uint64(order[last])]
             last += 1
         under = below + zeros if keys[first] >= 0 else below

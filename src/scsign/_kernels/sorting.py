@@ -11,7 +11,7 @@ WORK_ROWS = 4
 
 @kernel
 def sort_key(value: float) -> int:
-    """An integer in the order of the floats. Values that agree to 11 digits tie, so rounding cannot split a tie."""
+    """An integer in the order of the floats. Values that agree to 11 digits get the same one, or neighbours."""
     size = (np.float64(abs(value)).view(np.int64) + 2**15) >> 16
     return size if value >= 0 else -size
 

@@ -4,7 +4,7 @@ from scsign._kernels.jit import kernel
 from scsign._types import Floats, Ints
 
 AT, VALUE, SLOPE = range(3)
-MAX_KNOTS = 16
+MAX_KNOTS = 20
 REACH = 16.0  # in natural logs; a curve that has come this far stays level
 
 

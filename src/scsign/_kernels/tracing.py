@@ -12,7 +12,7 @@ from scsign._types import Floats, Ints
 
 _FAR_ENOUGH = 2.2  # past both bounds of an interval; a straight line continues from there
 _AIM = 2.6
-_SHORT_STEP = 1.2
+_SHORT_STEP = 1.6
 _LONG_STEP = 3.1
 _STRAIGHT = 0.15  # times the root of a feature's samples: a change in z over which the curve hardly bends
 _GROWTH = 4.0
@@ -86,14 +86,19 @@ def trace_curves(
         if not math.isnan(anchors[0, feature]):
             start, scale = anchors[0, feature], min(1.0, deviation / anchors[1, feature])
         curve[AT, 0], curve[VALUE, 0], size = 0.0, start, 1
-        stride = max(_LONG_STEP, _STRAIGHT * math.sqrt(len(samples)))
+        # The curve's shape matters to the shift, and to the p-value of what may be a hit. The others take long steps.
+        step = _LONG_STEP if abs(anchors[0, feature]) < _FAR_ENOUGH else _SHORT_STEP
+        step = max(step, _STRAIGHT * math.sqrt(len(samples)))
+        stride = min(
+            step, max(1.0, 0.5 * math.sqrt(problem.df))
+        )  # z levels off below the root of its degrees of freedom
         while size < MAX_KNOTS:
             place, shift = _next_knot(curve, size, first_step, stride)
             if place < 0:
                 break
             z = _statistic(shift, samples, amounts, least, floor, problem, work)[0]
             # What else the full test adds, for covariates and for the tail's shape, fades towards the root.
-            z = scale * z + (start - scale * plain) * min(1.0, (1.0 + z * z) / (1.0 + plain * plain))
+            z = scale * z + (start - scale * plain) * min(1.0, (1.0 + z * z) / (1.0 + plain * plain)) ** 1.5
             for at in range(size, place, -1):
                 curve[AT, at], curve[VALUE, at] = curve[AT, at - 1], curve[VALUE, at - 1]
             curve[AT, place], curve[VALUE, place] = shift, min(problem.largest_z, max(-problem.largest_z, z))
@@ -128,8 +133,7 @@ def _next_knot(curve: Floats, size: int, first_step: float, stride: float) -> tu
         end = size - 1 if side > 0 else 0
         at, z = side * curve[AT, end], side * curve[VALUE, end]
         if z > -_FAR_ENOUGH and at < REACH:
-            # Steps are short while z is significant, where its slope decides the p-value.
-            drop = max(z - 2 * _AIM, _SHORT_STEP) if z > _FAR_ENOUGH else min(z + _AIM, stride)
+            drop = max(z - 2 * _AIM, min(z + _AIM, stride))
             step = first_step * min(drop, stride) / _AIM
             if at > 0:
                 last = at - side * curve[AT, end - side]
@@ -171,12 +175,13 @@ def _statistic(
     table, cells, owners, along = problem.samples, work.cells, work.owners, work.along
     n, count = len(table), np.uint64(0)
     at_low, at_high = math.exp(shift * problem.low), math.exp(shift * problem.high)
+    tilt = math.sqrt(at_high / at_low)
     for cell in range(len(samples)):
         row = np.uint32(samples[cell])
         per_own = math.exp(-shift * table[row, POSITION])
         keep = per_own * min(table[row, SHALLOWEST] * at_low, table[row, SHALLOWEST + 1] * at_high)
         say = 1.0 / (per_own * (table[row, PEERS] * at_low + table[row, PEERS + 1] * at_high))
-        per_depth = max(table[row, PER_MATCHED] * at_high, table[row, PER_MATCHED + 1] * at_low)  # up to a factor
+        per_depth = max(table[row, PER_MATCHED] * tilt, table[row, PER_MATCHED + 1] / tilt)  # up to a common factor
         reads, keep = amounts[cell] * table[row, PER_UNIT], keep if keep < 1.0 - _FLAT else 1.0
         if not problem.counted:
             reads, keep, per_depth = reads * keep, 1.0, 1.0

@@ -63,21 +63,26 @@ def peers(depth: Floats, design: Design, position: Floats | None = None) -> Peer
     log_depth, position = np.log(depth), design.exposure[:, 0] if position is None else position
     trend, explained = split_trend(log_depth, design)
     if design.values is not None:
-        ends = np.exp(np.round(trend[[position.argmin(), position.argmax()], None] - trend, _DECIMALS))
+        ends = _ratios(trend[[position.argmin(), position.argmax()], None] - trend)
         return Peers(ends, ends / 2)
 
-    log_depth = np.round(log_depth - explained, _DECIMALS)
+    log_depth = log_depth - explained
     groups = [design.codes == code for code in range(len(design.levels))]
     quantile = np.empty(design.n_samples)
     for group in groups:
-        quantile[group] = (rankdata(log_depth[group]) - 0.5) / group.sum()
+        quantile[group] = (rankdata(log_depth[group].round(_DECIMALS)) - 0.5) / group.sum()
     found = Peers(np.full((2, design.n_samples), np.inf), np.zeros((2, design.n_samples)))
     for group in groups:
         end = int(position[group][0])
-        relative = np.exp(np.round(_quantiles(log_depth[group], quantile) - log_depth, _DECIMALS))
+        relative = _ratios(_quantiles(log_depth[group], quantile) - log_depth)
         found.shallowest[end] = np.minimum(found.shallowest[end], relative)
         found.mean[end] += group.mean() * relative
     return found
+
+
+def _ratios(logs: Floats) -> Floats:
+    """Exactly 1 for rounding error, and otherwise unrounded, so that equal counts at a matched depth tie."""
+    return np.exp(np.where(np.abs(logs) < 10.0**-_DECIMALS, 0, logs))
 
 
 def _quantiles(values: Floats, at: Floats) -> Floats:

@@ -30,7 +30,7 @@ class OmnibusTest:
         self._directions = np.linalg.qr(levels[:, independent_columns(levels, scale=scale)])[0]
         shown = np.flatnonzero(np.linalg.norm(levels, axis=0) > 1e-9 * scale)
         self._against_rest = []
-        for code in shown:
+        for code in shown.tolist():
             test, flag = ScoreTest(adjustment, flags[:, code]), flags[:, code]
             shifted = None if shifts is None else (Tracer(test, ratios, design, flag, signs=self._signs), shifts[code])
             self._against_rest.append((1 - flag.mean(), test, shifted))

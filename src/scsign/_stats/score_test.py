@@ -45,7 +45,7 @@ class Adjustment:
         """The same with one more covariate, unless the others explain it."""
         centred = column - column.mean()
         new = residualize(self.units.rows(centred), self.basis)
-        if (length := np.linalg.norm(new)) <= 1e-6 * max(np.linalg.norm(centred), 1.0):
+        if (length := np.linalg.norm(new)) <= 1e-6 * max(float(np.linalg.norm(centred)), 1.0):
             return self
         return Adjustment(self.units, np.column_stack([self.basis, new / length]))
 

@@ -12,8 +12,9 @@ from scsign._stats.curves import Curves, Uncertainty
 from scsign._types import Floats
 
 DEFAULT_SD = 0.35
-_WIDE_SD, _WIDE_HEIGHT = 4.0, 1e-6
-_CHANGED_DENSITY = 0.25  # of a changed feature's own shift, per natural log
+_WIDE_SD, _WIDE_HEIGHT, _WIDE_LIMIT = 4.0, 1e-6, 0.01
+_UNCHANGED = 0.4  # the share of features that makes a crowd
+_SPREAD = 6.0  # the range, in natural logs, over which the others' own shifts lie
 _MOST_VOICES = 60  # features are not independent
 _PEAK_WIDTH, _RIVALRY = 0.2, 0.8
 _SIDES, _LEAST_SIDE = 1 / 8, 0.003
@@ -35,7 +36,7 @@ class Posterior:
     """The log weight that the features give to each cell, before the prior."""
 
     def quantiles(self, chances: Floats | float) -> Floats:
-        return np.interp(chances, np.append(0, self.mass.cumsum()), self.edges)
+        return np.asarray(np.interp(chances, np.append(0, self.mass.cumsum()), self.edges))
 
     @property
     def median(self) -> float:
@@ -70,42 +71,42 @@ class Posterior:
         return float(centres[rivals][self.support[rivals].argmax()]) if rivals.any() else np.nan
 
 
-def log_prior(shifts: Floats, sd: float) -> Floats:
-    """A normal law, with a faint wide part that lets overwhelming agreement win."""
-    return np.logaddexp(-0.5 * (shifts / sd) ** 2, np.log(_WIDE_HEIGHT) - 0.5 * (shifts / _WIDE_SD) ** 2)
-
-
 def prior(sd: float) -> Posterior:
     """What is known of the shift without any feature."""
     edges = _even_edges(sd, _CELLS[-1])
-    return _with_prior(edges, np.zeros(len(edges) - 1), sd)
+    return _with_prior(edges, *np.zeros((2, len(edges) - 1)), sd=sd)
 
 
 def posterior(curves: Curves, weights: Floats, sd: float) -> Posterior:
     """Weigh each shift by how well the candidates, whose curves these are, agree on it."""
     edges = _even_edges(sd, _CELLS[0])
     for cells in _CELLS[1:]:
-        coarse, even = _with_prior(edges, _support(curves, weights, edges), sd), np.diff(_stretch(edges, sd))
+        coarse, even = _with_prior(edges, *_evidence(curves, weights, edges), sd=sd), np.diff(_stretch(edges, sd))
         # Cube roots reach into the tails and the lesser peaks, which set the small p-values.
         needs = [np.cbrt(coarse.mass * even**2), even * np.exp((coarse.support - coarse.support.max()) / 3), even]
-        need = np.append(0, sum(part / part.sum() for part in needs).cumsum())
+        need = np.append(0, np.sum([part / part.sum() for part in needs], axis=0).cumsum())
         edges = np.interp(np.linspace(0, need[-1], cells + 1), need, edges)
-    return _with_prior(edges, _support(curves, weights, edges), sd)
+    return _with_prior(edges, *_evidence(curves, weights, edges), sd=sd)
 
 
-def _support(curves: Curves, weights: Floats, edges: Floats) -> Floats:
+def _evidence(curves: Curves, weights: Floats, edges: Floats) -> tuple[Floats, Floats]:
+    """For each cell, the `support`, and the log Bayes factor for a crowd of unchanged features there against none."""
     voices = min(weights.sum(), _MOST_VOICES)
-    agreement, above, below = curves.agreement(weights / weights.sum(), edges, _CHANGED_DENSITY)
+    agreement, above, below = curves.agreement(weights / weights.sum(), edges, (1 - _UNCHANGED) / _UNCHANGED / _SPREAD)
     agreement, centres = voices * agreement, _centres(edges)
     # A peak keeps its shape, but beats a rival only mildly: features that changed can agree too.
     height = (agreement - 0.5 * (np.subtract.outer(centres, centres) / _PEAK_WIDTH) ** 2).max(axis=1)
     # Some features should lie on each side.
     sides = above * below / np.maximum(above + below, 1e-12)
-    return agreement - _RIVALRY * height + voices * _SIDES * np.log(sides + _LEAST_SIDE)
+    support = agreement - _RIVALRY * height + voices * _SIDES * np.log(sides + _LEAST_SIDE)
+    return support, agreement + voices * np.log(1 - _UNCHANGED)
 
 
-def _with_prior(edges: Floats, support: Floats, sd: float) -> Posterior:
-    log_mass = support + log_prior(_centres(edges), sd) + np.log(np.diff(edges))
+def _with_prior(edges: Floats, support: Floats, crowd: Floats, *, sd: float) -> Posterior:
+    """Beyond its normal law, the prior has a faint wide part that only a crowd can bring into play."""
+    centres = _centres(edges)
+    wide = np.minimum(np.log(_WIDE_HEIGHT) + crowd, np.log(_WIDE_LIMIT)) - 0.5 * (centres / _WIDE_SD) ** 2
+    log_mass = support + np.logaddexp(-0.5 * (centres / sd) ** 2, wide) + np.log(np.diff(edges))
     mass = np.exp(log_mass - log_mass.max())
     return Posterior(edges, mass / mass.sum(), support)
 

@@ -16,7 +16,7 @@ from scsign._stats.scores import Ratios
 from scsign._stats.shift import Posterior, posterior
 from scsign._stats.table import Table
 from scsign._stats.units import units_of
-from scsign._types import Flags, Floats, Ints
+from scsign._types import Floats, Ints
 
 _COMMON = 0.6
 _LEAST_POOL = 40
@@ -51,20 +51,16 @@ class StableFrame:
     @property
     def members(self) -> Ints:
         """The candidates that agree with that shift, and at least the closest third."""
-        agrees: Flags = self.distances <= max(_STABLE_Z, np.quantile(self.distances, 1 / 3, method="higher")) + 1e-9
-        return self.pool.candidates[agrees]
+        limit = max(_STABLE_Z, float(np.quantile(self.distances, 1 / 3, method="higher")))
+        return self.pool.candidates[self.distances <= limit + 1e-9]
 
 
 def common_pool(table: Table, design: Design, seen: Ints, totals: Floats, reads: Reads, n_jobs: int | None) -> Pool:
     """The candidates set the level within groups. Between groups it follows `totals`.
 
-    `seen` counts each feature's samples in each level. Its highest prevalence sets its weight, so a feature that fell
-    counts as much as one that rose, and no one sample can change the frame much.
+    `seen` counts each feature's samples in each level.
     """
-    prevalence = (seen / design.sizes[:, None]).max(axis=0)
-    least = min(_LEAST_POOL, np.count_nonzero(prevalence))
-    common = min(_COMMON, np.partition(prevalence, -least)[-least])
-    weights = np.clip((prevalence / common - 1 + _RAMP) / (2 * _RAMP), 0, 1)
+    weights = _weights(seen, design.sizes)
     candidates = np.flatnonzero(weights > 1e-9)
     weights, weighted, share, says, start = weights[candidates], np.zeros(design.n_samples), 0.0, 0.0, 0
     depth = np.median(totals / reads.unit)
@@ -107,6 +103,20 @@ def joint_shifts(pairs: Mapping[tuple[int, int], Posterior], sizes: Ints) -> tup
     mixtures = [np.hstack(own) for own in parts]
     ordered = [mixture[:, mixture[0].argsort()] for mixture in mixtures]
     return centres, [Uncertainty(offsets.copy(), weights / weights.sum()) for offsets, weights in ordered]
+
+
+def _weights(seen: Ints, sizes: Ints) -> Floats:
+    """A feature counts in full or in part by its prevalence, so that no one sample can change the frame much.
+
+    Its best level decides, or features that rose would count for more than those that fell. One standard error is
+    taken off that level's prevalence, or the candidates would be picked for differing.
+    """
+    pooled, by_level = seen.sum(axis=0) / sizes.sum(), seen / sizes[:, None]
+    chance = np.sqrt(np.outer(1 / sizes - 1 / sizes.sum(), pooled * (1 - pooled)))
+    best = np.maximum(pooled, (by_level - chance).max(axis=0))
+    least = min(_LEAST_POOL, int(np.count_nonzero(pooled)))
+    relative = np.maximum(best / _COMMON, pooled / np.partition(pooled, -least)[-least])
+    return np.clip((relative - 1 + _RAMP) / (2 * _RAMP), 0, 1)
 
 
 def _capped_shares(block: csc_array, *, totals: Floats) -> csc_array:

@@ -33,7 +33,7 @@ _FRAMES = {
     "given": "specified beforehand",
 }
 _DENOMINATORS = {
-    "unchanged": "the features that move with the majority",
+    "unchanged": "the common features that appeared unchanged",
     "all": "all retained features (the centred log ratio)",
     "iqlr": "the features whose variance lies in the interquartile range",
     "lvha": "the features of low variance and high abundance",
@@ -101,7 +101,8 @@ def _paragraph(adata: AnnData, key: str, mod: str | None) -> str:
 def _samples(entry: Entry) -> list[str]:
     params, sizes = entry["params"], entry["group_sizes"]
     if entry["continuous"]:
-        design = f"We tested {'the ' * bool(params['groupby'] in entry['log_shares'])}{exposure_name(entry)} as a continuous exposure in {sum(sizes)} samples"
+        name = "the " * (params["groupby"] in entry["log_shares"]) + exposure_name(entry)
+        design = f"We tested {name} as a continuous exposure in {sum(sizes)} samples"
     else:
         groups = _joined([f"{group} (n = {size})" for group, size in zip(entry["groups"], sizes[1:], strict=True)])
         design = f"Samples were grouped by {params['groupby']}, and we compared {groups}"
@@ -110,9 +111,8 @@ def _samples(entry: Entry) -> list[str]:
         design += f", adjusting for {_joined(params['covariates'])}"
     sentences = [design + "."]
     if entry["log_shares"]:
-        sentences.append(
-            f"{_joined(entry['log_shares'])} entered as the log2 share of the library, with zeros set to half the smallest share."
-        )
+        names = _joined(entry["log_shares"])
+        sentences.append(f"We took {names} as a log2 share of the library, with zeros at half the smallest share.")
     if entry["curved_covariates"]:
         sentences.append(
             f"The adjustment for {_joined(entry['curved_covariates'])} included a polynomial in its ranks."
@@ -169,11 +169,11 @@ def _shift(entry: Entry) -> str:
     ]
     step = f" per {shift['step']:.3g} units of the exposure" * entry["continuous"]
     rivals = " The counts also allowed a second, clearly different shift." * bool(np.isfinite(shift["rival"]).any())
+    common = _count(len(entry["frame"]["candidates"]), "common feature")
     return (
-        f"Each feature was divided by a reference level built from {_count(len(entry['frame']['candidates']), 'common feature')}. "
-        f"The natural log shift of the unchanged features against the library total{step} had a prior standard deviation "
-        f"of {entry['params']['shift_sd']:g}, and p-values and intervals were averaged over its posterior, whose median "
-        f"(95% interval) was {_joined(found)}.{rivals}"
+        f"Each feature was divided by a reference frame built from {common}. The natural log shift of the unchanged "
+        f"features against the library total{step} had a prior standard deviation of {entry['params']['shift_sd']:g}. "
+        f"Results were averaged over its posterior, whose median (95% interval) was {_joined(found)}.{rivals}"
     )
 
 

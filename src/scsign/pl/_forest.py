@@ -105,7 +105,7 @@ def _draw(ax: Axes, contrast: Contrast, table: pd.DataFrame) -> None:
     colours = np.where(hit, np.where(table["estimate"] > 0, UP, DOWN), "#808080")
     effect, *bounds = table.loc[tested, contrast.effect_columns].to_numpy(dtype=float).T
     ends = np.clip(bounds, *0.97 * np.array(ax.get_xlim()))
-    ax.hlines(y[tested], *ends, colors=list(colours[tested]), linewidth=1.4)
+    ax.hlines(y[tested], ends[0], ends[1], colors=list(colours[tested]), linewidth=1.4)
     for end, open_end, arrow in zip(ends, np.isinf(bounds), "<>", strict=True):
         for x, row in zip(end[open_end], y[tested][open_end], strict=True):
             ax.plot(x, row, marker=arrow, markersize=4.5, color=colours[row])

@@ -8,14 +8,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from scsign._stats.shift import log_prior
 from scsign._types import Floats
-from scsign.pl._canvas import DOWN, GUIDE, INK, LITERAL, MUTED, UP, Target, caption, colour, legend, panels
+from scsign.pl._canvas import DOWN, INK, LITERAL, UP, Target, caption, colour, legend, panels
 from scsign.pl._contrasts import Contrast
 from scsign.pl._names import clip, feature_names
 
 _MOST_NAMES = 20
 _LN2 = np.log(2)
+_BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,14 @@ class _Shift:
         return self.stored(name) / _LN2
 
     @property
+    def candidates(self) -> pd.DataFrame:
+        results = self.contrast.results.set_index("feature")
+        return results[results.index.isin(self.contrast.entry["frame"]["candidates"])]
+
+    @property
     def own(self) -> pd.Series:
         """The shift at which each candidate would be unchanged."""
-        entry, results = self.contrast.entry, self.contrast.results.set_index("feature")
-        changes = results.loc[results.index.isin(entry["frame"]["candidates"]), "log2fc"]
-        return changes * entry["shift"]["step"] + self.log2("median")
+        return self.candidates["log2fc"] * self.contrast.entry["shift"]["step"] + self.log2("median")
 
 
 def draw_shift(found: list[Contrast], label_by: str | None, target: Target) -> list[Axes]:
@@ -53,7 +56,7 @@ def draw_shift(found: list[Contrast], label_by: str | None, target: Target) -> l
     if len(own) <= _MOST_NAMES:
         _named_candidates(axes[0], own.clip(*limits), shifts, label_by)
     else:
-        _crowd(axes[0], own.clip(*limits), shifts, limits)
+        _crowd(axes[0], len(own), shifts, limits)
     _beliefs(axes[1], shifts, sd, limits)
     _tallies(axes[2], shifts)
     for ax in axes:
@@ -61,7 +64,7 @@ def draw_shift(found: list[Contrast], label_by: str | None, target: Target) -> l
         for shift in shifts:
             ax.axvspan(float(shift.log2("low")), float(shift.log2("high")), color=shift.shade, alpha=0.1, linewidth=0)
             if np.isfinite(rival := float(shift.log2("rival"))):
-                ax.axvline(rival, **GUIDE | {"color": shift.shade, "linestyle": ":", "linewidth": 1.2})
+                ax.axvline(rival, color=shift.shade, linestyle=":", linewidth=1.2)
     entry = found[0].entry
     scope = (
         f"per {entry['shift']['step']:.3g} of {clip(entry['params']['groupby'])}"
@@ -73,15 +76,24 @@ def draw_shift(found: list[Contrast], label_by: str | None, target: Target) -> l
     return axes
 
 
-def _crowd(ax: Axes, own: pd.DataFrame, shifts: list[_Shift], limits: Floats) -> None:
-    edges = np.linspace(limits[0], limits[1], int(np.clip(3 * np.sqrt(len(own)), 20, 100)))
-    for index, shift in enumerate(shifts):
-        counts = np.histogram(own[index].dropna(), edges)[0]
-        ax.stairs(counts, edges, fill=len(shifts) == 1, color=shift.shade if shifts[1:] else MUTED, linewidth=1.3)
+def _crowd(ax: Axes, count: int, shifts: list[_Shift], limits: Floats) -> None:
+    edges = np.linspace(limits[0], limits[1], int(np.clip(3 * np.sqrt(count), 20, 100)))
+    if shifts[1:]:
+        for shift in shifts:
+            ax.stairs(np.histogram(shift.own, edges)[0], edges, color=shift.shade, linewidth=1.3)
+    else:
+        own = shifts[0].own
+        bounded = np.isfinite(shifts[0].candidates[["log2fc_low", "log2fc_high"]]).all(axis=1)
+        layers = {"open on one side": (own, "#D8D8D8"), "bounded": (own[bounded], "#808080")}
+        handles = [ax.stairs(np.histogram(x, edges)[0], edges, fill=True, color=shade) for x, shade in layers.values()]
+        if not bounded.all():
+            legend(ax, handles, list(layers), **_BESIDE)
     ax.set_ylabel("candidates")
     ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     caption(
-        ax, "Where each candidate would be unchanged", f"{len(own):,} common features; one narrow crowd fixes the shift"
+        ax,
+        "Where each candidate would be unchanged",
+        f"{count:,} common features: the narrower the crowd, the surer the shift",
     )
 
 
@@ -92,18 +104,20 @@ def _named_candidates(ax: Axes, own: pd.DataFrame, shifts: list[_Shift], label_b
     names = feature_names(shifts[0].contrast.adata, list(own.index), label_by)
     ax.set_yticks(range(len(own)), names, fontsize="small" if len(own) <= 12 else "xx-small", **LITERAL)
     ax.set_ylim(-0.7, len(own) - 0.3)
-    caption(ax, "Where each candidate would be unchanged", f"only {len(own)} features, which say little of the shift")
+    caption(
+        ax, "Where each candidate would be unchanged", f"{len(own)} features: the more that agree, the surer the shift"
+    )
 
 
 def _beliefs(ax: Axes, shifts: list[_Shift], sd: float, limits: Floats) -> None:
     x = np.linspace(limits[0], limits[1], 600)
-    handles = ax.plot(x, np.exp(log_prior(x * _LN2, sd)), color="#808080", linestyle="--", linewidth=1.1)
+    handles = ax.plot(x, np.exp(-0.5 * (x * _LN2 / sd) ** 2), color="#808080", linestyle="--", linewidth=1.1)
     for shift in shifts:
         edges = shift.log2("edges")
         density = shift.stored("posterior") / np.diff(edges)
         handles += ax.plot((edges[1:] + edges[:-1]) / 2, density / density.max(), color=shift.shade, linewidth=1.6)
     names = [shift.contrast.title for shift in shifts] if shifts[1:] else ["posterior"]
-    legend(ax, handles, [f"prior (shift_sd = {sd:g})", *names], loc="upper left", bbox_to_anchor=(1, 1))
+    legend(ax, handles, [f"prior (shift_sd = {sd:g})", *names], **_BESIDE)
     ax.set(ylim=(0, 1.08), yticks=[], ylabel="density, scaled to its peak")
     note = "shaded: 95% of the posterior"
     if len(shifts) == 1:
@@ -121,13 +135,7 @@ def _tallies(ax: Axes, shifts: list[_Shift]) -> None:
     if shifts[1:]:  # the colours are named in the panel above
         handles = [ax.plot([], [], color=INK, linestyle=style)[0] for style in ("-", "--")]
     continuous = shifts[0].contrast.entry["continuous"]
-    legend(
-        ax,
-        handles,
-        ["rising", "falling"] if continuous else ["higher", "lower"],
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-    )
+    legend(ax, handles, ["rising", "falling"] if continuous else ["higher", "lower"], **_BESIDE)
     ax.set_ylim(bottom=0)
     ax.set_ylabel("features")
     ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))

@@ -74,7 +74,7 @@ def aldex2(
         Give the numbers of ALDEx2 1.35.0, up to Monte Carlo error and but for its bugs. By default, depths are matched
         in each instance, the denominator leaves out features that change, and the variance holds in small groups.
     denominator
-        A list of features, or a rule: `"unchanged"` (those that move with the majority; the default), `"all"` (the
+        A list of features, or a rule: `"unchanged"` (the stable frame's members; the default), `"all"` (the
         clr; the default if `published`), `"iqlr"` (middling variance), `"lvha"` (low variance and high abundance) or
         `"zero"` (for each level, those seen in it).
     n_instances
@@ -217,8 +217,8 @@ def _run(
     analysis = Analysis(reorder(part.design, order), n_instances, seed, published=published, legacy=legacy)
     if published and study.params["subject"] is not None and not analysis.classical:
         raise ValueError(
-            f"The published ALDEx2 takes subject={study.params['subject']!r} only for groups in which every subject has exactly one "
-            "sample each, and without covariates. Use published=False."
+            f"The published ALDEx2 takes subject={study.params['subject']!r} only for groups in which every subject "
+            "has exactly one sample each, and without covariates. Use published=False."
         )
     thinning = Thinning(np.ones(len(order)), 1) if published else part.thinning
     assert thinning is not None

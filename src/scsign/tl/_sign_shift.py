@@ -42,9 +42,10 @@ def _warn_of_two_readings(study: Study, group: str, shift: Posterior, tally: Int
 
     chance = np.interp((shift.median + rival) / 2, shift.edges, np.append(0, shift.mass.cumsum()))
     chance = chance if rival < shift.median else 1 - chance
+    weight = f"{chance:.0%}" if chance >= 0.01 else "under 1%"
     warn(
-        f"The counts allow two readings of {group!r} against {study.design.levels[0]!r}. Either the unchanged features' "
-        f"share of the library {reading(shift.median)} at p < 0.05. Or it {reading(rival)}. The results weigh both, and "
-        f"give the second {f'{chance:.0%}' if chance >= 0.01 else 'under 1%'}, but counts alone cannot tell. A measured "
-        "load (load=) or spike-ins (frame=) would settle it; if you know how far that share can have moved, set shift_sd=."
+        f"The counts allow two readings of {group!r} against {study.design.levels[0]!r}. Either the unchanged "
+        f"features' share of the library {reading(shift.median)} at p < 0.05. Or it {reading(rival)}. The results give "
+        f"the second reading a weight of {weight}, but counts alone cannot tell. A measured load (load=) or spike-ins "
+        "(frame=) would settle it. If you know how far that share can have moved, set shift_sd=."
     )

@@ -1,0 +1,75 @@
+"""Small seeded versions of benchmarks/real_studies.py and benchmarks/community_shifts.py."""
+
+import numpy as np
+import pytest
+import real
+import shifts
+from builders import run
+from community_shifts import shifted
+from implant import COHORTS
+from real_studies import JUDGED
+
+pytestmark = [pytest.mark.usefixtures("shared"), pytest.mark.filterwarnings("ignore::scsign.ScsignWarning")]
+
+
+def test_hits_replicate_in_the_other_half():
+    studies = [real.load_study(name) for name in real.HALVES]
+    ours, plain = (real.split_halves(JUDGED[name], studies) for name in ("sign_test", "Wilcoxon"))
+    assert ours.opposite <= 0.02 * ours.hits
+    assert ours.confirmed >= 0.92 * plain.confirmed
+
+
+def against_load(name):
+    return real.against_load(JUDGED[name], [real.load_study(study) for study in real.LOADS])
+
+
+def test_hits_agree_with_the_measured_load():
+    tally = against_load("sign_test")
+    assert tally.opposite <= 6
+    assert tally.confirmed >= 40
+
+
+@pytest.mark.parametrize(("method", "confirmed"), [("ancombc", 43), ("aldex2", 23)])
+def test_defaults_oppose_the_load_no_more_than_the_originals(method, confirmed):
+    ours, published = against_load(method), against_load(f"{method}, published")
+    assert ours.opposite / ours.hits <= published.opposite / published.hits
+    assert ours.confirmed >= confirmed
+
+
+@pytest.mark.parametrize("name", ["he_infants", "qin_cirrhosis"])
+def test_one_sample_moves_nothing_much(name):
+    assert real.leave_one_out(JUDGED["sign_test"], *real.load_study(name), samples=15) <= 1
+
+
+@pytest.mark.parametrize(("drug", "n_lost"), [("vanc", 18), ("clinda", 4)])
+def test_taxa_that_an_antibiotic_wipes_out_are_lower(study, drug, n_lost):
+    table = run(study("schubert_mice"), "antibiotic", reference="control", groups=[drug])
+    lost = table.query("prevalence_reference >= 0.8 and prevalence_group == 0")
+    assert lost.query("significant")["higher_in"].tolist() == ["control"] * n_lost
+
+
+def test_cell_types_have_no_time_to_change(study):
+    assert run(study("kang_cell_types"), subject="subject")["significant"].sum() <= 1
+
+
+def test_filtering_reverses_no_gene_and_the_deleted_one_leads(study):
+    adata = study("yeast_snf2")
+    filtered = adata[:, adata.X.sum(axis=0) >= 2000].copy()
+    before, after = (run(each).query("significant") for each in (adata, filtered))
+    assert len(after) > 1000
+    assert not (before["estimate"] * after["estimate"] < 0).any()
+    assert "YOR290C" in before[["log2fc_low", "log2fc_high"]].abs().min(axis=1).nlargest(5).index
+
+
+@pytest.mark.parametrize("kind", shifts.KINDS)
+def test_the_false_share_when_a_community_shifts(kind):
+    false_shares, power = [], []
+    for cohort in COHORTS:
+        for seed in range(10):
+            adata, arguments = shifted(kind, cohort, seed)
+            hits, changed = run(adata, reference="control", **arguments)["significant"], adata.var["truth"] != 0
+            false_shares.append((hits & ~changed).sum() / max(hits.sum(), 1))
+            power.append(hits[changed].mean())
+    # 5% and two standard errors, which are at most 3 points on 50 runs.
+    assert np.mean(false_shares) <= 0.05 + 2 * min(0.03, np.std(false_shares, ddof=1) / np.sqrt(50))
+    assert np.mean(power) > 0.1
