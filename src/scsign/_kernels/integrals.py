@@ -30,7 +30,8 @@ def sum_agreement(
     """
     normal, leans = tables[0], tables[1]
     for feature in range(len(sizes)):
-        evaluate(knots[feature], sizes[feature], edges, 0.0, z)
+        # A spline is flatter at a knot than beside it, and all have one at 0, which would dent the sum there.
+        evaluate(knots[feature], sizes[feature], edges, 0.0, False, z)
         weight, last = weights[feature], _look_up(normal, z[0])
         for cell in range(len(edges) - 1):
             chance, lean = _look_up(normal, z[cell + 1]), _look_up(leans, 0.5 * (z[cell] + z[cell + 1]))
@@ -48,7 +49,7 @@ def mean_tails(
     """Write the log of the mean tail area beyond z on each feature's side, and how much the shift widens z."""
     for feature in range(len(sizes)):
         side, start = sides[feature], 0.0
-        evaluate(knots[feature], sizes[feature], offsets, 0.0, z)
+        evaluate(knots[feature], sizes[feature], offsets, 0.0, True, z)
         for at in range(sizes[feature]):
             if knots[feature, AT, at] == 0:
                 start = knots[feature, VALUE, at]
@@ -114,7 +115,7 @@ def _solve(
     last, last_gap = 0.0, side * (_log_odds(_look_up(normal, statistic)) - goal)
     at = max(guess, 1e-3 * (curve[AT, size - 1] - curve[AT, 0]))
     for _ in range(_MAX_STEPS):
-        evaluate(curve, size, offsets, side * at, z)
+        evaluate(curve, size, offsets, side * at, True, z)
         chance = 0.0
         for index in range(len(z)):
             chance += weights[index] * _look_up(normal, z[index])

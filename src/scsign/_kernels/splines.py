@@ -26,8 +26,8 @@ def set_slopes(curve: Floats, size: int) -> None:
 
 
 @kernel
-def evaluate(curve: Floats, size: int, points: Floats, origin: float, out: Floats) -> None:
-    """The spline at `origin` plus each of the ascending points."""
+def evaluate(curve: Floats, size: int, points: Floats, origin: float, smooth: bool, out: Floats) -> None:
+    """The spline at `origin` plus each of the ascending points. If not `smooth`, straight lines join the knots."""
     index, count = 0, len(points)
     while index < count and origin + points[index] <= curve[AT, 0]:
         out[index] = curve[VALUE, 0] + curve[SLOPE, 0] * (origin + points[index] - curve[AT, 0])
@@ -38,6 +38,8 @@ def evaluate(curve: Floats, size: int, points: Floats, origin: float, out: Float
             secant = (curve[VALUE, at + 1] - curve[VALUE, at]) * per_width
             bend = (left + curve[SLOPE, at + 1] - 2 * secant) * per_width
             square, cube = (secant - left) * per_width - bend, bend * per_width
+            if not smooth:
+                left, square, cube = secant, 0.0, 0.0
             while index < count and origin + points[index] <= curve[AT, at + 1]:
                 step = origin + points[index] - curve[AT, at]
                 out[index] = curve[VALUE, at] + step * (left + step * (square + step * cube))
@@ -51,4 +53,4 @@ def evaluate(curve: Floats, size: int, points: Floats, origin: float, out: Float
 def evaluate_all(knots: Floats, sizes: Ints, points: Floats, out: Floats) -> None:
     """A row of `out` for each spline."""
     for feature in range(len(sizes)):
-        evaluate(knots[feature], sizes[feature], points, 0.0, out[feature])
+        evaluate(knots[feature], sizes[feature], points, 0.0, True, out[feature])

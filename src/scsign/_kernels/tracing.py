@@ -82,7 +82,7 @@ def trace_curves(
         samples, amounts, curve = rows[own], values[own], knots[feature]
         least, first_step = _scales(samples, amounts, problem)
         plain, deviation = _statistic(0.0, samples, amounts, least, floor, problem, work)
-        start, scale = plain, 1.0
+        start, scale = min(problem.largest_z, max(-problem.largest_z, plain)), 1.0
         if not math.isnan(anchors[0, feature]):
             start, scale = anchors[0, feature], min(1.0, deviation / anchors[1, feature])
         curve[AT, 0], curve[VALUE, 0], size = 0.0, start, 1

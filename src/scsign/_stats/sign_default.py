@@ -84,6 +84,7 @@ class DefaultTest:
         if self._tracer is not None:
             curves = self._tracer(block, slopes)
             z, widening = curves.statistics(slopes.z, self._shift)
+            z = np.clip(z, -self.test.largest_z, self.test.largest_z)
             # The estimate must vanish with the averaged z. Away from there, this leaves it as the model gave it.
             se *= np.hypot(slopes.z, _NEAR_ZERO * widening) / np.hypot(z, _NEAR_ZERO)
             changes = dict(zip(FOLD_CHANGES, curves.changes(z, self._shift) / (np.log(2) * self._span), strict=True))
