@@ -18,6 +18,7 @@ SUBSETS = {
     "fewer features": lambda adata: adata[:, 5:].copy(),
     "fewer of both, reordered": lambda adata: adata[:0:-1, :4:-1].copy(),
     "filtered": lambda adata: ss.pp.filter_features(adata[1:], min_prevalence=0.5),
+    "joined": lambda adata: ad.concat([adata[30:], adata[:30]], merge="same"),
     "summed": lambda adata: ss.pp.aggregate_taxa(adata[:, 5:].copy(), "genus"),
 }
 
@@ -30,6 +31,7 @@ def tested():
     return adata
 
 
+@pytest.mark.filterwarnings("ignore:.*but not from these counts")
 @pytest.mark.parametrize("subset", SUBSETS)
 @pytest.mark.parametrize("layer", [None, "thinned"])
 def test_a_library_size_that_scsign_wrote_does_not_outlive_its_counts(tested, subset, layer):
@@ -53,6 +55,16 @@ def test_the_depth_from_before_filtering_is_kept(tested, subset, layer, tmp_path
     if layer is not None:
         adata.layers[layer], adata.X = adata.X.copy(), np.log1p(adata.X)
     assert_same(run(adata, frame="total", layer=layer), run(own, frame="total"))
+
+
+def test_a_depth_from_before_filtering_is_never_lost_or_trusted_in_silence(tested):
+    adata = tested[:, 5:].copy()
+    adata.X = adata.X // (1 + 4 * adata.obs[["group"]].to_numpy())
+    with pytest.warns(ss.ScsignWarning, match="not from these counts, so their row sums are used"):
+        run(adata, frame="total")
+    adata.obs_names = "new " + adata.obs_names
+    with pytest.warns(ss.ScsignWarning, match="cannot check that it belongs to them"):
+        run(adata, frame="total")
 
 
 def test_a_stale_column_is_renewed_and_a_users_own_is_kept(tested):

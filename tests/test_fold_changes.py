@@ -86,6 +86,16 @@ def test_the_bound_of_a_lacking_feature_is_where_its_reads_would_run_out():
     assert row["log2fc_low"] == pytest.approx(np.log2(200 / 3.7), abs=1)
 
 
+@pytest.mark.filterwarnings("ignore::scsign.ScsignWarning")
+@pytest.mark.parametrize("frame", ["stable", "total"])
+def test_a_few_subjects_cannot_show_more_change_than_there_are_reads(study, frame):
+    adata = study("mouse_diet")
+    table = run(adata, "diet", subject="mouseID", frame=frame).query("status == 'tested'")
+    sure = np.maximum(table["log2fc_low"], -table["log2fc_high"])
+    assert (sure < np.log2(np.maximum(adata.to_df().sum()[table.index], 2)) + 1).all()
+    assert table["log2fc"].abs().max() < np.log2(adata.X.sum(axis=0).max()) + 1
+
+
 def test_three_against_three_bounds_nothing(small):
     few = small[[0, 1, 2, 69, 70, 71]].copy()
     with pytest.warns(ss.ScsignWarning, match="too small"):

@@ -10,44 +10,37 @@ from scsign._data import scale
 from scsign._data.container import in_memory
 from scsign._data.designs import is_number
 from scsign._data.witnesses import Witnesses
-from scsign._messages import listing
+from scsign._messages import listing, warn
 from scsign._stats.table import Table
-from scsign._types import Floats
+from scsign._types import Floats, Ints
 
 _COLUMN, _RECORD = "library_size", "library_size_source"
 
 
-def write_library_size(
-    adata: AnnData, sizes: Floats, layer: str | None, witnesses: Witnesses, *, filtered: bool = False
-) -> None:
-    """Store the sizes, and what it takes to know them and their counts again. `filtered` if they predate a filter."""
+def write_library_size(adata: AnnData, sizes: Floats, layer: str | None, witnesses: Witnesses, n_summed: int) -> None:
+    """Store the sums of `n_summed` features, and what it takes to know them and their counts again."""
     adata.obs[_COLUMN] = sizes
-    adata.uns[_RECORD] = {
-        "layer": layer or "",
-        "n_vars": adata.n_vars,
-        "filtered": filtered,
-        "sizes": np.unique(sizes),
-        "witnesses": asdict(witnesses),
-    }
+    # Unlike uns, obsm follows the samples through anndata.concat.
+    adata.obsm[_RECORD] = np.column_stack([sizes, np.full(len(sizes), n_summed)]).astype(float)
+    adata.uns[_RECORD] = {"layer": layer or "", "witnesses": asdict(witnesses)}
 
 
-def is_ours(adata: AnnData) -> bool:
-    """Whether the column is still the one that scsign wrote, or a part of it."""
-    if _COLUMN not in adata.obs.columns or _RECORD not in adata.uns:
-        return False
-    column, record = in_memory(adata.obs)[_COLUMN], adata.uns[_RECORD]
-    if not is_number(column):
-        return False
-    if "sizes" not in record:  # format version 1 kept only their sum
-        return bool(column.sum() <= float(record["total"]) * (1 + 1e-9))
-    return bool(column.isin(np.asarray(record["sizes"])).all())
+def features_summed(adata: AnnData) -> int | None:
+    """Over how many features scsign took the column, or None if it is the user's own."""
+    if _COLUMN not in adata.obs.columns or not is_number(column := in_memory(adata.obs)[_COLUMN]):
+        return None
+    if _RECORD in adata.obsm:
+        sizes, n_summed = np.asarray(adata.obsm[_RECORD]).T
+        return int(n_summed.max()) if np.array_equal(column, sizes) else None
+    record = adata.uns.get(_RECORD, {})  # format version 1 kept only the sum, which dropping samples lowers
+    return int(record["n_vars"]) if "total" in record and column.sum() <= record["total"] * (1 + 1e-9) else None
 
 
 def needs_writing(adata: AnnData, layer: str | None, table: Table, row_sums: Floats) -> bool:
     """Whether the column is missing, or was written from earlier counts in the place of these."""
     if _COLUMN not in adata.obs.columns:
         return True
-    if not is_ours(adata) or str(adata.uns[_RECORD]["layer"]) != (layer or "") or _lost_features(adata):
+    if features_summed(adata) != adata.n_vars or not _same_place(adata, layer):
         return False
     return not np.array_equal(in_memory(adata.obs)[_COLUMN].iloc[table.rows], row_sums)
 
@@ -57,16 +50,34 @@ def stored_library_size(adata: AnnData, layer: str | None, table: Table) -> pd.S
 
     They are, unless features were dropped since and the counts are still the same.
     """
-    if _COLUMN not in adata.obs.columns:
+    n_summed = features_summed(adata)
+    if _COLUMN not in adata.obs.columns or n_summed == adata.n_vars:
         return None
     column = in_memory(adata.obs)[_COLUMN].iloc[table.rows]
-    if not is_ours(adata):
+    if n_summed is None:
         return column
-    if not _lost_features(adata):
-        return None
-    record = adata.uns[_RECORD]
-    seen = Witnesses.saved_in(record).sightings(adata, table)
-    return column if (seen.agree if len(seen.rows) else str(record["layer"]) == (layer or "")) else None
+    seen = Witnesses.saved_in(adata.uns.get(_RECORD, {})).sightings(adata, table)
+    return column if (seen.agree if len(seen.rows) else _same_place(adata, layer)) else None
+
+
+def warn_of_doubtful_depth(adata: AnnData, table: Table, sizes: Floats, row_sums: Floats, codes: Ints) -> None:
+    """Speak up where a depth from before filtering was given up, or cannot be checked and bears on the comparison."""
+    if features_summed(adata) in (None, adata.n_vars):
+        return
+    if sizes is row_sums:
+        warn(
+            "obs['library_size'] is from before features were dropped, but not from these counts, so their row sums "
+            "are used. To keep that depth, delete obsm['library_size_source']."
+        )
+        return
+    kept = np.bincount(codes, np.log(row_sums / sizes)) / np.bincount(codes)
+    witnesses = Witnesses.saved_in(adata.uns.get(_RECORD, {}))
+    if np.ptp(kept) > np.log(1.5) and not len(witnesses.sightings(adata, table).rows):
+        warn(
+            f"The groups' counts make up {np.exp(kept.min()):.0%} and {np.exp(kept.max()):.0%} of obs['library_size'], "
+            "and since names have changed or objects were joined, scsign cannot check that it belongs to them. If the "
+            "counts have changed, renew it with pp.library_size."
+        )
 
 
 def checked_library_size(adata: AnnData, layer: str | None, table: Table, row_sums: Floats, kind: str) -> Floats:
@@ -79,7 +90,7 @@ def checked_library_size(adata: AnnData, layer: str | None, table: Table, row_su
         raise ValueError(f"obs['library_size'] must hold numbers, not {listing(column.unique(), 3)}. {remedy}")
     sizes = column.to_numpy(dtype=float, na_value=np.nan)
     short = sizes < row_sums * (1 - 1e-5) - 0.5  # estimated counts may have had their total rounded
-    if short.any() and is_ours(adata):
+    if short.any() and features_summed(adata) is not None:
         return row_sums
     if not (valid := np.isfinite(sizes) & (sizes > 0)).all():
         raise ValueError(f"obs['library_size'] is not a positive number for {listing(column.index[~valid])}. {remedy}")
@@ -106,6 +117,5 @@ def library_totals(adata: AnnData, layer: str | None, table: Table, row_sums: Fl
     return totals(checked_library_size(adata, layer, table, row_sums, kind), row_sums, kind)
 
 
-def _lost_features(adata: AnnData) -> bool:
-    record = adata.uns[_RECORD]
-    return bool(record.get("filtered", False)) or int(record["n_vars"]) != adata.n_vars
+def _same_place(adata: AnnData, layer: str | None) -> bool:
+    return str(adata.uns.get(_RECORD, {}).get("layer", "")) == (layer or "")

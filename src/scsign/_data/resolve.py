@@ -14,7 +14,7 @@ from scsign._data import scale
 from scsign._data.container import as_list, check_unique_names, matrix, modality, sample_column, term_columns
 from scsign._data.designs import build_design, choose_levels, exposure_codes, halves, is_missing
 from scsign._data.feature_columns import ENTERS_AS
-from scsign._data.library_sizes import checked_library_size, totals
+from scsign._data.library_sizes import checked_library_size, totals, warn_of_doubtful_depth
 from scsign._data.matrices import open_table
 from scsign._messages import check_choice, listing, warn
 from scsign._stats.depth import Reads
@@ -135,6 +135,8 @@ def resolve(
     wholes = np.ones_like(sizes)
     if scale.SIGNED not in accepts:
         sizes = checked_library_size(adata, layer, table, profile.row_sums, found)
+        if found != scale.RELATIVE:
+            warn_of_doubtful_depth(adata, table, sizes, profile.row_sums, design.codes)
         wholes = totals(sizes, profile.row_sums, found)
     study = Study(
         adata=adata,

@@ -112,7 +112,7 @@ def store(
     for name, values in obs.items():
         adata.obs[name] = values
     if sizes is not None:
-        write_library_size(adata, sizes, layer_name, witnesses)
+        write_library_size(adata, sizes, layer_name, witnesses, adata.n_vars)
     if frame is not None:
         adata.var[f"{key}_frame"] = frame
     if layer is not None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scsign._kernels.jit import kernel
-from scsign._kernels.scores import KEEP, PER_DEPTH, READS, RISE, SAY, score_cells, score_spreads
+from scsign._kernels.scores import KEEP, PER_DEPTH, READS, RISE, SAY, SQUARE, score_cells, score_spreads
 from scsign._kernels.splines import AT, MAX_KNOTS, REACH, VALUE, set_slopes
 from scsign._types import Floats, Ints
 
@@ -192,11 +192,12 @@ def _statistic(
     mean = score_cells(cells, count, n, floor, problem.signs, work.floats, work.integers)[1]
 
     # A zero's score is common to all samples, so the intercept takes it.
-    squares = 0.0
+    squares = noise = 0.0
     for column in range(len(along)):
         along[column] = 0.0
     for cell in range(count):
         squares += cells[RISE, cell] ** 2
+        noise += (cells[SQUARE, cell] - cells[RISE, cell] ** 2) * problem.weights[np.uint32(owners[cell]), 0] ** 2
         for column in range(len(along)):
             along[column] += cells[RISE, cell] * problem.weights[np.uint32(owners[cell]), column]
     if len(problem.unit_rows):
@@ -208,6 +209,9 @@ def _statistic(
     counting, null_variance, pooled = score_spreads(cells, count, n, mean, total_say, lost)
     missed = null_variance * (problem.weight - counting * weighted_lost) - pooled * problem.weight
     variance = squares / problem.df + (max(missed, 0.0) if problem.counted else 0.0)
+    # The samples that kept their reads have the counting noise that the thinned ones show, even where the units' rows
+    # do not: otherwise a few pairs would stay as sure of a difference however little of it was left.
+    variance = max(variance, noise * min(1.0, (problem.weight - weighted_lost) / max(weighted_lost, _FLAT)))
     deviation = math.sqrt(max(variance, _FLAT))
     return along[0] / deviation if variance > _FLAT else 0.0, deviation
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from scsign._data.library_sizes import is_ours, stored_library_size, write_library_size
+from scsign._data.library_sizes import features_summed, stored_library_size, write_library_size
 from scsign._data.matrices import open_table
 from scsign._data.scale import sum_rows
 from scsign._data.storage import load_entry, result_keys
@@ -73,10 +73,10 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
     stale = [name for key in result_keys(adata) for name in load_entry(adata, key)["written"]["obs"]]
     obs = adata.obs.drop(columns=stale, errors="ignore")
     summed = ad.AnnData(matrix @ membership, obs=obs, var=var.assign(n_features=np.bincount(taxon)))
-    if is_ours(adata):
+    if (n_summed := features_summed(adata)) is not None:
         table, earlier = open_table(summed.X), stored_library_size(adata, layer, open_table(matrix))
-        sizes = sum_rows(table) if earlier is None else earlier.to_numpy()
-        write_library_size(summed, sizes, None, Witnesses.of(summed, table), filtered=earlier is not None)
+        sizes, n_summed = (sum_rows(table), summed.n_vars) if earlier is None else (earlier.to_numpy(), n_summed)
+        write_library_size(summed, sizes, None, Witnesses.of(summed, table), n_summed)
     return summed
 
 

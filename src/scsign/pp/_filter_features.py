@@ -57,5 +57,5 @@ def filter_features(
     filtered = kept.to_memory() if adata.isbacked else kept.copy()
     if stored_library_size(adata, layer, table) is None and profile.scale in (scale.COUNTS, scale.FRACTIONAL):
         witnesses = Witnesses.of(adata, table.take(features=common & abundant))
-        write_library_size(filtered, profile.row_sums, layer, witnesses, filtered=not (common & abundant).all())
+        write_library_size(filtered, profile.row_sums, layer, witnesses, adata.n_vars)
     return filtered

@@ -31,4 +31,4 @@ def library_size(data: Container, *, layer: str | None = None, mod: str | None =
     adata = modality(data, mod)
     table = open_table(matrix(adata, layer))
     profile = profile_whole(table, adata.obs_names, adata.var_names)
-    write_library_size(adata, profile.row_sums, layer, Witnesses.of(adata, table))
+    write_library_size(adata, profile.row_sums, layer, Witnesses.of(adata, table), adata.n_vars)

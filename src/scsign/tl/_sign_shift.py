@@ -10,11 +10,13 @@ from scsign._messages import warn
 from scsign._stats.shift import Posterior
 from scsign._types import Ints
 
+_SLIGHT = 0.01
+
 
 def report_shifts(study: Study, shifts: Sequence[Posterior], tallies: Sequence[Ints], sd: float) -> dict[str, Any]:
     """The entry for `uns`, in which each array has a row for each contrast."""
     low, median, high = np.array([shift.quantiles(np.array([0.025, 0.5, 0.975])) for shift in shifts]).T
-    rivals = np.array([shift.rival(sd) for shift in shifts])
+    rivals = np.array([_rival(shift, tally, sd) for shift, tally in zip(shifts, tallies, strict=True)])
     for group, shift, tally, rival in zip(study.design.levels[1:], shifts, tallies, rivals, strict=True):
         if not np.isnan(rival):
             _warn_of_two_readings(study, group, shift, tally, rival)
@@ -32,6 +34,19 @@ def report_shifts(study: Study, shifts: Sequence[Posterior], tallies: Sequence[I
     }
 
 
+def _rival(shift: Posterior, tally: Ints, sd: float) -> float:
+    """A peak is no reading worth telling if it has next to no weight and would leave more features changed."""
+    rival = shift.rival(sd)
+    there, here = np.interp([rival, shift.median], shift.landmarks, tally.sum(axis=0))
+    return rival if rival == 0 or there <= here or _weight(shift, rival) >= _SLIGHT else np.nan
+
+
+def _weight(shift: Posterior, rival: float) -> float:
+    """The chance that the shift is nearer to the rival than to the median."""
+    below = float(np.interp((shift.median + rival) / 2, shift.edges, np.append(0, shift.mass.cumsum())))
+    return below if rival < shift.median else 1 - below
+
+
 def _warn_of_two_readings(study: Study, group: str, shift: Posterior, tally: Ints, rival: float) -> None:
     def reading(at: float) -> str:
         higher, lower = (round(np.interp(at, shift.landmarks, counts)) for counts in tally)
@@ -40,9 +55,8 @@ def _warn_of_two_readings(study: Study, group: str, shift: Posterior, tally: Int
         moved = "stayed about the same" if fold < 1.25 else f"rose {size}" if at > 0 else f"fell {size}"
         return f"{moved}, and about {higher:,} features are higher and {lower:,} lower"
 
-    chance = np.interp((shift.median + rival) / 2, shift.edges, np.append(0, shift.mass.cumsum()))
-    chance = chance if rival < shift.median else 1 - chance
-    weight = f"{chance:.0%}" if chance >= 0.01 else "under 1%"
+    chance = _weight(shift, rival)
+    weight = f"{chance:.0%}" if chance >= _SLIGHT else f"under {_SLIGHT:.0%}"
     warn(
         f"The counts allow two readings of {group!r} against {study.design.levels[0]!r}. Either the unchanged "
         f"features' share of the library {reading(shift.median)} at p < 0.05. Or it {reading(rival)}. The results give "
