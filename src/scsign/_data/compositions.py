@@ -13,7 +13,6 @@ from scsign._stats.shift import DEFAULT_SD, Posterior
 from scsign._stats.table import Table
 from scsign._types import Flags, Floats, Ints
 
-_ORDINARY_SHIFT = 2 * DEFAULT_SD
 _UNMATCHED: tuple[dict[tuple[int, int], Posterior], Ints] = {}, np.empty(0, dtype=int)
 
 
@@ -65,14 +64,14 @@ class Part:
 
 
 def _followed(shift: Posterior) -> float:
-    """The part of a shift that counts as depth: all of a takeover's, and little of one that any community may show."""
-    return -shift.median * np.expm1(-0.5 * (shift.median / _ORDINARY_SHIFT) ** 2)
+    """The part of a shift that counts as depth: all of a takeover's, and little of one within the prior."""
+    return -shift.median * np.expm1(-0.5 * (shift.median / DEFAULT_SD) ** 2)
 
 
 def _doubt(shift: Posterior) -> float:
-    """The posterior's variance, with the part that is not followed as two more standard errors."""
+    """The posterior's variance, and that of the part that is not followed, were it as likely real as not."""
     around = shift.around(shift.median)
-    return float(around.weights @ around.offsets**2) + ((shift.median - _followed(shift)) / 2) ** 2
+    return float(around.weights @ around.offsets**2) + (shift.median - _followed(shift)) ** 2 / 2
 
 
 def contrast_parts(study: Study, shifts: Shifts | None) -> list[Part]:
