@@ -15,6 +15,7 @@ _AIM = 2.6
 _SHORT_STEP = 1.6
 _LONG_STEP = 3.1
 _STRAIGHT = 0.15  # times the root of a feature's samples: a change in z over which the curve hardly bends
+_SLACK = 1.15  # how far a step may overshoot before a knot goes in between
 _GROWTH = 4.0
 _FLAT = 1e-12
 
@@ -93,12 +94,17 @@ def trace_curves(
             step, max(1.0, 0.5 * math.sqrt(problem.df))
         )  # z levels off below the root of its degrees of freedom
         while size < MAX_KNOTS:
-            place, shift = _next_knot(curve, size, first_step, stride)
+            place, shift = _next_knot(curve, size, 1 if start > 0 else -1, first_step, stride)
             if place < 0:
                 break
-            z = _statistic(shift, samples, amounts, least, floor, problem, work)[0]
-            # What else the full test adds, for covariates and for the tail's shape, fades towards the root.
-            z = scale * z + (start - scale * plain) * min(1.0, (1.0 + z * z) / (1.0 + plain * plain)) ** 1.5
+            fall = curve[VALUE, 0] - curve[VALUE, size - 1]
+            if stride > _LONG_STEP and size == 2 and shift * start < 0 and 0 < fall < _SLACK * stride:
+                # With this many samples the curve is straight, so the side of the root tells of the other.
+                z = start - shift * fall / (curve[AT, 1] - curve[AT, 0])
+            else:
+                z = _statistic(shift, samples, amounts, least, floor, problem, work)[0]
+                # What else the full test adds, for covariates and for the tail's shape, fades towards the root.
+                z = scale * z + (start - scale * plain) * min(1.0, (1.0 + z * z) / (1.0 + plain * plain)) ** 1.5
             for at in range(size, place, -1):
                 curve[AT, at], curve[VALUE, at] = curve[AT, at - 1], curve[VALUE, at - 1]
             curve[AT, place], curve[VALUE, place] = shift, min(problem.largest_z, max(-problem.largest_z, z))
@@ -127,9 +133,9 @@ def _per_depth(problem: Problem, row: int) -> float:
 
 
 @kernel
-def _next_knot(curve: Floats, size: int, first_step: float, stride: float) -> tuple[int, float]:
+def _next_knot(curve: Floats, size: int, first_side: int, first_step: float, stride: float) -> tuple[int, float]:
     """Where in the order the next knot goes, or -1, and its shift: outwards to each side, and then into wide gaps."""
-    for side in (1, -1):
+    for side in (first_side, -first_side):
         end = size - 1 if side > 0 else 0
         at, z = side * curve[AT, end], side * curve[VALUE, end]
         if z > -_FAR_ENOUGH and at < REACH:
@@ -140,7 +146,7 @@ def _next_knot(curve: Floats, size: int, first_step: float, stride: float) -> tu
                 fall = side * curve[VALUE, end - side] - z
                 step = last * drop / max(fall, drop / _GROWTH)
             return end + (side > 0), side * min(at + step, REACH)
-    place, widest = -1, 1.15 * stride
+    place, widest = -1, _SLACK * stride
     for at in range(1, size):
         above, below = curve[VALUE, at - 1], curve[VALUE, at]
         if above - below > widest and above > -_FAR_ENOUGH and below < _FAR_ENOUGH:

@@ -1,5 +1,6 @@
 """Each feature's statistic as a function of the shift between the groups, and what follows from those curves."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +41,19 @@ class Curves:
 
     knots: Floats
     sizes: Ints
+
+    @classmethod
+    def empty(cls, count: int) -> "Curves":
+        return cls(np.zeros((count, 3, splines.MAX_KNOTS)), np.zeros(count, dtype=np.int64))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Curves"], count: int) -> "Curves":
+        """Without holding all parts beside the whole."""
+        whole, start = cls.empty(count), 0
+        for part in parts:
+            own = slice(start, start + len(part.sizes))
+            whole.knots[own], whole.sizes[own], start = part.knots, part.sizes, own.stop
+        return whole
 
     def at(self, shifts: Floats) -> Floats:
         """Features by ascending shifts."""
@@ -119,7 +133,7 @@ class Tracer:
     def __call__(self, block: csc_array, anchor: Slopes | None = None) -> Curves:
         """With `anchor`, the full test at no shift, the curves pass through its statistics."""
         m = block.shape[1]
-        curves = Curves(np.zeros((m, 3, splines.MAX_KNOTS)), np.empty(m, dtype=np.int64))
+        curves = Curves.empty(m)
         anchors = np.full((2, m), np.nan) if anchor is None else np.array([anchor.z, anchor.se * self._length])
         cells, floats, integers = score_work(block)
         owners, along = np.empty(cells.shape[1], dtype=np.int64), np.empty(self._problem.weights.shape[1])

@@ -82,8 +82,8 @@ def stable_frame(
     position = design.position
     test = ScoreTest(Adjustment.of(units_of(design), design.covariates), position)
     tracer = Tracer(test, Ratios.matched(pool.level, reads, design), design, position, signs=False)
-    parts = list(map_blocks(tracer, table.take(features=pool.candidates), n_jobs=n_jobs, cells=_TRACED_CELLS))
-    curves = Curves(np.concatenate([part.knots for part in parts]), np.concatenate([part.sizes for part in parts]))
+    parts = map_blocks(tracer, table.take(features=pool.candidates), n_jobs=n_jobs, cells=_TRACED_CELLS)
+    curves = Curves.joined(parts, len(pool.candidates))
     shift = posterior(curves, pool.weights, shift_sd)
     level = pool.level * np.exp(shift.median * (position - position.mean()))
     return StableFrame(pool, shift, level, np.abs(curves.at(np.array([shift.median]))[:, 0]))
