@@ -220,7 +220,7 @@ def _wide_table(study: Study, contrasts: Sequence[Effects], per_feature: Mapping
             "n_reference": sizes[0],
         }
         columns |= {_column_name(name, index, len(contrasts)): values for name, values in own.items()}
-    return pd.DataFrame({**columns, **per_feature}, index=study.adata.var_names)
+    return pd.DataFrame({**columns, **per_feature}, index=study.adata.var_names, copy=False)
 
 
 def _mean_shares(study: Study) -> np.ndarray:
