@@ -90,9 +90,8 @@ def trace_curves(
         # The curve's shape matters to the shift, and to the p-value of what may be a hit. The others take long steps.
         step = _LONG_STEP if abs(anchors[0, feature]) < _FAR_ENOUGH else _SHORT_STEP
         step = max(step, _STRAIGHT * math.sqrt(len(samples)))
-        stride = min(
-            step, max(1.0, 0.5 * math.sqrt(problem.df))
-        )  # z levels off below the root of its degrees of freedom
+        # In a small study z soon levels off, below the root of its degrees of freedom.
+        stride = min(step, max(1.0, 0.5 * math.sqrt(problem.df)))
         while size < MAX_KNOTS:
             place, shift = _next_knot(curve, size, 1 if start > 0 else -1, first_step, stride)
             if place < 0:
