@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations
 from numbers import Integral, Real
 from typing import Any
@@ -59,23 +60,20 @@ class Study:
     def samples(self) -> pd.Index:
         return self.adata.obs_names[self.table.rows]
 
-    def common(self, level: int | None = None) -> Flags:
-        """Flag the features that are seen often enough: in all samples, or in one level and the reference."""
-        levels = slice(None) if level is None else [0, level]
+    def common(self, level: int | None = None, reference: int = 0) -> Flags:
+        """Flag the features that are seen often enough: in all samples, or in two levels."""
+        levels = slice(None) if level is None else [reference, level]
         seen = self.seen[levels].sum(axis=0)
         return (seen > 0) & (seen / self.design.sizes[levels].sum() >= self.min_prevalence)
 
-    def testable(self, level: int | None = None) -> Flags:
+    def testable(self, level: int | None = None, reference: int = 0) -> Flags:
         """Flag those of them that reach the detection floor."""
-        return self.common(level) & self.usable[slice(None) if level is None else [0, level]].any(axis=0)
+        levels = slice(None) if level is None else [reference, level]
+        return self.common(level, reference) & self.usable[levels].any(axis=0)
 
     def testable_in_any_pair(self) -> Flags:
         """Flag what some two levels could test. Which is the reference makes no difference."""
-        flags = np.zeros(self.seen.shape[1], dtype=bool)
-        for pair in map(list, combinations(range(len(self.seen)), 2)):
-            prevalence = self.seen[pair].sum(axis=0) / self.design.sizes[pair].sum()
-            flags |= self.usable[pair].any(axis=0) & (prevalence >= self.min_prevalence)
-        return flags
+        return reduce(np.logical_or, (self.testable(*pair) for pair in combinations(range(len(self.seen)), 2)))
 
 
 def resolve(

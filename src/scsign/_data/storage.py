@@ -226,7 +226,7 @@ def _wide_table(study: Study, contrasts: Sequence[Effects], per_feature: Mapping
 def _mean_shares(study: Study) -> np.ndarray:
     """Levels by features."""
     design = study.design
-    weights = (design.codes[:, None] == np.arange(len(design.levels))) / np.outer(study.totals, design.sizes)
+    weights = design.flags / np.outer(study.totals, design.sizes)
     return np.vstack([block.T @ weights for block in study.table.blocks(SCAN_CELLS)]).T
 
 

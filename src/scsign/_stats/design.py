@@ -42,6 +42,11 @@ class Design:
         return np.bincount(self.codes, minlength=len(self.levels))
 
     @property
+    def flags(self) -> Floats:
+        """Samples by levels, the reference included."""
+        return (self.codes[:, None] == np.arange(len(self.levels))).astype(float)
+
+    @property
     def exposure(self) -> Floats:
         """The tested columns: the values, or a flag for each level but the reference."""
         if self.values is not None:
@@ -81,11 +86,10 @@ class Design:
 
     def curved(self) -> "Design":
         """With the curves that the covariates need, as far as the units can pay for them."""
-        flags = (self.codes[:, None] == np.arange(len(self.levels))).astype(float)
         units = self.n_samples if self.subjects is None else self.subjects.max() + 1
         design = self
         for term, powers in curves(
-            self.covariates, self.covariate_terms, flags if self.values is None else self.exposure
+            self.covariates, self.covariate_terms, self.flags if self.values is None else self.exposure
         ):
             added = powers[:, : max(0, units - _SPARE_UNITS - design.matrix.shape[1])]
             if added.size:

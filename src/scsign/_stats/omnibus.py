@@ -24,7 +24,7 @@ class OmnibusTest:
         self._ratios, self._signs = ratios, sign == "s"
         units = units_of(design)
         self._adjustment = adjustment = Adjustment.of(units, design.covariates)
-        flags = (design.codes[:, None] == np.arange(len(design.levels))).astype(float)
+        flags = design.flags
         levels = residualize(units.rows(flags - flags.mean(axis=0)), adjustment.basis)
         scale = np.linalg.norm(flags, axis=0)
         self._directions = np.linalg.qr(levels[:, independent_columns(levels, scale=scale)])[0]

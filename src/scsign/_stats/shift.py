@@ -38,6 +38,9 @@ class Posterior:
     def quantiles(self, chances: Floats | float) -> Floats:
         return np.asarray(np.interp(chances, np.append(0, self.mass.cumsum()), self.edges))
 
+    def chance_below(self, shift: float) -> float:
+        return float(np.interp(shift, self.edges, np.append(0, self.mass.cumsum())))
+
     @property
     def median(self) -> float:
         return float(self.quantiles(0.5))

@@ -14,6 +14,7 @@ from scsign import tl
 from scsign._data.container import labels, term_columns
 from scsign._data.designs import build_design, is_missing, is_number
 from scsign._data.library_sizes import stored_library_size
+from scsign._data.matrices import open_table
 from scsign._data.resolve import seed_of
 from scsign._data.storage import load_results
 from scsign._data.stored import StoredTest
@@ -150,9 +151,10 @@ def _stand_in(test: StoredTest, terms: dict[str, list[pd.Series]]) -> AnnData:
     adata, named = test.adata, [test.params["subject"], test.params.get("load")]
     columns = {column.name: column for columns in terms.values() for column in columns}
     columns |= {name: test.column(name, "key") for name in named if name is not None}
-    if (sizes := stored_library_size(adata, test.params["layer"], test.table())) is not None:
-        columns["library_size"] = sizes
     values = test.matrix()
+    table = open_table(values).take(samples=test.rows)
+    if (sizes := stored_library_size(adata, test.params["layer"], table)) is not None:
+        columns["library_size"] = sizes
     return AnnData(
         values.tocsc() if sparse.issparse(values) else values,  # or each run would convert it
         obs=pd.DataFrame({name: column.reindex(adata.obs_names) for name, column in columns.items()}, adata.obs_names),

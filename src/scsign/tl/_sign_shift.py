@@ -43,7 +43,7 @@ def _rival(shift: Posterior, tally: Ints, sd: float) -> float:
 
 def _weight(shift: Posterior, rival: float) -> float:
     """The chance that the shift is nearer to the rival than to the median."""
-    below = float(np.interp((shift.median + rival) / 2, shift.edges, np.append(0, shift.mass.cumsum())))
+    below = shift.chance_below((shift.median + rival) / 2)
     return below if rival < shift.median else 1 - below
 
 
