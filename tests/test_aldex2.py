@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special, stats
 
 from scsign._data.resolve import WHOLE_COUNTS, resolve
-from scsign._stats import aldex2_instances, aldex2_tests
-from scsign._stats.aldex2 import Analysis
+from scsign._methods.aldex2 import classical, instances
+from scsign._methods.aldex2.analysis import Analysis
 
 BH = "benjamini-hochberg"
 STUDIES = {
@@ -177,12 +177,12 @@ def test_rank_tests_agree_with_scipy_in_both_tails(n_first, n_second):
     method = "exact" if n_first < 50 else "asymptotic"
     expected, found = (
         stats.mannwhitneyu(second, first, False, axis=1, method=method),
-        aldex2_tests.rank_sum(first, second),
+        classical.rank_sum(first, second),
     )
     assert_allclose(np.abs(found), expected.pvalue)
     assert_array_equal(found < 0, expected.statistic < n_first * n_second / 2)
     expected = stats.wilcoxon(first, axis=1, method="exact" if n_first < 50 else "approx")
-    assert_allclose(np.abs(aldex2_tests.signed_rank(first)), expected.pvalue, atol=1e-13)
+    assert_allclose(np.abs(classical.signed_rank(first)), expected.pvalue, atol=1e-13)
 
 
 def test_three_against_three_cannot_give_a_wilcoxon_p_below_a_tenth():
@@ -195,7 +195,7 @@ def test_three_against_three_cannot_give_a_wilcoxon_p_below_a_tenth():
 @pytest.mark.parametrize("count", [0, 1, 40])
 @pytest.mark.parametrize("keep", [1, 0.3])
 def test_draws_follow_the_thinned_gamma_law(count, keep):
-    sampler = aldex2_instances.Sampler(np.arange(5), np.full(5, keep), 4000, seed=0)
+    sampler = instances.Sampler(np.arange(5), np.full(5, keep), 4000, seed=0)
     draws = 2.0 ** sampler.draw(sparse.csc_array(np.full((5, 1), float(count))), np.array([7]))[0]
     reads = np.arange(count + 1)
     chances = stats.binom.pmf(reads, count, keep)
@@ -281,7 +281,7 @@ def test_default_effect_sizes_are_adjusted_for_covariates():
 def test_memory_does_not_grow_with_all_three_sizes(monkeypatch):
     adata = simulate(0, (100, 100), n_features=400)
     kept = run("aldex2", adata, n_jobs=1)
-    monkeypatch.setattr(aldex2_instances, "_KEPT_CELLS", 0)
+    monkeypatch.setattr(instances, "_KEPT_CELLS", 0)
     tracemalloc.start()
     redrawn = run("aldex2", adata, n_jobs=1)
     peak = tracemalloc.get_traced_memory()[1]

@@ -10,9 +10,9 @@ from skbio.stats import composition
 from statsmodels.stats.multitest import multipletests
 
 import scsign as ss
-from scsign._stats import ancom
-from scsign._stats.effects import CORRECTIONS
-from scsign._stats.log_counts import Thinning
+from scsign._counts.log_counts import Thinning
+from scsign._infer.result import CORRECTIONS
+from scsign._methods.ancom import ratios as ancom
 
 
 def assert_percentiles(found, expected, group, baseline):
@@ -61,7 +61,7 @@ def test_published_w_counts_corrected_tests_against_the_others_only(correction):
 
 def test_default_corrects_the_deciding_ratio_across_features(monkeypatch):
     adata = simulate(1, n_features=21, n_raised=3)
-    monkeypatch.setattr("scsign._data.compositions.Part.thinning", Thinning(np.ones(40), 1))
+    monkeypatch.setattr("scsign._infer.compositions.Part.thinning", Thinning(np.ones(40), 1))
     # With equal groups and no thinning, each ratio has Student's test.
     logs, pvalues = np.log1p(adata.X), np.ones((21, 21))
     for i, k in permutations(range(21), 2):

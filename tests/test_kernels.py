@@ -6,12 +6,12 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from scsign._data.matrices import open_table
+from scsign._counts.depth import Reads
+from scsign._counts.matrices import open_table
+from scsign._infer.scores import Ratios
 from scsign._kernels.sorting import WORK_ROWS, sort
 from scsign._kernels.thinning import MAX_POINTS, thin
-from scsign._stats.depth import Reads
-from scsign._stats.models import IndexModel, LogisticModel, _mean_wins
-from scsign._stats.scores import Ratios
+from scsign._methods.sign.models import IndexModel, LogisticModel, _mean_wins
 
 
 def centred_ranks(values):

@@ -15,9 +15,8 @@ from builders import assert_same, community, run, table_of
 from scipy import sparse
 
 import scsign as ss
-from scsign._data import matrices
-from scsign._stats import blocks
-from scsign._stats.sign_default import DefaultTest
+from scsign._counts import blocks, matrices
+from scsign._methods.sign.default import DefaultTest
 
 OPTIONS = {"reference": "a", "groups": ["b"], "covariates": ["age"]}
 STORAGES = {"dense": np.asarray, "csr": sparse.csr_matrix, "csc": sparse.csc_matrix}

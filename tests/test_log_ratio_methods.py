@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse, stats
 from statsmodels.stats.multitest import multipletests
 
-from scsign._stats.design import Design
-from scsign._stats.effects import CORRECTIONS
-from scsign._stats.log_counts import Thinning, log_counts
-from scsign._stats.regression import Regression
-from scsign._stats.stepwise import adjust_rows
+from scsign._counts.log_counts import Thinning, log_counts
+from scsign._design.design import Design
+from scsign._infer.corrections import adjust_rows
+from scsign._infer.result import CORRECTIONS
+from scsign._infer.variance.regression import Regression
 
 METHODS = ["aldex2", "ancom", "ancombc"]
 each_method = pytest.mark.parametrize("method", METHODS)

@@ -6,8 +6,8 @@ from scipy import sparse
 from stored_cases import METHODS, TWO, analysed, multimodal, saved
 
 import scsign as ss
-from scsign._stats.design import Design
-from scsign._stats.permutations import Permutations
+from scsign._design.design import Design
+from scsign._infer.permutations import Permutations
 
 
 def draws(exposure, covariates=(), categorical=(), subjects=None, count=200):

@@ -46,7 +46,7 @@ def test_layers_import_only_downwards(layer, forbidden):
     ("code", "absent"),
     [
         ("import scsign", ["numba", "matplotlib", "scipy", "anndata"]),
-        ("import scsign._stats.sign_default", ["anndata", "matplotlib"]),
+        ("import scsign._methods.sign.default", ["anndata", "matplotlib"]),
         ("import scsign; scsign.tl", ["matplotlib", "scanpy", "mudata", "statsmodels"]),
     ],
 )

@@ -50,7 +50,7 @@ class TestWithoutAFrame:
 
     @pytest.mark.parametrize("continuous", [False, True])
     def test_estimates_are_those_of_the_index_model(self, continuous, monkeypatch):
-        monkeypatch.setattr("scsign._stats.curvature._RELATED", 0)  # the oracle fits a straight line
+        monkeypatch.setattr("scsign._design.curvature._RELATED", 0)  # the oracle fits a straight line
         rng = np.random.default_rng(1)
         age = rng.normal(size=120)
         exposure = age + rng.normal(size=120)

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scsign._data import scale
+from scsign._counts import scale
+from scsign._counts.matrices import open_table
 from scsign._data.library_sizes import library_totals
-from scsign._data.matrices import open_table
 
 ENTERS_AS = "scsign_enters_as"
 """The key in such a column's `attrs`."""

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scsign._data import scale
+from scsign._counts import scale
+from scsign._counts.table import Table
 from scsign._data.container import in_memory
-from scsign._data.designs import is_number
 from scsign._data.witnesses import Witnesses
+from scsign._design.columns import is_number
 from scsign._messages import listing, warn
-from scsign._stats.table import Table
 from scsign._types import Floats, Ints
 
 _COLUMN, _RECORD = "library_size", "library_size_source"

@@ -11,17 +11,17 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scsign._data import scale
+from scsign._counts import scale
+from scsign._counts.depth import Reads
+from scsign._counts.matrices import open_table
+from scsign._counts.table import Table
 from scsign._data.container import as_list, check_unique_names, matrix, modality, sample_column, term_columns
-from scsign._data.designs import build_design, choose_levels, exposure_codes, halves, is_missing
 from scsign._data.feature_columns import ENTERS_AS
 from scsign._data.library_sizes import checked_library_size, totals, warn_of_doubtful_depth
-from scsign._data.matrices import open_table
+from scsign._design.columns import build_design, choose_levels, exposure_codes, halves, is_missing
+from scsign._design.design import Design
+from scsign._infer.result import CORRECTIONS
 from scsign._messages import check_choice, listing, warn
-from scsign._stats.depth import Reads
-from scsign._stats.design import Design
-from scsign._stats.effects import CORRECTIONS
-from scsign._stats.table import Table
 from scsign._types import Container, Flags, Floats, Ints, Seed
 
 WHOLE_COUNTS = (scale.COUNTS,)

@@ -9,16 +9,16 @@ import pandas as pd
 from anndata import AnnData
 
 from scsign import __version__
-from scsign._data import scale
+from scsign._counts import scale
+from scsign._counts.blocks import SCAN_CELLS
 from scsign._data.container import in_memory
 from scsign._data.feature_columns import ENTERS_AS, LOG_SHARE
 from scsign._data.library_sizes import needs_writing, write_library_size
 from scsign._data.migration import migrated
 from scsign._data.resolve import Study
 from scsign._data.witnesses import Witnesses
+from scsign._infer.result import BELOW_FLOOR, FOLD_CHANGES, RARE, STATISTICS, Effects
 from scsign._messages import listing, warn
-from scsign._stats.blocks import SCAN_CELLS
-from scsign._stats.effects import BELOW_FLOOR, FOLD_CHANGES, RARE, STATISTICS, Effects
 
 FORMAT_VERSION = 2
 _SHARED_COLUMNS = (

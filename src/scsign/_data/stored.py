@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from scsign._counts.matrices import open_table
+from scsign._counts.table import Table
 from scsign._data.container import in_memory, is_mudata, modality, sample_column
-from scsign._data.designs import exposure_codes, is_missing
-from scsign._data.frames import GIVEN
-from scsign._data.matrices import open_table
 from scsign._data.storage import load_entry, plain, result_keys
 from scsign._data.tested_values import tested_matrix
+from scsign._design.columns import exposure_codes, is_missing
+from scsign._infer.result import TESTED
 from scsign._messages import listing
-from scsign._stats.effects import TESTED
-from scsign._stats.table import Table
+from scsign._methods.sign.frames import GIVEN
 from scsign._types import Container, Flags, Floats, Ints
 
 

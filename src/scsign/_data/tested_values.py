@@ -7,12 +7,12 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from scsign._data import scale
+from scsign._counts import scale
+from scsign._counts.blocks import SCAN_CELLS
+from scsign._counts.matrices import open_table
+from scsign._counts.table import Table
 from scsign._data.container import matrix
-from scsign._data.matrices import open_table
 from scsign._data.witnesses import Sightings, Witnesses
-from scsign._stats.blocks import SCAN_CELLS
-from scsign._stats.table import Table
 from scsign._types import Floats, Ints
 
 

@@ -12,9 +12,9 @@ import pandas as pd
 from anndata import AnnData
 from scipy.sparse import csc_array
 
+from scsign._counts.blocks import SCAN_CELLS
+from scsign._counts.table import Table
 from scsign._data.container import name_keys
-from scsign._stats.blocks import SCAN_CELLS
-from scsign._stats.table import Table
 from scsign._types import Floats, Ints
 
 _TOLERANCE = 1e-4  # covers a round trip through float32 logs

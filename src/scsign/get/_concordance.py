@@ -11,8 +11,8 @@ from anndata import AnnData
 from scsign._data.container import as_list, is_mudata, label, modality
 from scsign._data.storage import load_entry, load_results, result_keys
 from scsign._data.stored import by_pvalue
+from scsign._infer.result import TESTED
 from scsign._messages import check_choice, listing
-from scsign._stats.effects import TESTED
 from scsign._types import Container
 
 

@@ -9,8 +9,8 @@ from anndata import AnnData
 from scsign._data.container import modality
 from scsign._data.storage import exposure_name, load_entry, load_results
 from scsign._data.stored import frame_of_test, tested_modalities
-from scsign._stats.ancom import DEFAULT_CUTOFF
-from scsign._stats.effects import TESTED
+from scsign._infer.result import TESTED
+from scsign._methods.ancom.ratios import DEFAULT_CUTOFF
 from scsign._types import Container
 
 Entry = dict[str, Any]

@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from scsign._data.container import as_list, label, modality
 from scsign._data.storage import load_entry, load_results
 from scsign._data.stored import by_evidence, tested_modalities
+from scsign._infer.result import FOLD_CHANGES
 from scsign._messages import listing
-from scsign._stats.effects import FOLD_CHANGES
 from scsign._types import Container, Flags, Floats
 from scsign.pl._canvas import DOWN, MANY_POINTS, MUTED, UP, caption
 from scsign.pl._labels import PointLabels

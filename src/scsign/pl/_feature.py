@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from scsign._data import scale
+from scsign._counts import scale
 from scsign._data.container import label, modality
 from scsign._data.resolve import ABUNDANCES
 from scsign._data.storage import exposure_name, load_results
 from scsign._data.stored import StoredTest, tested_modalities
+from scsign._infer.result import TESTED
 from scsign._messages import check_choice, listing
-from scsign._stats.effects import TESTED
 from scsign._types import Container, Floats
 from scsign.pl._canvas import LITERAL, caption, panels
 from scsign.pl._contrasts import evidence

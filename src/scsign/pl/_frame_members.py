@@ -7,17 +7,17 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from scsign._data import scale
+from scsign._counts import scale
+from scsign._counts.depth import Reads
+from scsign._counts.matrices import open_table
+from scsign._counts.table import Table
 from scsign._data.container import matrix, modality, sample_column
-from scsign._data.designs import is_missing
-from scsign._data.matrices import open_table
 from scsign._data.storage import plain, result_keys
 from scsign._data.stored import StoredFrame, StoredTest, fixed_frame, frame_of_test
+from scsign._design.columns import is_missing
+from scsign._design.design import Design
+from scsign._infer.scores import Ratios
 from scsign._kernels.integrals import Z_95
-from scsign._stats.depth import Reads
-from scsign._stats.design import Design
-from scsign._stats.scores import Ratios
-from scsign._stats.table import Table
 from scsign._types import Container, Flags, Floats, Ints
 from scsign.pl._canvas import DOWN, GUIDE, LITERAL, MUTED, Target, caption, colour, legend, panels
 from scsign.pl._contrasts import symmetric

@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.dates import ConciseDateFormatter
 
-from scsign._data import scale
+from scsign._counts import scale
+from scsign._counts.table import Table
 from scsign._data.container import labels
-from scsign._data.designs import exposure_codes, halves, is_number
 from scsign._data.library_sizes import library_totals
-from scsign._stats.table import Table
+from scsign._design.columns import exposure_codes, halves, is_number
 from scsign._types import Floats, Ints
 from scsign.pl._canvas import DOWN, INK, LITERAL, MANY_POINTS, MUTED, colour
 from scsign.pl._contrasts import level_names

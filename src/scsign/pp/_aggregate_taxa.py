@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from scsign._counts.matrices import open_table
+from scsign._counts.scale import sum_rows
 from scsign._data.library_sizes import features_summed, stored_library_size, write_library_size
-from scsign._data.matrices import open_table
-from scsign._data.scale import sum_rows
 from scsign._data.storage import load_entry, result_keys
 from scsign._data.witnesses import Witnesses
 from scsign._messages import check_choice, listing

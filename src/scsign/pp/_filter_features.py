@@ -2,12 +2,12 @@
 
 from anndata import AnnData
 
-from scsign._data import scale
+from scsign._counts import scale
+from scsign._counts.blocks import feature_totals
+from scsign._counts.matrices import open_table
 from scsign._data.container import matrix, modality
 from scsign._data.library_sizes import stored_library_size, write_library_size
-from scsign._data.matrices import open_table
 from scsign._data.witnesses import Witnesses
-from scsign._stats.blocks import feature_totals
 from scsign._types import Container
 
 

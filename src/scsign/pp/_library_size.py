@@ -1,9 +1,9 @@
 """Each sample's sequencing depth."""
 
+from scsign._counts.matrices import open_table
+from scsign._counts.scale import profile_whole
 from scsign._data.container import matrix, modality
 from scsign._data.library_sizes import write_library_size
-from scsign._data.matrices import open_table
-from scsign._data.scale import profile_whole
 from scsign._data.witnesses import Witnesses
 from scsign._types import Container
 

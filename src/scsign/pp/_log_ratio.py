@@ -7,13 +7,13 @@ import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from scsign._data import scale
+from scsign._counts import scale
+from scsign._counts.matrices import open_table
 from scsign._data.container import as_list, flag_features, labels, matrix, modality, sample_column
-from scsign._data.matrices import open_table
 from scsign._data.resolve import ABUNDANCES, check_scale
 from scsign._data.storage import result_keys
 from scsign._messages import check_choice, listing
-from scsign._stats.denominators import interquartile
+from scsign._methods.aldex2.denominators import interquartile
 from scsign._types import Container, Flags, Floats
 
 

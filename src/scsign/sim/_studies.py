@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from scsign._counts.matrices import open_table
+from scsign._counts.scale import profile_whole
 from scsign._data.container import matrix, modality
-from scsign._data.matrices import open_table
 from scsign._data.resolve import WHOLE_COUNTS, check_scale
-from scsign._data.scale import profile_whole
 from scsign._types import Container, Flags, Floats, Ints
 
 

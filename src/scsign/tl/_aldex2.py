@@ -7,17 +7,17 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from scsign._data.compositions import Part, check_contrasts, check_enough_features, contrast_parts, whole_part
+from scsign._counts.log_counts import Thinning
 from scsign._data.container import as_list, flag_features, name_keys
 from scsign._data.resolve import WHOLE_COUNTS, check_decision, choose_correction, resolve, seed_of
-from scsign._data.shifts import estimate_shifts
 from scsign._data.storage import store
+from scsign._infer.compositions import Part, check_contrasts, check_enough_features, contrast_parts, whole_part
+from scsign._infer.result import CONSTANT, collect_effects, scatter
+from scsign._infer.shift.search import estimate_shifts
 from scsign._messages import listing
-from scsign._stats.aldex2 import Analysis, Measures, measure_table, reorder
-from scsign._stats.aldex2_instances import Sampler, drawing_order
-from scsign._stats.denominators import PRIOR, iqlr_features, lvha_features
-from scsign._stats.effects import CONSTANT, collect_effects, scatter
-from scsign._stats.log_counts import Thinning
+from scsign._methods.aldex2.analysis import Analysis, Measures, measure_table, reorder
+from scsign._methods.aldex2.denominators import PRIOR, iqlr_features, lvha_features
+from scsign._methods.aldex2.instances import Sampler, drawing_order
 from scsign._types import Container, Flags, Seed
 
 _RULES = ("unchanged", "all", "iqlr", "lvha", "zero")

@@ -6,15 +6,15 @@ from numbers import Real
 
 import numpy as np
 
-from scsign._data.compositions import Part, check_contrasts, check_enough_features, contrast_parts, whole_part
+from scsign._counts.blocks import map_features
 from scsign._data.container import as_list
 from scsign._data.resolve import WHOLE_COUNTS, check_decision, choose_correction, resolve, seed_of
-from scsign._data.shifts import estimate_shifts
 from scsign._data.storage import store
+from scsign._infer.compositions import Part, check_contrasts, check_enough_features, contrast_parts, whole_part
+from scsign._infer.result import collect_effects, scatter
+from scsign._infer.shift.search import estimate_shifts
 from scsign._messages import warn
-from scsign._stats.ancom import AncomFit, fit_ancom, percentiles
-from scsign._stats.blocks import map_features
-from scsign._stats.effects import collect_effects, scatter
+from scsign._methods.ancom.ratios import AncomFit, fit_ancom, percentiles
 from scsign._types import Container, Seed
 
 

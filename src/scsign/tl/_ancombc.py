@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from scsign._data.compositions import Part, check_contrasts, check_enough_features, contrast_parts, whole_part
 from scsign._data.resolve import WHOLE_COUNTS, Study, check_decision, choose_correction, resolve, seed_of
-from scsign._data.shifts import estimate_shifts
 from scsign._data.storage import store
+from scsign._infer.compositions import Part, check_contrasts, check_enough_features, contrast_parts, whole_part
+from scsign._infer.corrections import adjust_rows
+from scsign._infer.result import collect_effects, scatter
+from scsign._infer.shift.search import estimate_shifts
 from scsign._messages import check_choice, warn
-from scsign._stats.ancombc import (
+from scsign._methods.ancombc.model import (
     STRUCTURAL_ZERO_RULES,
     AncombcFit,
     corrected_abundances,
     fit_ancombc,
     flag_structural_zeros,
 )
-from scsign._stats.effects import collect_effects, scatter
-from scsign._stats.stepwise import adjust_rows
 from scsign._types import Container, Flags, Floats, Seed
 
 _PUBLISHED_ZERO_CUT = 0.9

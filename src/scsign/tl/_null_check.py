@@ -11,16 +11,16 @@ from anndata import AnnData
 from scipy import sparse
 
 from scsign import tl
+from scsign._counts.blocks import progress
+from scsign._counts.matrices import open_table
 from scsign._data.container import labels, term_columns
-from scsign._data.designs import build_design, is_missing, is_number
 from scsign._data.library_sizes import stored_library_size
-from scsign._data.matrices import open_table
 from scsign._data.resolve import seed_of
 from scsign._data.storage import load_results
 from scsign._data.stored import StoredTest
+from scsign._design.columns import build_design, is_missing, is_number
+from scsign._infer.permutations import Permutations
 from scsign._messages import ScsignWarning, listing, warn
-from scsign._stats.blocks import progress
-from scsign._stats.permutations import Permutations
 from scsign._types import Container, Ints, Seed
 
 _BINS = 20

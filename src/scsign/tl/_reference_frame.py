@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from scsign._counts.matrices import open_table
+from scsign._counts.scale import profile_whole
 from scsign._data.container import check_unique_names, flag_features, matrix, modality
-from scsign._data.frames import GIVEN
-from scsign._data.matrices import open_table
 from scsign._data.resolve import ABUNDANCES, check_scale
-from scsign._data.scale import profile_whole
 from scsign._messages import warn
-from scsign._stats.rionorm2 import rionorm2
+from scsign._methods.sign.frames import GIVEN
+from scsign._methods.sign.rionorm2 import rionorm2
 from scsign._types import Container
 
 

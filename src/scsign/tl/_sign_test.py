@@ -7,17 +7,17 @@ from math import inf
 from numbers import Integral, Real
 from typing import Any
 
+from scsign._counts.blocks import serial_blas
 from scsign._data.container import as_list, modality, sample_column
-from scsign._data.designs import is_missing
-from scsign._data.frames import check_frame_coverage, choose_frame, frame_request, measured_load
 from scsign._data.resolve import ABUNDANCES, ANY_VALUES, check_decision, choose_correction, resolve, seed_of
 from scsign._data.storage import store
+from scsign._design.columns import is_missing
+from scsign._infer.shift.posterior import DEFAULT_SD
 from scsign._messages import check_choice
-from scsign._stats.blocks import serial_blas
-from scsign._stats.shift import DEFAULT_SD
+from scsign._methods.sign.fit import Options, fit_contrasts, fit_omnibus
+from scsign._methods.sign.frames import check_frame_coverage, choose_frame, frame_request, measured_load
+from scsign._methods.sign.shift_report import report_shifts
 from scsign._types import Container, Seed
-from scsign.tl._sign_contrasts import Options, fit_contrasts, fit_omnibus
-from scsign.tl._sign_shift import report_shifts
 
 
 def sign_test(

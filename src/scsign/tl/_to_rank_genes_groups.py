@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array
 
-from scsign._data import scale
+from scsign._counts import scale
+from scsign._counts.blocks import map_blocks
 from scsign._data.container import in_memory, sample_column
-from scsign._data.designs import exposure_codes
 from scsign._data.storage import load_results, result_keys
 from scsign._data.stored import StoredTest, sure_change
+from scsign._design.columns import exposure_codes
+from scsign._infer.result import TESTED
 from scsign._messages import warn
-from scsign._stats.blocks import map_blocks
-from scsign._stats.effects import TESTED
 from scsign._types import Container, Floats, Ints
 
 # What stands for no comparison. scanpy's plots draw NaN as 1, or fail on it.

@@ -1,0 +1,1 @@
+"""The table in blocks, its scale, and depth matching."""

@@ -1,0 +1,112 @@
+"""Opening a matrix as a `Table`: dense or sparse, in memory, on disk or in Dask."""
+
+import pickle
+import tempfile
+import weakref
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from scsign._counts.blocks import progress
+from scsign._counts.table import Table
+from scsign._types import Ints
+
+TILE_CELLS = 2**22  # how much of a stored matrix is in memory at once
+
+
+def open_table(values: Any) -> Table:
+    """Give any matrix that an AnnData can hold cheap access by feature."""
+    if np.dtype(values.dtype).kind not in "biuf":
+        raise TypeError(f"The table holds {values.dtype} values, not numbers. Convert it, as in X.astype(float).")
+    n_samples, n_features = values.shape
+    if sparse.issparse(values):
+        source: Any = partial(_sparse_columns, sparse.csc_array(values))
+    elif isinstance(values, np.ndarray):
+        source = partial(_dense_columns, np.asarray(values))
+    else:
+        source = _Transposed(values).columns
+    return Table(source, np.arange(n_samples), np.arange(n_features))
+
+
+def _sparse_columns(values: sparse.csc_array, columns: Ints) -> sparse.csc_array:
+    return values[:, columns]
+
+
+def _dense_columns(values: np.ndarray, columns: Ints) -> sparse.csc_array:
+    block = np.ascontiguousarray(values[:, columns].T, dtype=np.float64)
+    stored = block != 0
+    starts = np.concatenate([[0], stored.sum(axis=1).cumsum()])
+    cells = np.flatnonzero(stored)
+    return sparse.csc_array((block.take(cells), cells % len(values), starts), shape=block.T.shape)
+
+
+class _Transposed:
+    """A stored matrix, read once along its own chunks and spilled to a temporary file in slabs of features.
+
+    Reading features straight from a file that is chunked by sample would cost a whole pass for each block.
+    """
+
+    def __init__(self, values: Any) -> None:
+        self._n_samples, n_features = values.shape
+        self._width = max(1, TILE_CELLS // max(1, self._n_samples))
+        self._pieces: list[list[int]] = [[] for _ in range(0, n_features, self._width)]
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._current: tuple[int, sparse.csc_array] | None = None
+        for row, column, tile in _tiles(values):
+            self._spill(row, column, sparse.csc_array(tile))
+
+    def columns(self, columns: Ints) -> sparse.csc_array:
+        slabs = columns // self._width
+        parts = [self._slab(slab)[:, columns[slabs == slab] % self._width] for slab in np.unique(slabs)]
+        return sparse.csc_array(sparse.hstack(parts, format="csc") if parts else (self._n_samples, 0))
+
+    def _spill(self, row: int, column: int, tile: sparse.csc_array) -> None:
+        for slab in range(column // self._width, -(-(column + tile.shape[1]) // self._width)):
+            start = slab * self._width - column
+            piece = tile[:, max(start, 0) : start + self._width]
+            self._pieces[slab].append(self._file.tell())
+            pickle.dump((row, max(-start, 0), piece.indptr, piece.indices, piece.data), self._file)
+
+    def _slab(self, slab: int) -> sparse.csc_array:
+        if self._current is None or self._current[0] != slab:
+            entries = []
+            for offset in self._pieces[slab]:
+                self._file.seek(offset)
+                row, column, starts, rows, data = pickle.load(self._file)
+                columns = np.arange(column, column + len(starts) - 1, dtype=np.int32)
+                entries.append((data, rows + row, np.repeat(columns, np.diff(starts))))
+            data, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+            self._current = slab, sparse.csc_array((data, (rows, columns)), shape=(self._n_samples, self._width))
+        return self._current[1]
+
+
+def _tiles(values: Any) -> Iterator[tuple[int, int, Any]]:
+    """Cover the matrix with tiles that follow its chunks: first row, first column, values."""
+    in_dask = hasattr(values, "to_delayed")
+    if in_dask:
+        rows, columns = (np.cumsum([0, *sizes[:-1]]).tolist() for sizes in values.chunks)
+        chunks = values.to_delayed()
+    else:
+        height, width = _tile_shape(values)
+        rows, columns = range(0, values.shape[0], height), range(0, values.shape[1], width)
+    with progress(len(rows) * len(columns), "chunks") as bar:
+        for (i, row), (j, column) in product(enumerate(rows), enumerate(columns)):
+            yield (
+                row,
+                column,
+                chunks[i, j].compute() if in_dask else values[row : row + height, column : column + width],
+            )
+            bar.update()
+
+
+def _tile_shape(values: Any) -> tuple[int, int]:
+    n_samples, n_features = values.shape
+    by_feature = getattr(values, "format", None) == "csc"
+    height, width = getattr(values, "chunks", None) or ((n_samples, 1) if by_feature else (1, n_features))
+    width = min(n_features, width * max(1, TILE_CELLS // (height * width)))
+    return height * max(1, TILE_CELLS // (height * width)), width

@@ -1,0 +1,1 @@
+"""From columns and arguments to the hypotheses that a study asks about."""

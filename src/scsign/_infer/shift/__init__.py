@@ -1,0 +1,1 @@
+"""The search for the shift of the unchanged features, which every default test starts from."""

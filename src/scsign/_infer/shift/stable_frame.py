@@ -1,0 +1,128 @@
+"""The default frame: a level from all common features, and what they say of the shift between the groups."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from scsign._counts.blocks import map_blocks
+from scsign._counts.depth import Reads
+from scsign._counts.table import Table
+from scsign._design.design import Design, level_effects, split_trend
+from scsign._infer.scores import Ratios
+from scsign._infer.shift.curves import Curves, Tracer, Uncertainty
+from scsign._infer.shift.posterior import Posterior, posterior
+from scsign._infer.variance.score_test import Adjustment, ScoreTest
+from scsign._infer.variance.units import units_of
+from scsign._types import Floats, Ints
+
+_COMMON = 0.6
+_LEAST_POOL = 40
+_RAMP = 0.5  # a candidate's weight rises from 0 to 1 within this share of the common prevalence
+_STABLE_Z = 1.5
+_CAP = 0.9
+_FEW_READS = 5
+_TRACED_CELLS = 2**16  # candidates are few and dense, so small blocks share them among threads
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The candidates of some samples, and their level when the shift is zero."""
+
+    candidates: Ints
+    """Positions in the table."""
+    weights: Floats
+    level: Floats
+
+
+@dataclass(frozen=True)
+class StableFrame:
+    """The frame of two levels, or of a continuous exposure."""
+
+    pool: Pool
+    shift: Posterior
+    level: Floats
+    """At the posterior's median."""
+    distances: Floats
+    """Each candidate's absolute statistic there."""
+
+    @property
+    def members(self) -> Ints:
+        """The candidates that agree with that shift, and at least the closest third."""
+        limit = max(_STABLE_Z, float(np.quantile(self.distances, 1 / 3, method="higher")))
+        return self.pool.candidates[self.distances <= limit + 1e-9]
+
+
+def common_pool(table: Table, design: Design, seen: Ints, totals: Floats, reads: Reads, n_jobs: int | None) -> Pool:
+    """The candidates set the level within groups. Between groups it follows `totals`.
+
+    `seen` counts each feature's samples in each level.
+    """
+    weights = _weights(seen, design.sizes)
+    candidates = np.flatnonzero(weights > 1e-9)
+    weights, weighted, share, says, start = weights[candidates], np.zeros(design.n_samples), 0.0, 0.0, 0
+    depth = np.median(totals / reads.unit)
+    for shares in map_blocks(partial(_capped_shares, totals=totals), table.take(features=candidates), n_jobs=n_jobs):
+        own, means = weights[start : start + shares.shape[1]], shares.sum(axis=0) / design.n_samples
+        say = own / (1 + _FEW_READS / (means * depth))  # the counting noise of few reads differs with depth
+        weighted, share, says = weighted + shares @ (say / means), share + own @ means, says + say.sum()
+        start += len(own)
+    # The library counts as a few candidates, more if the real ones are sparse, so that no level is zero.
+    guess = 2 * np.average(design.n_samples / seen[:, candidates].sum(axis=0), weights=weights)
+    relative = share * (weighted / says * weights.sum() + guess) / (weights.sum() + guess)
+    return Pool(candidates, weights, totals * relative * np.exp(-split_trend(np.log(relative), design)[0]))
+
+
+def stable_frame(
+    table: Table, design: Design, pool: Pool, reads: Reads, *, shift_sd: float, n_jobs: int | None
+) -> StableFrame:
+    """Weigh each shift by how many candidates would be unchanged under it."""
+    position = design.position
+    test = ScoreTest(Adjustment.of(units_of(design), design.covariates), position)
+    tracer = Tracer(test, Ratios.matched(pool.level, reads, design), design, position, signs=False)
+    parts = map_blocks(tracer, table.take(features=pool.candidates), n_jobs=n_jobs, cells=_TRACED_CELLS)
+    curves = Curves.joined(parts, len(pool.candidates))
+    shift = posterior(curves, pool.weights, shift_sd)
+    level = pool.level * np.exp(shift.median * (position - position.mean()))
+    return StableFrame(pool, shift, level, np.abs(curves.at(np.array([shift.median]))[:, 0]))
+
+
+def joint_shifts(pairs: Mapping[tuple[int, int], Posterior], sizes: Ints) -> tuple[Floats, list[Uncertainty]]:
+    """Each level's shift, by least squares on those of all pairs, and its uncertainty against the other levels.
+
+    That is the mixture of its pairs' posteriors about the fit, so it also widens where the pairs disagree.
+    """
+    centres = level_effects({pair: shift.median for pair, shift in pairs.items()}, sizes)
+    parts: list[list[Floats]] = [[] for _ in sizes]
+    for (low, high), shift in pairs.items():
+        around = shift.around(centres[high] - centres[low])
+        parts[high].append(np.array([around.offsets, around.weights * sizes[low]]))
+        parts[low].append(np.array([-around.offsets, around.weights * sizes[high]]))
+    mixtures = [np.hstack(own) for own in parts]
+    ordered = [mixture[:, mixture[0].argsort()] for mixture in mixtures]
+    return centres, [Uncertainty(offsets.copy(), weights / weights.sum()) for offsets, weights in ordered]
+
+
+def _weights(seen: Ints, sizes: Ints) -> Floats:
+    """A feature counts in full or in part by its prevalence, so that no one sample can change the frame much.
+
+    Its best level decides, or features that rose would count for more than those that fell. One standard error is
+    taken off that level's prevalence, or the candidates would be picked for differing.
+    """
+    pooled, by_level = seen.sum(axis=0) / sizes.sum(), seen / sizes[:, None]
+    chance = np.sqrt(np.outer(1 / sizes - 1 / sizes.sum(), pooled * (1 - pooled)))
+    best = np.maximum(pooled, (by_level - chance).max(axis=0))
+    least = min(_LEAST_POOL, int(np.count_nonzero(pooled)))
+    relative = np.maximum(best / _COMMON, pooled / np.partition(pooled, -least)[-least])
+    return np.clip((relative - 1 + _RAMP) / (2 * _RAMP), 0, 1)
+
+
+def _capped_shares(block: csc_array, *, totals: Floats) -> csc_array:
+    """Shares of the library, with none above its feature's 90th percentile, so that no bloom moves the level."""
+    shares = csc_array((block.data / totals[block.indices], block.indices, block.indptr), shape=block.shape)
+    below, fraction = divmod(_CAP * (block.shape[0] - 1), 1)
+    cap = np.sort(shares.T.toarray())[:, [int(below), int(below) + 1]] @ [1 - fraction, fraction]
+    np.minimum(shares.data, np.repeat(np.where(cap > 0, cap, np.inf), np.diff(block.indptr)), out=shares.data)
+    return shares

@@ -1,0 +1,163 @@
+"""Least squares for many features on one design, with a variance that holds in small and unequal groups.
+
+Values have their samples on the last axis.
+"""
+
+from itertools import combinations
+
+import numpy as np
+from scipy import special
+from scipy.sparse import csr_array
+
+from scsign._design.design import Design
+from scsign._design.linear import orthonormal_basis, residualize
+from scsign._types import Floats
+
+MIN_VARIANCE = 1e-20  # of a value on the log scale; less is rounding
+_NO_FREEDOM = 1e-8
+
+
+class Regression:
+    """The contrasts of a design: each level against the reference, then the other pairs of levels.
+
+    A contrast's variance is the larger of two. The bias-reduced sandwich (HC2, or CR2 with subjects) allows unequal
+    spread, but is near zero when a small group happens to hold only zeros. The pooled variance covers that case.
+    Degrees of freedom are those of Bell and McCaffrey.
+    """
+
+    def __init__(self, design: Design) -> None:
+        n = design.n_samples
+        nuisance = orthonormal_basis(np.column_stack([np.ones(n), design.covariates - design.covariates.mean(axis=0)]))
+        directions, triangle = np.linalg.qr(residualize(design.exposure - design.exposure.mean(axis=0), nuisance))
+        own = np.linalg.solve(triangle, directions.T)
+        self.n_effects = len(own)
+        self.directions = directions
+        self.basis = np.column_stack([nuisance, directions])
+        self.residual_df = n - self.basis.shape[1]
+        if self.residual_df < 1:
+            raise ValueError(f"The groups and covariates use up all {n} samples. Drop some covariates.")
+        self.weights = with_pairs(own.T).T
+        self.unit_variance = (self.weights**2).sum(axis=1)
+
+        subjects = np.arange(n) if design.subjects is None else design.subjects
+        self._sizes = np.bincount(subjects)
+        self._members = csr_array((np.ones(n), (subjects, np.arange(n))))
+        self._subjects = subjects if len(self._sizes) < n else None
+        self._adjusted = self._reduce_bias(subjects)
+        self.df = np.array([self._degrees_of_freedom(row) for row in self._adjusted])
+
+        # The pooled variance has a part between subjects and a part within them, each with its own share of freedom.
+        totals = self._members @ self.weights.T
+        between_df = len(self._sizes) - ((self._members @ self.basis) ** 2).sum(axis=1) @ (1 / self._sizes)
+        within_df = self.residual_df - between_df
+        inside = self.weights.T - (totals / self._sizes[:, None])[subjects]
+        self._between = totals.T @ totals * (1 / between_df if between_df > _NO_FREEDOM else 0)
+        self._within = inside.T @ inside * (1 / within_df if within_df > _NO_FREEDOM else 0)
+
+    def effects(self, values: Floats) -> Floats:
+        """The estimate of each contrast, on a new last axis."""
+        return values @ self.weights.T.astype(values.dtype)
+
+    def residuals(self, values: Floats) -> Floats:
+        basis = self.basis.astype(values.dtype)
+        fitted = (values @ basis) @ basis.T
+        return np.subtract(values, fitted, out=fitted)
+
+    def scores(self, residuals: Floats, contrast: int) -> tuple[Floats, Floats]:
+        """Linear maps of the residuals, whose sums of squares are the sandwich and the pooled variance."""
+        sandwich = self._by_subject(residuals * self._adjusted[contrast])
+        between, within = np.sqrt([self._between[contrast, contrast], self._within[contrast, contrast]])
+        if self._subjects is None:
+            return sandwich, residuals * between
+        means, inside = self._split(residuals)
+        return sandwich, np.concatenate([means * between, inside * within], axis=-1)
+
+    def variances(self, residuals: Floats, noise: Floats | float = 0.0) -> Floats:
+        """The variance of each contrast, on a new last axis.
+
+        `noise` is the variance that averaging over thinnings took out of a value. The pooled variance gets it back,
+        since the samples that were not thinned still have theirs.
+        """
+        if self._subjects is None:
+            factors = np.vstack([self._adjusted**2, np.ones(residuals.shape[-1])])
+            sums = np.square(residuals) @ factors.T.astype(residuals.dtype)
+            sandwich, pooled = sums[..., :-1], sums[..., -1:] * self._between.diagonal()
+        else:
+            parts = [[sum_of_squares(part) for part in self.scores(residuals, k)] for k in range(len(self.df))]
+            sandwich, pooled = np.stack(parts, axis=-1)
+        return np.maximum(sandwich, pooled + np.multiply.outer(noise + MIN_VARIANCE, self.unit_variance))
+
+    def covariances(self, residuals: Floats, noise: Floats | float = 0.0) -> Floats:
+        """The sandwich and the pooled covariance of the levels' effects, stacked on a new first axis."""
+        own = slice(self.n_effects)
+        scores = np.stack([self._by_subject(residuals * row) for row in self._adjusted[own]], axis=-2)
+        between, within = map(sum_of_squares, self._split(residuals))
+        unit, outer = self.weights[own] @ self.weights[own].T, np.multiply.outer
+        pooled = outer(between, self._between[own, own]) + outer(within, self._within[own, own])
+        return np.stack([scores @ scores.swapaxes(-1, -2), pooled + outer(noise, unit)]) + MIN_VARIANCE * unit
+
+    def joint_test(self, effects: Floats, covariances: Floats) -> tuple[Floats, Floats]:
+        """The smaller of the two Wald statistics for all levels, and its p-value as Hotelling's T²."""
+        wald = wald_statistic(effects[..., : self.n_effects], covariances).min(axis=0)
+        df = max(self.df.min() - self.n_effects + 1, 1)
+        return wald, special.fdtrc(self.n_effects, df, wald * df / (self.n_effects * (df + self.n_effects - 1)))
+
+    def _by_subject(self, values: Floats) -> Floats:
+        if self._subjects is None:
+            return values
+        return (self._members @ values.reshape(-1, values.shape[-1]).T).T.reshape(*values.shape[:-1], -1)
+
+    def _split(self, residuals: Floats) -> tuple[Floats, Floats]:
+        """Each subject's mean, and each sample's distance from it."""
+        if self._subjects is None:
+            return residuals, residuals[..., :0]
+        means = self._by_subject(residuals) / self._sizes
+        return means, residuals - means[..., self._subjects]
+
+    def _reduce_bias(self, subjects: np.ndarray) -> Floats:
+        """Multiply each subject's weights by (I - H)^(-1/2), which undoes how the fit shrinks its residuals."""
+        adjusted = self.weights * _inverse_root(1 - sum_of_squares(self.basis))
+        for subject in np.flatnonzero(self._sizes > 1):
+            rows = subjects == subject
+            axes, lengths, _ = np.linalg.svd(self.basis[rows], full_matrices=False)
+            weights = self.weights[:, rows]
+            adjusted[:, rows] = weights + (weights @ axes * (_inverse_root(1 - lengths**2) - 1)) @ axes.T
+        return adjusted
+
+    def _degrees_of_freedom(self, adjusted: Floats) -> float:
+        """Satterthwaite's, for the sandwich under equal and independent errors."""
+        own, fitted = self._members @ adjusted**2, self._members @ (self.basis * adjusted[:, None])
+        explained = sum_of_squares(fitted)
+        spread = own @ (own - 2 * explained) + ((fitted.T @ fitted) ** 2).sum()
+        return max((own - explained).sum() ** 2 / spread, 1.0) if spread > 0 else 1.0
+
+
+def with_pairs(effects: Floats) -> Floats:
+    """Append, on the last axis, the difference between each pair of levels other than the reference."""
+    pairs = [effects[..., [high]] - effects[..., [low]] for low, high in combinations(range(effects.shape[-1]), 2)]
+    return np.concatenate([effects, *pairs], axis=-1)
+
+
+def sum_of_squares(values: Floats) -> Floats:
+    """Along the last axis."""
+    return np.vecdot(values, values)
+
+
+def wald_statistic(effects: Floats, covariance: Floats) -> Floats:
+    """The squared length of the effects in the metric of their covariance."""
+    return np.einsum("...a,...ab,...b->...", effects, np.linalg.pinv(covariance, hermitian=True), effects)
+
+
+def t_pvalue(statistic: Floats, df: Floats | float) -> Floats:
+    """Two-sided. Infinite `df` gives the normal law."""
+    return 2 * special.stdtr(df, -np.abs(statistic))
+
+
+def interval(estimate: Floats, se: Floats, df: Floats | float) -> dict[str, Floats]:
+    """The result columns for an estimate and its 95% interval."""
+    reach = special.stdtrit(df, 0.975) * se
+    return {"estimate": estimate, "se": se, "ci_low": estimate - reach, "ci_high": estimate + reach}
+
+
+def _inverse_root(values: Floats) -> Floats:
+    return np.where(values > _NO_FREEDOM, np.maximum(values, _NO_FREEDOM) ** -0.5, 0.0)

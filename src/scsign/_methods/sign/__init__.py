@@ -1,0 +1,1 @@
+"""The sign and rank tests."""

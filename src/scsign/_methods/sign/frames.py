@@ -1,0 +1,124 @@
+"""From the `frame` argument to the features that serve as reference, and their level in each sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scsign._counts import scale
+from scsign._data.container import flag_features, in_memory
+from scsign._data.resolve import Study
+from scsign._design.design import Design
+from scsign._infer.shift.curves import Uncertainty
+from scsign._infer.shift.search import estimate_shifts
+from scsign._infer.shift.stable_frame import StableFrame, common_pool, joint_shifts
+from scsign._messages import listing, warn
+from scsign._methods.sign.rionorm2 import rionorm2
+from scsign._types import Flags, Floats, Ints
+
+RULES = ("stable", "rionorm2", "total", "none")
+GIVEN = "given"
+_LEAST_FEATURES = 3
+_MOST_LACKING = 0.15
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`members` and `candidates` are positions in `var`."""
+
+    method: str
+    level: Floats
+    members: Ints = field(default_factory=lambda: np.empty(0, dtype=int))
+    candidates: Ints = field(default_factory=lambda: np.empty(0, dtype=int))
+    stable: tuple[StableFrame, ...] = ()
+    """Each contrast's own frame, for the default test with the stable rule."""
+    shifts: Sequence[Uncertainty] | None = None
+    """With several of those: how far each level's shift may lie from the one in `level`."""
+
+    def flags(self, n_features: int) -> Flags:
+        """The members, over all of `var`."""
+        flags = np.zeros(n_features, dtype=bool)
+        flags[self.members] = True
+        return flags
+
+
+def frame_request(adata: AnnData, frame: str | Sequence[str] | None, *, published: bool) -> str | list[str]:
+    """A rule's name, or the names of the features."""
+    if frame is None and "reference_frame" not in adata.var.columns:
+        return "rionorm2" if published else "stable"
+    if frame is None:
+        flags = in_memory(adata.var)["reference_frame"]
+        if not flags.dropna().isin([True, False]).all() or not flags.isin([True]).any():
+            raise ValueError(
+                "var['reference_frame'] must be True for the frame's features and False for the others, but it holds "
+                f"{listing(flags.unique())}. Correct or delete the column, or pass frame=."
+            )
+        return list(adata.var_names[flags.isin([True]).to_numpy()])
+    if isinstance(frame, str) and frame in RULES:
+        return frame
+    if isinstance(frame, str) and frame not in adata.var_names:
+        raise ValueError(f"frame={frame!r} is not known. Give a list of features, or one of {listing(RULES)}.")
+    return list(adata.var_names[flag_features(frame, adata.var_names, "frame")])
+
+
+def choose_frame(
+    study: Study, request: str | list[str], *, published: bool, shift_sd: float, n_jobs: int | None
+) -> Frame:
+    """A frame's level is the median of its counts as published, and otherwise their total."""
+    if request == "none":
+        return Frame("none", np.ones(study.design.n_samples))
+    if request == "total":
+        return Frame("total", study.totals)
+    if request == "stable":
+        found = _stable(study, shift_sd, n_jobs)
+        if not published:
+            return found
+        members, candidates = found.members, found.candidates
+    elif request == "rionorm2":
+        clique = rionorm2(study.table, study.seen.sum(axis=0) / study.design.n_samples, study.reads.unit)
+        members, candidates = clique.members, clique.pool
+        for note in clique.notes:
+            warn(f"RioNorm2: {note}.")
+    else:
+        members = candidates = np.flatnonzero(study.adata.var_names.isin(request))
+    member_table = study.table.take(features=members)
+    level = np.median(member_table.dense(), axis=1) if published else scale.sum_rows(member_table)
+    return Frame(request if isinstance(request, str) else GIVEN, level, members, candidates)
+
+
+def check_frame_coverage(design: Design, usable: Flags, *, published: bool) -> None:
+    """Refuse a frame that many samples lack: leaving them out would keep only those in which it ran high."""
+    lacking = np.bincount(design.codes, ~usable)
+    worst = (lacking / design.sizes).argmax()
+    if lacking[worst] > max(2, (0.5 if published else _MOST_LACKING) * design.sizes[worst]) or not usable.any():
+        raise ValueError(
+            f"The frame has no reads in {lacking[worst]:.0f} of the {design.sizes[worst]} samples of "
+            f"{design.levels[worst]!r}, too many to leave out without bias. Name more or more abundant features as "
+            "the frame, or use frame='stable'."
+        )
+
+
+def measured_load(load: pd.Series) -> Floats:
+    """Check the loads of the samples that take part."""
+    values = pd.to_numeric(load, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    if not (valid := np.isfinite(values) & (values > 0)).all():
+        raise ValueError(
+            f"load: {load.name!r} must be a positive number, not its logarithm, but the samples "
+            f"{listing(load.index[~valid])} have {listing(load[~valid])}. Set them to NaN to leave them out."
+        )
+    return values
+
+
+def _stable(study: Study, shift_sd: float, n_jobs: int | None) -> Frame:
+    n_seen = np.count_nonzero(study.seen[1:] + study.seen[0], axis=1).min()
+    if n_seen < _LEAST_FEATURES:
+        raise ValueError(f"A frame cannot be chosen among {n_seen} features. Use frame='total' or frame='none'.")
+    found = estimate_shifts(study, n_jobs, shift_sd)
+    if len(found.contrasts) == 1:
+        return Frame("stable", found.contrasts[0].level, found.members, found.candidates, found.contrasts)
+    centres, uncertainties = joint_shifts(found.posteriors, study.design.sizes)
+    pool = common_pool(study.table, study.design, study.seen, study.totals, study.reads, n_jobs)
+    level = pool.level * np.exp(centres[study.design.codes])
+    return Frame("stable", level, found.members, found.candidates, found.contrasts, uncertainties)

@@ -1,0 +1,65 @@
+"""What a sign test tells its user of the shift between the groups: a record, and a warning if it is in doubt."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from scsign._data.resolve import Study
+from scsign._infer.shift.posterior import Posterior
+from scsign._messages import warn
+from scsign._types import Ints
+
+_SLIGHT = 0.01
+
+
+def report_shifts(study: Study, shifts: Sequence[Posterior], tallies: Sequence[Ints], sd: float) -> dict[str, Any]:
+    """The entry for `uns`, in which each array has a row for each contrast."""
+    low, median, high = np.array([shift.quantiles(np.array([0.025, 0.5, 0.975])) for shift in shifts]).T
+    rivals = np.array([_rival(shift, tally, sd) for shift, tally in zip(shifts, tallies, strict=True)])
+    for group, shift, tally, rival in zip(study.design.levels[1:], shifts, tallies, rivals, strict=True):
+        if not np.isnan(rival):
+            _warn_of_two_readings(study, group, shift, tally, rival)
+    return {
+        "median": median.copy(),
+        "low": low.copy(),
+        "high": high.copy(),
+        "rival": rivals,
+        "step": study.design.span,
+        "edges": np.array([shift.edges for shift in shifts]),
+        "posterior": np.array([shift.mass for shift in shifts]),
+        "counted_at": np.array([shift.landmarks for shift in shifts]),
+        "n_higher": np.array([tally[0] for tally in tallies]),
+        "n_lower": np.array([tally[1] for tally in tallies]),
+    }
+
+
+def _rival(shift: Posterior, tally: Ints, sd: float) -> float:
+    """A peak is no reading worth telling if it has next to no weight and would leave more features changed."""
+    rival = shift.rival(sd)
+    there, here = np.interp([rival, shift.median], shift.landmarks, tally.sum(axis=0))
+    return rival if rival == 0 or there <= here or _weight(shift, rival) >= _SLIGHT else np.nan
+
+
+def _weight(shift: Posterior, rival: float) -> float:
+    """The chance that the shift is nearer to the rival than to the median."""
+    below = shift.chance_below((shift.median + rival) / 2)
+    return below if rival < shift.median else 1 - below
+
+
+def _warn_of_two_readings(study: Study, group: str, shift: Posterior, tally: Ints, rival: float) -> None:
+    def reading(at: float) -> str:
+        higher, lower = (round(np.interp(at, shift.landmarks, counts)) for counts in tally)
+        fold = np.exp(abs(at))
+        size = f"{fold:,.{int(fold < 10)}f}-fold"
+        moved = "stayed about the same" if fold < 1.25 else f"rose {size}" if at > 0 else f"fell {size}"
+        return f"{moved}, and about {higher:,} features are higher and {lower:,} lower"
+
+    chance = _weight(shift, rival)
+    weight = f"{chance:.0%}" if chance >= _SLIGHT else f"under {_SLIGHT:.0%}"
+    warn(
+        f"The counts allow two readings of {group!r} against {study.design.levels[0]!r}. Either the unchanged "
+        f"features' share of the library {reading(shift.median)} at p < 0.05. Or it {reading(rival)}. The results give "
+        f"the second reading a weight of {weight}, but counts alone cannot tell. A measured load (load=) or spike-ins "
+        "(frame=) would settle it. If you know how far that share can have moved, set shift_sd=."
+    )

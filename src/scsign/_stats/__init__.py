@@ -1,1 +1,0 @@
-"""The statistics: arrays in, a frozen dataclass out."""
