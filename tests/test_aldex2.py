@@ -7,8 +7,9 @@ from log_ratio_cases import MOST_FALSE_RUNS, N_RUNS, NULLS, run, runs_with_a_cal
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special, stats
 
-from scsign._data.resolve import WHOLE_COUNTS, resolve
-from scsign._methods.aldex2 import classical, instances
+import scsign as ss
+from scsign._data.resolve import resolve
+from scsign._methods.aldex2 import Aldex2, classical, instances
 from scsign._methods.aldex2.analysis import Analysis
 
 BH = "benjamini-hochberg"
@@ -52,22 +53,13 @@ def assert_within(found, expected, largest, mean):
 
 def on_fixed_instances(adata, groupby, baseline, *, legacy=False, correction=BH, **options):
     """Each contrast's columns and the omnibus columns, for the clr of the counts plus four constants."""
-    shared = {"groups": None, "covariates": (), "subject": None, "layer": None, "mod": None} | options
-    study = resolve(
-        adata,
-        groupby,
-        reference=baseline,
-        min_prevalence=0.05,
-        published=True,
-        n_jobs=1,
-        accepts=WHOLE_COUNTS,
-        **shared,
-    )
-    counts = study.table.take(features=study.testable()).dense().T
+    arguments = ss.tl.aldex2.__kwdefaults__ | {"groupby": groupby, "reference": baseline, "published": True} | options
+    whole = resolve(adata, None, Aldex2.of(arguments), arguments).study.whole
+    counts = whole.counts.table.take(features=whole.testable()).dense().T
     logs = np.log2(counts[:, None] + np.array([0.01, 0.1, 0.5, 2])[:, None])
-    analysis, tested = Analysis(study.design, 4, 0, published=True, legacy=legacy), np.ones(len(logs), dtype=bool)
+    analysis, tested = Analysis(whole.design, 4, 0, published=True, legacy=legacy), np.ones(len(logs), dtype=bool)
     measures = analysis.measure(logs - logs.mean(axis=0))
-    contrasts = {name: analysis.pool(measures, k, tested, correction) for k, name in enumerate(study.design.levels[1:])}
+    contrasts = {name: analysis.pool(measures, k, tested, correction) for k, name in enumerate(whole.design.levels[1:])}
     return contrasts, analysis.pool_omnibus(measures, tested, correction)
 
 

@@ -11,7 +11,7 @@ from statsmodels.stats.multitest import multipletests
 
 import scsign as ss
 from scsign._counts.log_counts import Thinning
-from scsign._infer.result import CORRECTIONS
+from scsign._infer.corrections import CORRECTIONS
 from scsign._methods.ancom import ratios as ancom
 
 

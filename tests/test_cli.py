@@ -10,7 +10,6 @@ import pytest
 from matplotlib.figure import Figure
 
 import scsign as ss
-from scsign._cli.arguments import in_command_spelling
 from scsign.cli import main
 from scsign.datasets._example import FOLDER
 
@@ -146,10 +145,30 @@ def test_errors_are_one_line(arguments, status, words, capsys):
     assert (out, err.count("\n"), contents()) == ("", 1, {})
 
 
-def test_respelling_spares_the_users_names():
-    message = "The metadata's ids hold 'rank=3'. Pass samples_in='rows', sheet= or min_prevalence=0.5."
-    expected = "The metadata's ids hold 'rank=3'. Pass --samples-in rows, --sheet or --min-prevalence 0.5."
-    assert in_command_spelling(message) == expected
+def test_messages_name_options_for_their_reader_and_spare_the_users_names(capsys):
+    adata = ss.datasets.example()
+    adata.obs["group"] = adata.obs["group"].cat.rename_categories({"ctrl": "a rank=3"})
+    adata.write_h5ad("study.h5ad")
+    assert main(["study.h5ad", "--groupby", "group"]) == 1
+    assert (
+        "levels 'a rank=3', 'low', 'high'. Name the baseline, as in --reference 'a rank=3'." in capsys.readouterr().err
+    )
+    with pytest.raises(ValueError, match="as in reference='a rank=3'"):
+        ss.tl.sign_test(adata, "group")
+
+
+@pytest.mark.usefixtures("blank_plots")
+def test_each_method_has_its_own_options():
+    assert (
+        main(
+            ["--example", "--groups", "high", "--method", "aldex2", "--n-instances", "4", "--denominator", "t00", "t01"]
+        )
+        == 0
+    )
+    params = ad.read_h5ad(OUT / "results.h5ad").uns["aldex2"]["params"]
+    assert (params["n_instances"], list(params["denominator"])) == (4, ["t00", "t01"])
+    assert main(["--example", "--groups", "high", "--method", "ancombc", "--no-conserve"]) == 0
+    assert not ad.read_h5ad(OUT / "results.h5ad").uns["ancombc"]["params"]["conserve"]
 
 
 def test_python_m():

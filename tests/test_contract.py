@@ -1,4 +1,6 @@
-"""What all four tests promise alike."""
+"""What all tests promise alike."""
+
+import inspect
 
 import anndata as ad
 import numpy as np
@@ -9,9 +11,10 @@ from scipy import sparse
 from statsmodels.stats.multitest import multipletests
 
 import scsign as ss
+from scsign._cli.arguments import SHARED
+from scsign._methods import METHODS
 
 HIGH = {"reference": "ctrl", "groups": ["high"]}
-METHODS = ["sign_test", "aldex2", "ancom", "ancombc"]
 COLUMNS = [
     *("feature", "group", "reference", *NUMBERS, "significant", "higher_in"),
     *("prevalence_group", "prevalence_reference", "status", "contrast", "log2fc", "log2fc_low", "log2fc_high"),
@@ -19,7 +22,7 @@ COLUMNS = [
 ]
 
 
-@pytest.fixture(params=METHODS)
+@pytest.fixture(params=list(METHODS))
 def method(request):
     return request.param
 
@@ -47,6 +50,12 @@ def refused(test):
         assert not adata.varm
 
     return check
+
+
+def test_its_function_takes_the_shared_arguments_and_those_it_describes(method):
+    arguments = set(inspect.signature(getattr(ss.tl, method)).parameters)
+    assert arguments == {"data", "mod", "key_added", *SHARED, *METHODS[method].options()}
+    assert set(METHODS[method].plots) <= set(ss.pl.__all__)
 
 
 @pytest.mark.parametrize("published", [False, True])
@@ -131,7 +140,7 @@ def test_a_marker_absent_from_controls_is_found(small, test, method):
     row = test(small).loc["t40"]
     assert row["significant"]
     assert 0 < row["estimate"] < 12
-    assert method == "ancom" or np.isfinite(row[NUMBERS].astype(float)).all()
+    assert not METHODS[method].has_pvalues or np.isfinite(row[NUMBERS].astype(float)).all()
 
 
 def test_results_follow_reordering_and_say_so_after_subsetting(small, test, method):

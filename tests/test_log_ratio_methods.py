@@ -1,5 +1,7 @@
 """What ALDEx2, ANCOM and ANCOM-BC share: the regression, depth matching, and independence of the table's layout."""
 
+from dataclasses import replace
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -12,8 +14,7 @@ from statsmodels.stats.multitest import multipletests
 
 from scsign._counts.log_counts import Thinning, log_counts
 from scsign._design.design import Design
-from scsign._infer.corrections import adjust_rows
-from scsign._infer.result import CORRECTIONS
+from scsign._infer.corrections import CORRECTIONS, adjust_rows
 from scsign._infer.variance.regression import Regression
 
 METHODS = ["aldex2", "ancom", "ancombc"]
@@ -23,7 +24,7 @@ each_mode = pytest.mark.parametrize("published", [False, True])
 
 def model_of(codes, covariates=None, subjects=None):
     covariates = np.empty((len(codes), 0)) if covariates is None else covariates
-    design = Design(tuple("abc"[: codes.max() + 1]), codes, None, covariates, ("x",) * covariates.shape[1], subjects)
+    design = replace(Design.of_levels(tuple("abc"[: codes.max() + 1]), codes), covariates=covariates, subjects=subjects)
     return Regression(design), design.matrix
 
 

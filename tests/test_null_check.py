@@ -8,6 +8,7 @@ from stored_cases import METHODS, TWO, analysed, multimodal, saved
 import scsign as ss
 from scsign._design.design import Design
 from scsign._infer.permutations import Permutations
+from scsign._infer.study import Study
 
 
 def draws(exposure, covariates=(), categorical=(), subjects=None, count=200):
@@ -16,7 +17,8 @@ def draws(exposure, covariates=(), categorical=(), subjects=None, count=200):
     codes = (exposure > np.median(exposure)).astype(int) if continuous else exposure
     columns = np.column_stack([np.empty((len(exposure), 0)), *covariates])
     levels = tuple("abc"[: codes.max() + 1])
-    design = Design(levels, codes, exposure if continuous else None, columns, ("x",) * len(covariates), subjects)
+    tested = exposure[:, None] if continuous else Design.of_levels(levels, codes).exposure
+    design = Design(levels, codes, tested, columns, ("x",) * len(covariates), subjects)
     scheme, rng = Permutations(design, np.array(categorical, dtype=bool)), np.random.default_rng(0)
     return np.array([scheme.draw(rng) for _ in range(count)]), scheme.describe("x")
 
@@ -124,21 +126,20 @@ def test_runs_are_the_stored_test_on_its_own_samples(monkeypatch):
     options = {**TWO, "covariates": ["age * sex"], "layer": "counts", "sign": "s", "alpha": 0.5}
     with pytest.warns(ss.ScsignWarning, match="Left out 1"):
         ss.tl.sign_test(adata, "group", **options)
-    real, seen = ss.tl.sign_test, []
+    real, seen = Study.relabelled, []
 
-    def spy(data, **params):
-        seen.append((data.X, data.obs["group"].copy()))
-        real(data, **params)
+    def spy(study, exposure):
+        seen.append(exposure.reindex(adata.obs_names))
+        return real(study, exposure)
 
-    monkeypatch.setattr(ss.tl, "sign_test", spy)
+    monkeypatch.setattr(Study, "relabelled", spy)
     ss.tl.null_check(adata, n_permutations=3)  # a repeated warning would be an error here
     check, histogram = adata.uns["sign_test"]["null_check"], 0
-    for (values, labels), hits in zip(seen, check["hits"], strict=True):
-        assert values is seen[0][0]
+    for labels, hits in zip(seen, check["hits"], strict=True):
         assert labels.notna().equals((adata.obs["group"] != "low") & adata.obs["age"].notna())
         again = adata[labels.notna()].copy()
         again.obs["group"] = labels
-        real(again, "group", **options)
+        ss.tl.sign_test(again, "group", **options)
         assert ss.get.results(again)["significant"].sum() == hits[0]
         histogram += np.histogram(ss.get.results(again)["pvalue"].dropna(), 20, (0, 1))[0]
     np.testing.assert_array_equal(check["pvalue_histogram"][0], histogram)

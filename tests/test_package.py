@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import scsign as ss
+from scsign._methods import METHODS
 
 SOURCE = Path(ss.__file__).parent
 PUBLIC = {
@@ -17,10 +18,11 @@ PUBLIC = {
     for name in getattr(ss, space).__all__
 }
 OUTER = {f"scsign.{name}" for name in ("io", "pp", "tl", "get", "pl", "sim", "datasets", "cli")}
+LAYERS = ["_kernels", "_design", "_counts", "_infer", "_methods", "_data"]
 
 
 def imports_of(layer):
-    for path in (SOURCE / layer).glob("*.py"):
+    for path in (SOURCE / layer).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
@@ -28,25 +30,29 @@ def imports_of(layer):
                 yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize(
-    ("layer", "forbidden"),
-    [
-        ("_kernels", {"anndata", "mudata", "matplotlib", "scsign._stats", "scsign._data", *OUTER}),
-        ("_stats", {"anndata", "mudata", "matplotlib", "scsign._data", *OUTER}),
-        ("_data", {"matplotlib", *OUTER}),
-    ],
-)
-def test_layers_import_only_downwards(layer, forbidden):
+@pytest.mark.parametrize("layer", LAYERS)
+def test_layers_import_only_downwards(layer):
+    forbidden = {f"scsign.{name}" for name in [*LAYERS[LAYERS.index(layer) + 1 :], "_run"]} | OUTER | {"matplotlib"}
+    forbidden |= set() if layer == "_data" else {"anndata", "mudata"}
     names = list(imports_of(layer))
     assert names
     assert not [name for name in names if any(f"{name}.".startswith(f"{prefix}.") for prefix in forbidden)]
+
+
+def test_no_method_imports_another():
+    folders = {path.parent.name for path in SOURCE.glob("_methods/*/__init__.py")}
+    assert len(folders) == len(METHODS)
+    for folder in folders:
+        used = {name.split(".")[2] for name in imports_of(f"_methods/{folder}") if name.startswith("scsign._methods.")}
+        assert used & folders == {folder}
 
 
 @pytest.mark.parametrize(
     ("code", "absent"),
     [
         ("import scsign", ["numba", "matplotlib", "scipy", "anndata"]),
-        ("import scsign._methods.sign.default", ["anndata", "matplotlib"]),
+        ("import scsign.cli", ["numba", "pandas", "scipy"]),
+        ("import scsign._methods.sign.fit", ["anndata", "matplotlib"]),
         ("import scsign; scsign.tl", ["matplotlib", "scanpy", "mudata", "statsmodels"]),
     ],
 )

@@ -1,10 +1,15 @@
 """How scsign addresses its user: warnings, lists of names, and refused options."""
 
+import shlex
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 from types import FrameType, ModuleType
+
+_in_command = ContextVar("in_command", default=False)
 
 
 class ScsignWarning(UserWarning):
@@ -20,6 +25,59 @@ def warn(message: str) -> None:
     warnings.warn(message, ScsignWarning, stacklevel=level)  # noqa: TID251
 
 
+@contextmanager
+def addressing_the_command() -> Iterator[None]:
+    """Within this block, messages name options as they are typed in a shell."""
+    token = _in_command.set(True)
+    try:
+        yield
+    finally:
+        _in_command.reset(token)
+
+
+def either(in_python: str, in_command: str) -> str:
+    """The words that the reader can act on."""
+    return in_command if _in_command.get() else in_python
+
+
+def flag(name: str) -> str:
+    """The command's spelling of an argument."""
+    return "--" + name.replace("_", "-")
+
+
+def named(name: str) -> str:
+    """An argument as the subject of a sentence."""
+    return either(name, flag(name))
+
+
+def option(name: str, value: object = ...) -> str:
+    """An argument as it is passed, with a value or without."""
+    if value is ...:
+        return either(f"{name}=", flag(name))
+    words = [] if value is True else value if isinstance(value, list) else [value]
+    return either(f"{name}={value!r}", shlex.join([flag(name), *map(str, words)]))
+
+
+def use_method(name: str) -> str:
+    """What follows "use"."""
+    return either(name, option("method", name))
+
+
+def use_default() -> str:
+    """The remedy for what a published form cannot do."""
+    return either("Use published=False.", "Leave out --published.")
+
+
+def joined(words: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
+
+
+def counted(number: int, noun: str) -> str:
+    """As in "2 samples"."""
+    return f"{number} {noun}{'s' * int(number != 1)}"
+
+
 def listing(names: Iterable[object], most: int = 5) -> str:
     """Quote the first few names and count the rest."""
     quoted = [repr(str(name)) for name in names]
@@ -30,7 +88,7 @@ def listing(names: Iterable[object], most: int = 5) -> str:
 def check_choice(argument: str, value: object, choices: Collection[str]) -> None:
     """Refuse a value that is not among an argument's choices."""
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{argument}={value!r} is not known. Choose from {listing(choices, len(choices))}.")
+        raise ValueError(f"{option(argument, value)} is not known. Choose from {listing(choices, len(choices))}.")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

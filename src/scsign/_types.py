@@ -1,4 +1,4 @@
-"""Names for the array types that signatures use."""
+"""Names for the types that signatures use."""
 
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -14,3 +14,10 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = int | np.random.Generator | None
 Container: TypeAlias = "AnnData | MuData"
+Entry: TypeAlias = dict[str, Any]
+"""A stored test's record in `uns`."""
+
+
+def as_list(values: Any) -> list[Any]:
+    """A single name stands for a list of one."""
+    return [] if values is None else [values] if np.isscalar(values) else list(values)

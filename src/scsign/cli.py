@@ -4,8 +4,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from scsign._cli.arguments import UsageError, in_command_spelling, parse
-from scsign._messages import ScsignWarning
+from scsign._cli.arguments import UsageError, parse
+from scsign._messages import ScsignWarning, addressing_the_command
 
 _FAILED, _MISUSED, _INTERRUPTED = 1, 2, 130
 
@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         The arguments; by default those of the process.
     """
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), addressing_the_command():
             warnings.simplefilter("default", ScsignWarning)
             warnings.simplefilter("ignore", FutureWarning)  # these address programmers
             warnings.showwarning = lambda message, *_, **__: _report("warning", str(message))
@@ -50,4 +50,4 @@ def _describe(error: Exception) -> str:
 
 
 def _report(kind: str, message: str) -> None:
-    print(f"scsign: {kind}: {' '.join(in_command_spelling(message).split())}", file=sys.stderr)
+    print(f"scsign: {kind}: {' '.join(message.split())}", file=sys.stderr)

@@ -1,13 +1,13 @@
-"""The command's options, and the library's messages put in their spelling."""
+"""The command's options. Each method brings its own."""
 
-import re
-import shlex
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from scsign import __version__
+from scsign._messages import flag
+from scsign._methods import METHODS
 
 # Each is passed on under its own name, and only if it is given, so that the library's defaults are the only ones.
 READER: dict[str, dict[str, Any]] = {
@@ -33,42 +33,7 @@ SHARED: dict[str, dict[str, Any]] = {
     "rng": {"metavar": "SEED", "type": int, "help": "seeds what is random (default: 0)"},
     "n_jobs": {"metavar": "N", "type": int, "help": "threads (default: all cores)"},
 }
-SIGN_TEST: dict[str, dict[str, Any]] = {
-    "sign": {"choices": ("r", "s"), "help": "ranks or signs (default: r)"},
-    "estimator": {"choices": ("conditional", "marginal", "ri"), "help": "(default: conditional)"},
-    "frame": {"nargs": "+", "action": "extend", "help": "stable, rionorm2, total, none, or the names of features"},
-    "load": {"metavar": "COLUMN", "help": "each sample's measured load, to test absolute abundance"},
-    "shift_sd": {"metavar": "SD", "type": float, "help": "the stable frame's prior, in natural logs (default: 0.35)"},
-    "latent_factors": {"action": BooleanOptionalAction, "help": "remove variation that features share (default: no)"},
-    "n_bootstrap": {"metavar": "N", "type": int, "help": "bootstrap samples for the published S-sign ri"},
-}
 _EXAMPLE = Path(__file__).parents[1] / "datasets" / "example_study"
-_QUOTED = r"""(?<!\w)(?:'[^']*'|"[^"]*")"""
-_ARGUMENTS = "|".join([*READER, *SHARED, *SIGN_TEST])
-_PHRASES = {
-    "pp.aggregate_taxa": "--aggregate",
-    " to io.read": "",
-    "published=True": "--published",
-    "Use published=False": "Leave out --published",
-    "use published=False": "leave out --published",
-    "needs published=False": "cannot go with --published",
-    "use sign_test": "use --method sign_test",
-    "a column of obs": "a column of the metadata",
-    "path=": "",
-    "obs['library_size']": "The column 'library_size'",
-    "var holds no taxonomy": "The table holds no taxonomy",
-    ", or pass a data frame that is indexed by it": "",
-    "Read it with mudata.read_h5mu": "Save the modality to test as an h5ad file",
-    "Set cutoff=0.7": "Leave out --published",
-    "X holds": "The table holds",
-}
-# Phrases that vary with the user's names. The rank of pp.aggregate_taxa is not the command's --rank.
-_CODE = {
-    r"with obs\[.*?\] = pandas\.to_numeric\(.*?, errors='coerce'\)": "in the metadata",
-    r", or add columns such as var\['\w+'\]": "",
-    r"(?<=No feature is assigned at )rank=": "--aggregate ",
-    r"^rank=(?='[^']*' is not known\. Choose from [^.]*'species'\.)": "--aggregate ",
-}
 
 
 class UsageError(ValueError):
@@ -94,14 +59,17 @@ def parse(argv: Sequence[str] | None) -> Namespace:
         parser.error("Name a table as the first argument, or try --example")
     if "groupby" not in options:
         parser.error("Name the column to test with --groupby")
-    own = [_flag(name) for name in given(options, SIGN_TEST)]
-    if own and options.method != "sign_test":
-        parser.error(f"Only --method sign_test takes {', '.join(own)}")
+    for method in METHODS.values():
+        if foreign := [
+            name for name in given(options, method.options()) if name not in METHODS[options.method].options()
+        ]:
+            parser.error(f"Only --method {method.name} takes {', '.join(map(flag, foreign))}")
     for name in ("null_check", "rng"):
         if getattr(options, name, 0) < 0:
-            parser.error(f"{_flag(name)} cannot be negative")
-    if len(getattr(options, "frame", ())) == 1:
-        options.frame = options.frame[0]
+            parser.error(f"{flag(name)} cannot be negative")
+    for name, value in given(options, METHODS[options.method].options()).items():
+        if isinstance(value, list) and len(value) == 1:  # a rule, as opposed to a list of features
+            setattr(options, name, value[0])
     return options
 
 
@@ -110,26 +78,11 @@ def given(options: Namespace, *groups: Any) -> dict[str, Any]:
     return {name: getattr(options, name) for group in groups for name in group if name in options}
 
 
-def in_command_spelling(message: str) -> str:
-    """Turn `reference='a'` into `--reference a`. Quoted names are the user's, and stay as they are."""
-
-    def respell(match: re.Match[str]) -> str:
-        if name := match["name"] or match["first"]:
-            value = match["value"]
-            return _flag(name) + (f" {shlex.quote(value[1:-1])}" if value else " " * bool(match["bare"]))
-        return _PHRASES.get(match[0], match[0])
-
-    for code, words in _CODE.items():
-        message = re.sub(code, words, message)
-    phrases = "|".join(map(re.escape, _PHRASES))
-    argument = rf"(?<![\w-])(?P<name>{_ARGUMENTS})=(?:(?P<value>{_QUOTED})|(?=(?P<bare>[\w-]))|)"
-    return re.sub(
-        rf"{phrases}|{argument}|^(?P<first>{_ARGUMENTS})(?=:| must| is | applies)|{_QUOTED}", respell, message
-    )
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def _parsing(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """From a method's description of an option to the arguments of argparse."""
+    if settings.get("type") is bool:
+        return {"help": settings["help"], "action": BooleanOptionalAction}
+    return {**settings, "action": "extend" if "nargs" in settings else "store"}
 
 
 def _parser() -> ArgumentParser:
@@ -142,12 +95,15 @@ def _parser() -> ArgumentParser:
     parser.add_argument("table", nargs="*", metavar="TABLE", help="the abundances, or several files of samples")
     parser.add_argument("--example", action="store_true", help="analyse the bundled synthetic study")
     parser.add_argument("--version", action="version", version=f"scsign {__version__}")
-    reader, test, signs, output = map(parser.add_argument_group, ("input", "test", "sign_test only", "output"))
-    methods = ("sign_test", "aldex2", "ancom", "ancombc")
-    test.add_argument("--method", choices=methods, default="sign_test", help="(default: sign_test)")
-    for group, arguments in ((reader, READER), (test, SHARED), (signs, SIGN_TEST)):
+    reader, test, output = map(parser.add_argument_group, ("input", "test", "output"))
+    test.add_argument("--method", choices=sorted(METHODS), default="sign_test", help="(default: sign_test)")
+    groups = [(reader, READER), (test, SHARED)]
+    for name, method in METHODS.items():
+        own = {option: _parsing(settings) for option, settings in method.options().items()}
+        groups.append((parser.add_argument_group(f"{name} only"), own))
+    for group, arguments in groups:
         for name, settings in arguments.items():
-            group.add_argument(_flag(name), default=SUPPRESS, **settings)
+            group.add_argument(flag(name), default=SUPPRESS, **settings)
     reader.add_argument("--aggregate", metavar="RANK", help="sum the features to a rank, such as genus")
     test.add_argument("--null-check", metavar="N", type=int, default=0, help="also rerun on N permutations of labels")
     output.add_argument("--out", metavar="FOLDER", default="scsign-results", help="(default: scsign-results)")

@@ -10,9 +10,10 @@ from anndata import AnnData
 from matplotlib import pyplot
 
 from scsign import get, io, pl, pp, tl
-from scsign._cli.arguments import READER, SHARED, SIGN_TEST, given
+from scsign._cli.arguments import READER, SHARED, given
 from scsign._cli.folder import check_folder, staged
 from scsign._data.stored import by_evidence
+from scsign._methods import METHODS
 from scsign.io._lineage import RANKS
 from scsign.pl._contrasts import contrasts, evidence
 from scsign.pl._names import feature_names
@@ -49,7 +50,7 @@ def run(options: Namespace) -> str:
 def _analyse(options: Namespace) -> AnnData:
     adata, arguments = (
         io.read(options.table, **given(options, READER)),
-        given(options, SHARED, SIGN_TEST),
+        given(options, SHARED, METHODS[options.method].options()),
     )
     if "metadata" not in options and adata.obs.columns.empty:
         raise ValueError("The table does not describe its samples. Name a file that does with --metadata.")
@@ -62,8 +63,7 @@ def _analyse(options: Namespace) -> AnnData:
 
 
 def _plots(options: Namespace) -> list[str]:
-    own = {"sign_test": ["reference_frame"], "aldex2": ["ma", "effect"]}.get(options.method, [])
-    return ["volcano", "forest", *own] + ["null_check"] * bool(options.null_check)
+    return ["volcano", "forest", *METHODS[options.method].plots] + ["null_check"] * bool(options.null_check)
 
 
 def _write_table(adata: AnnData, key: str, file: Path) -> None:

@@ -60,9 +60,9 @@ def peers(depth: Floats, design: Design, position: Floats | None = None) -> Peer
     continuous exposure the linear trend of log depth is removed. What covariates explain is left alone. `position`
     flags the level that is the upper end, by default the first but the reference.
     """
-    log_depth, position = np.log(depth), design.exposure[:, 0] if position is None else position
+    log_depth, position = np.log(depth), design.position if position is None else position
     trend, explained = split_trend(log_depth, design)
-    if design.values is not None:
+    if not design.grouped:
         ends = _ratios(trend[[position.argmin(), position.argmax()], None] - trend)
         return Peers(ends, ends / 2)
 
@@ -73,7 +73,7 @@ def peers(depth: Floats, design: Design, position: Floats | None = None) -> Peer
         quantile[group] = (rankdata(log_depth[group].round(_DECIMALS)) - 0.5) / group.sum()
     found = Peers(np.full((2, design.n_samples), np.inf), np.zeros((2, design.n_samples)))
     for group in groups:
-        end = int(position[group][0])
+        end = int(position[group][0] > position.min())
         relative = _ratios(_quantiles(log_depth[group], quantile) - log_depth)
         found.shallowest[end] = np.minimum(found.shallowest[end], relative)
         found.mean[end] += group.mean() * relative

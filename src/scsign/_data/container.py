@@ -1,15 +1,14 @@
 """Finding the modality, the matrix and the columns that a call names."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scsign._messages import listing
-from scsign._types import Container, Flags, Ints
+from scsign._design.columns import labels
+from scsign._messages import either, listing, named, option
+from scsign._types import Container
 
 
 def is_mudata(data: object) -> bool:
@@ -38,10 +37,12 @@ def matrix(adata: AnnData, layer: str | None) -> Any:
     """`X` or a layer, in whatever storage it has."""
     layers = [name for name in adata.layers if name is not None]
     if layer is not None and layer not in layers:
-        raise KeyError(f"layer={layer!r} does not exist. The layers are: {listing(layers, 20) or 'none'}.")
+        raise KeyError(f"{option('layer', layer)} does not exist. The layers are: {listing(layers, 20) or 'none'}.")
     values = adata.X if layer is None else adata.layers[layer]
     if values is None:
-        raise ValueError(f"X is empty. Name the counts with layer=; the layers are: {listing(layers, 20) or 'none'}.")
+        raise ValueError(
+            f"X is empty. Name the counts with {option('layer')}; the layers are: {listing(layers, 20) or 'none'}."
+        )
     return values
 
 
@@ -60,26 +61,6 @@ def check_unique_names(adata: AnnData) -> None:
             )
 
 
-def name_keys(names: pd.Index) -> Ints:
-    """A number for each id that is the same in every table and on every machine."""
-    return pd.util.hash_array(names.to_numpy(dtype=object), categorize=False)
-
-
-def as_list(values: Any) -> list[Any]:
-    """A single name stands for a list of one."""
-    return [] if values is None else [values] if np.isscalar(values) else list(values)
-
-
-def flag_features(names: str | Sequence[str], var_names: pd.Index, argument: str) -> Flags:
-    """Flag the features that an argument names."""
-    features = [str(name) for name in as_list(names)]
-    if not features:
-        raise ValueError(f"{argument} must name at least one feature.")
-    if unknown := [name for name in features if name not in var_names]:
-        raise KeyError(f"{argument}: {listing(unknown)} not among var_names, which start {listing(var_names, 3)}.")
-    return var_names.isin(features)
-
-
 def term_columns(data: Container, mod: str | None, term: str, argument: str) -> list[pd.Series]:
     """The column that `term` names, or each column of an interaction such as ``"age * sex"``."""
     if not isinstance(term, str):
@@ -92,7 +73,10 @@ def term_columns(data: Container, mod: str | None, term: str, argument: str) -> 
         if all(part is not None for part in parts):
             return [part for part in parts if part is not None]
     known = list(modality(data, mod).obs.columns) + (list(data.obs.columns) if is_mudata(data) else [])
-    raise KeyError(f"{argument}: {term!r} is not a column of obs. Its columns are {listing(dict.fromkeys(known), 30)}.")
+    raise KeyError(
+        f"{named(argument)}: {term!r} is not a column of {either('obs', 'the metadata')}. Its columns are "
+        f"{listing(dict.fromkeys(known), 30)}."
+    )
 
 
 def sample_column(data: Container, mod: str | None, name: str, argument: str) -> pd.Series:
@@ -101,19 +85,6 @@ def sample_column(data: Container, mod: str | None, name: str, argument: str) ->
     if not others:
         return first
     return labels(first).str.cat([labels(other) for other in others], sep=":").rename(name)
-
-
-def label(value: object) -> str:
-    """A level as text; 1.0 and 1 are the same level."""
-    return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
-
-
-def labels(column: pd.Series) -> pd.Series:
-    """A column as text. Missing and blank values are None."""
-    codes, found = pd.factorize(column)
-    values = found.to_numpy() if found.dtype.kind == "f" else found.tolist()  # a float32 prints as it was typed
-    names = pd.array([label(value) if str(value).strip() else None for value in values] + [None], dtype=object)
-    return pd.Series(names[codes], index=column.index, name=column.name, dtype=object)
 
 
 def _find_column(data: Container, mod: str | None, name: str) -> pd.Series | None:

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scsign._counts import scale
 from scsign._counts.matrices import open_table
+from scsign._counts.profile import MissingValuesError, is_logged, profile_table
 from scsign._data.library_sizes import library_totals
 
 ENTERS_AS = "scsign_enters_as"
@@ -23,10 +23,10 @@ def feature_column(adata: AnnData, name: str) -> pd.Series:
     table = open_table(adata.X)
     values, kind = table.take(features=adata.var_names == name).dense()[:, 0], VALUE
     try:
-        profile = scale.profile_whole(table, adata.obs_names, adata.var_names)
-    except scale.MissingValuesError:  # reads are never missing, but a metabolite may be
+        profile = profile_table(table, adata.obs_names, adata.var_names)
+    except MissingValuesError:  # reads are never missing, but a metabolite may be
         profile = None
-    if profile is not None and profile.compositional and not scale.is_logged(profile, adata.uns, None):
+    if profile is not None and profile.compositional and not is_logged(profile, adata.uns, None):
         if not values.any():
             raise ValueError(f"{name!r} has no reads in any sample, so it cannot be tested or adjusted for.")
         filled = profile.row_sums > 0

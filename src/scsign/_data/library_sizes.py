@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scsign._counts import scale
+from scsign._counts import scales
 from scsign._counts.table import Table
 from scsign._data.container import in_memory
 from scsign._data.witnesses import Witnesses
 from scsign._design.columns import is_number
-from scsign._messages import listing, warn
+from scsign._messages import either, listing, warn
 from scsign._types import Floats, Ints
 
 _COLUMN, _RECORD = "library_size", "library_size_source"
@@ -85,18 +85,19 @@ def checked_library_size(adata: AnnData, layer: str | None, table: Table, row_su
     column = stored_library_size(adata, layer, table)
     if column is None:
         return row_sums
+    place = either("obs['library_size']", "The column 'library_size'")
     remedy = "Correct the column, or delete it to use the row sums."
     if not is_number(column):
-        raise ValueError(f"obs['library_size'] must hold numbers, not {listing(column.unique(), 3)}. {remedy}")
+        raise ValueError(f"{place} must hold numbers, not {listing(column.unique(), 3)}. {remedy}")
     sizes = column.to_numpy(dtype=float, na_value=np.nan)
     short = sizes < row_sums * (1 - 1e-5) - 0.5  # estimated counts may have had their total rounded
     if short.any() and features_summed(adata) is not None:
         return row_sums
     if not (valid := np.isfinite(sizes) & (sizes > 0)).all():
-        raise ValueError(f"obs['library_size'] is not a positive number for {listing(column.index[~valid])}. {remedy}")
-    if short.any() and kind != scale.RELATIVE:
+        raise ValueError(f"{place} is not a positive number for {listing(column.index[~valid])}. {remedy}")
+    if short.any() and kind != scales.RELATIVE:
         raise ValueError(
-            f"obs['library_size'] is below the row sums for {listing(column.index[short])}, so it cannot be the total "
+            f"{place} is below the row sums for {listing(column.index[short])}, so it cannot be the total "
             f"of these counts. {remedy}"
         )
     return sizes
@@ -104,7 +105,7 @@ def checked_library_size(adata: AnnData, layer: str | None, table: Table, row_su
 
 def totals(sizes: Floats, row_sums: Floats, kind: str) -> Floats:
     """What a feature's share is a share of, in the table's own units."""
-    if kind != scale.RELATIVE:
+    if kind != scales.RELATIVE:
         return sizes
     # A constant is what the proportions summed to before filtering, unless it counts rarefied reads.
     if np.ptp(sizes) > 1e-3 * sizes.max():

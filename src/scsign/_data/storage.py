@@ -1,6 +1,6 @@
 """Writing a test's results into an AnnData, and reading them back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -9,16 +9,19 @@ import pandas as pd
 from anndata import AnnData
 
 from scsign import __version__
-from scsign._counts import scale
-from scsign._counts.blocks import SCAN_CELLS
+from scsign._counts import scales
+from scsign._counts.counts import Counts
+from scsign._counts.profile import sum_rows
 from scsign._data.container import in_memory
 from scsign._data.feature_columns import ENTERS_AS, LOG_SHARE
 from scsign._data.library_sizes import needs_writing, write_library_size
 from scsign._data.migration import migrated
-from scsign._data.resolve import Study
-from scsign._data.witnesses import Witnesses
-from scsign._infer.result import BELOW_FLOOR, FOLD_CHANGES, RARE, STATISTICS, Effects
+from scsign._data.resolve import Source
+from scsign._design.words import exposure_name
+from scsign._infer.result import BELOW_FLOOR, FOLD_CHANGES, RARE, STATISTICS, Result
 from scsign._messages import listing, warn
+from scsign._methods.base import Method
+from scsign._types import Floats
 
 FORMAT_VERSION = 2
 _SHARED_COLUMNS = (
@@ -28,83 +31,61 @@ _SHARED_COLUMNS = (
 )
 
 
-def store(
-    study: Study,
-    key: str,
-    contrasts: Sequence[Effects],
-    *,
-    method: str,
-    params: Mapping[str, Any],
-    effect: str,
-    details: Mapping[str, Any] | None = None,
-    per_feature: Mapping[str, Any] | None = None,
-    per_sample: Mapping[str, Any] | None = None,
-    frame: Any = None,
-    layer: Any = None,
-) -> None:
-    """Write everything that a finished test leaves behind, in place of any earlier result under `key`.
+def check_key(adata: AnnData, key: str) -> None:
+    """Refuse, before any work, a key that cannot be saved or that would overwrite something else."""
+    if not isinstance(key, str) or not key.strip(".") or "/" in key or "\\" in key:
+        raise ValueError(f"key_added={key!r} cannot be saved. Use text without a slash.")
+    if f"{key}_frame" == "reference_frame":
+        raise ValueError("key_added='reference' would overwrite var['reference_frame']. Choose another key.")
+    if not _is_result(adata.uns.get(key)) and (key in adata.uns or key in adata.layers):
+        raise ValueError(f"{key!r} already names something else in uns or layers. Choose another key_added.")
 
-    Parameters
-    ----------
-    study
-        What was tested.
-    key
-        The name in `varm` and `uns`.
-    contrasts
-        One for each level but the reference.
-    method
-        The name of the function in `tl`.
-    params
-        Its arguments besides those in `study.params`, such that passing both again repeats the test.
-    effect
-        The scale of `estimate`, in words.
-    details
-        Further entries for `uns[key]`.
-    per_feature
-        Columns that hold for all contrasts, such as an omnibus test.
-    per_sample
-        Values for the study's samples, written to `obs[f"{key}_{name}"]`.
-    frame
-        Flags for `var[f"{key}_frame"]`.
-    layer
-        A matrix for `layers[key]`.
-    """
-    adata, design = study.adata, study.design
-    _check_key_is_free(adata, key)
-    table = _wide_table(study, contrasts, per_feature or {})
-    per_sample = dict(per_sample or {})
-    if study.params["groupby"] in study.borrowed:  # its own table may be normalised later
-        per_sample["exposure"] = study.borrowed[study.params["groupby"]]
-    obs = {f"{key}_{name}": _over_all_samples(study, values) for name, values in per_sample.items()}
-    witnesses = Witnesses.of(adata, study.table)
+
+def store(source: Source, key: str, method: Method, result: Result) -> None:
+    """Write everything that a finished test leaves behind, in place of any earlier result under `key`."""
+    adata, study = source.adata, result.study
+    counts, design = study.counts, study.plan.whole.design
+    table, per_sample = _wide_table(result), dict(result.per_sample)
+    borrowed = {
+        str(column.name): column.attrs[ENTERS_AS] for column in study.columns.modelled if ENTERS_AS in column.attrs
+    }
+    if source.params["groupby"] in borrowed:  # its own table may be normalised later
+        per_sample["exposure"] = study.columns.exposure.to_numpy()
+    obs = {f"{key}_{name}": _over_all_samples(adata, counts, values) for name, values in per_sample.items()}
+    frame, layer = result.frame, None if result.layer is None else _over_all_samples(adata, counts, result.layer())
     entry = {
         "format_version": FORMAT_VERSION,
         "version": __version__,
-        "method": method,
-        "params": {**study.params, **params},
-        "effect": effect,
-        "scale": study.scale,
-        "detection_floor": study.reads.floor,
-        "continuous": design.values is not None,
+        "method": method.name,
+        "params": source.params | asdict(method),
+        "effect": method.effect,
+        "scale": counts.scale,
+        "detection_floor": counts.reads.floor,
+        "continuous": study.question.levels is None,
         "reference": design.levels[0],
         "groups": list(design.levels[1:]),
         "group_sizes": design.sizes,
-        "curved_covariates": list(dict.fromkeys(term for _, pair in design.contrasts() for term in pair.curved_terms)),
-        "log_shares": [name for name, column in study.borrowed.items() if column.attrs[ENTERS_AS] == LOG_SHARE],
+        "curved_covariates": list(
+            dict.fromkeys(term for own in study.plan.contrasts for term in own.design.curved_terms)
+        ),
+        "log_shares": [name for name, form in borrowed.items() if form == LOG_SHARE],
         "n_subjects": None if design.subjects is None else int(design.subjects.max()) + 1,
         "n_obs": adata.n_obs,
         "n_vars": adata.n_vars,
         "left_out": {"samples": list(study.left_out), "reasons": list(study.left_out.values())},
-        "columns": list(contrasts[0].columns),
+        "columns": [name for name in result.contrasts[0].columns if name != "significant"],
         "written": {"obs": list(obs), "frame": frame is not None, "layer": layer is not None},
-        "witnesses": asdict(witnesses),
-        **(details or {}),
+        "witnesses": asdict(source.witnesses),
+        **result.details,
     }
     # Row sums of proportions would pass for depths in a later test on the counts.
-    counted = study.scale in (scale.COUNTS, scale.FRACTIONAL)
-    layer_name = study.params["layer"]
-    sizes = _library_sizes(study) if counted and needs_writing(adata, layer_name, study.table, study.row_sums) else None
-    warn_of_left_out(study.left_out)
+    counted = counts.scale in (scales.COUNTS, scales.FRACTIONAL)
+    layer_name = source.params["layer"]
+    sizes = (
+        _library_sizes(adata, counts)
+        if counted and needs_writing(adata, layer_name, counts.table, counts.row_sums)
+        else None
+    )
 
     adata.varm[key] = table  # first, since it detaches a view from its parent
     _remove_earlier(adata, key)
@@ -112,7 +93,7 @@ def store(
     for name, values in obs.items():
         adata.obs[name] = values
     if sizes is not None:
-        write_library_size(adata, sizes, layer_name, witnesses, adata.n_vars)
+        write_library_size(adata, sizes, layer_name, source.witnesses, adata.n_vars)
     if frame is not None:
         adata.var[f"{key}_frame"] = frame
     if layer is not None:
@@ -172,12 +153,6 @@ def load_results(adata: AnnData, key: str) -> pd.DataFrame:
     return pd.concat([table.join(per_feature) for table in tables], ignore_index=True)
 
 
-def exposure_name(entry: Mapping[str, Any]) -> str:
-    """The tested column, in the form in which it entered."""
-    name = entry["params"]["groupby"]
-    return f"{LOG_SHARE} of {name}" if name in entry["log_shares"] else name
-
-
 def plain(value: Any) -> Any:
     """Turn the arrays and NumPy scalars of a stored entry into lists and Python scalars."""
     if isinstance(value, Mapping):
@@ -191,56 +166,41 @@ def _is_result(entry: object) -> bool:
     return isinstance(entry, Mapping) and "format_version" in entry and "method" in entry
 
 
-def _check_key_is_free(adata: AnnData, key: str) -> None:
-    if not _is_result(adata.uns.get(key)) and (key in adata.uns or key in adata.layers):
-        raise ValueError(f"{key!r} already names something else in uns or layers. Choose another key_added.")
-
-
 def _column_name(name: str, index: int, n_contrasts: int) -> str:
     """Contrasts are numbered, since a level's own name may hold a character that no file format allows."""
     return name if n_contrasts == 1 else f"{name}_{index}"
 
 
-def _wide_table(study: Study, contrasts: Sequence[Effects], per_feature: Mapping[str, Any]) -> pd.DataFrame:
-    sizes = study.design.sizes
-    prevalence, shares = study.seen / sizes[:, None], _mean_shares(study)
+def _wide_table(result: Result) -> pd.DataFrame:
     columns: dict[str, Any] = {}
-    for index, effects in enumerate(contrasts):
-        level = index + 1
-        faint = (effects.status == RARE) & study.common(level) & ~study.testable(level)
+    for index, (contrast, effects) in enumerate(zip(result.study.contrasts, result.contrasts, strict=True)):
+        tally, sizes = contrast.by_side, contrast.hypothesis.sizes
+        faint = (effects.status == RARE) & contrast.common() & ~contrast.testable()
         own = {
             **effects.columns,
-            "significant": effects.significant,
-            "prevalence_group": prevalence[level],
-            "prevalence_reference": prevalence[0],
+            "prevalence_group": tally.seen[1] / sizes[1],
+            "prevalence_reference": tally.seen[0] / sizes[0],
             "status": pd.Categorical(np.where(faint, BELOW_FLOOR, effects.status)),
-            "mean_share_group": shares[level],
-            "mean_share_reference": shares[0],
-            "n_group": sizes[level],
+            "mean_share_group": tally.shares[1] / sizes[1],
+            "mean_share_reference": tally.shares[0] / sizes[0],
+            "n_group": sizes[1],
             "n_reference": sizes[0],
         }
-        columns |= {_column_name(name, index, len(contrasts)): values for name, values in own.items()}
-    return pd.DataFrame({**columns, **per_feature}, index=study.adata.var_names, copy=False)
+        columns |= {_column_name(name, index, len(result.contrasts)): values for name, values in own.items()}
+    return pd.DataFrame({**columns, **result.per_feature}, index=result.study.counts.features)
 
 
-def _mean_shares(study: Study) -> np.ndarray:
-    """Levels by features."""
-    design = study.design
-    weights = design.flags / np.outer(study.totals, design.sizes)
-    return np.vstack([block.T @ weights for block in study.table.blocks(SCAN_CELLS)]).T
-
-
-def _over_all_samples(study: Study, values: Any) -> np.ndarray:
-    whole = np.full(study.adata.n_obs, np.nan)
-    whole[study.table.rows] = values
+def _over_all_samples(adata: AnnData, counts: Counts, values: Floats) -> Floats:
+    whole = np.full((adata.n_obs, *values.shape[1:]), np.nan)
+    whole[counts.table.rows] = values
     return whole
 
 
-def _library_sizes(study: Study) -> np.ndarray:
-    sizes = _over_all_samples(study, study.row_sums)
+def _library_sizes(adata: AnnData, counts: Counts) -> Floats:
+    sizes = _over_all_samples(adata, counts, counts.row_sums)
     others = np.flatnonzero(np.isnan(sizes))
     if len(others):
-        sizes[others] = scale.sum_rows(replace(study.table, rows=others))
+        sizes[others] = sum_rows(replace(counts.table, rows=others))
     return sizes
 
 

@@ -10,11 +10,15 @@ from anndata import AnnData
 from scsign._counts.matrices import open_table
 from scsign._counts.table import Table
 from scsign._data.container import in_memory, is_mudata, modality, sample_column
+from scsign._data.resolve import Earlier, resolve
 from scsign._data.storage import load_entry, plain, result_keys
 from scsign._data.tested_values import tested_matrix
 from scsign._design.columns import exposure_codes, is_missing
 from scsign._infer.result import TESTED
+from scsign._infer.study import Study
 from scsign._messages import listing
+from scsign._methods import METHODS
+from scsign._methods.base import Method
 from scsign._methods.sign.frames import GIVEN
 from scsign._types import Container, Flags, Floats, Ints
 
@@ -73,6 +77,19 @@ class StoredTest:
     def table(self) -> Table:
         """The same, for the samples that took part."""
         return open_table(self.matrix()).take(samples=self.rows)
+
+    def reopened(self, n_jobs: int | None) -> tuple[Method, Study]:
+        """The settled method and the study, ready to be fitted again."""
+        changed = f"The samples, features or labels have changed since {self.key!r} was computed. Run the test again."
+        if self.adata.shape != (self.entry["n_obs"], self.entry["n_vars"]):
+            raise ValueError(changed)
+        method = METHODS[self.entry["method"]].of(self.params)
+        arguments = self.params | {"groupby": _exposure_column(self.key, self.entry), "n_jobs": n_jobs}
+        earlier = Earlier(self.matrix(), self.entry["scale"], np.isin(np.arange(self.adata.n_obs), self.rows))
+        study = resolve(self.data, self.mod, method, arguments, earlier).study
+        if study.plan.whole.design.sizes.tolist() != self.entry["group_sizes"]:
+            raise ValueError(changed)
+        return method.settled(study), study
 
     def frame_level(self) -> Floats | None:
         """What a sign test divided by. None for the other methods, and without a frame."""
@@ -145,5 +162,10 @@ def by_evidence(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def _exposure(data: Container, mod: str | None, key: str, entry: dict[str, Any]) -> pd.Series:
-    name, kept = entry["params"]["groupby"], f"{key}_exposure"
-    return sample_column(data, mod, kept if kept in entry["written"]["obs"] else name, "groupby").rename(name)
+    return sample_column(data, mod, _exposure_column(key, entry), "groupby").rename(entry["params"]["groupby"])
+
+
+def _exposure_column(key: str, entry: dict[str, Any]) -> str:
+    """The copy that the test kept, if it did."""
+    kept = f"{key}_exposure"
+    return kept if kept in entry["written"]["obs"] else entry["params"]["groupby"]

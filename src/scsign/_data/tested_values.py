@@ -7,7 +7,7 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from scsign._counts import scale
+from scsign._counts import scales
 from scsign._counts.blocks import SCAN_CELLS
 from scsign._counts.matrices import open_table
 from scsign._counts.table import Table
@@ -19,7 +19,7 @@ from scsign._types import Floats, Ints
 def tested_matrix(adata: AnnData, key: str, entry: dict[str, Any], rows: Ints) -> Any:
     """The tested matrix if it is unchanged, else a copy of it elsewhere in the object, else one with scaling undone."""
     witnesses, layer = Witnesses.saved_in(adata.uns[key]), entry["params"]["layer"]
-    counted, changed = entry["scale"] == scale.COUNTS, []
+    counted, changed = entry["scale"] == scales.COUNTS, []
     for values in _matrices(adata, layer):
         table = open_table(values).take(samples=rows)
         seen = witnesses.sightings(adata, table)

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy.sparse import csc_array
 
 from scsign._counts.blocks import SCAN_CELLS
+from scsign._counts.cells import CellPicker, Cells, candidates
+from scsign._counts.counts import name_keys
 from scsign._counts.table import Table
-from scsign._data.container import name_keys
 from scsign._types import Floats, Ints
 
 _TOLERANCE = 1e-4  # covers a round trip through float32 logs
@@ -45,14 +45,15 @@ class Witnesses:
     @classmethod
     def of(cls, adata: AnnData, table: Table) -> "Witnesses":
         """`table` is some of the samples and features of a matrix of `adata`."""
-        largest, owner, parts, start = np.zeros(table.shape[0]), np.zeros(table.shape[0], dtype=int), [], 0
-        for block in table.blocks(SCAN_CELLS):
-            (rows, columns, values), (most, where) = _one_of_each_feature(block), _largest_of_each_sample(block)
-            parts.append((rows, start + columns, values))
-            owner, largest = np.where(most > largest, start + where, owner), np.maximum(most, largest)
-            start += block.shape[1]
-        filled = np.flatnonzero(largest)
-        rows, columns, values = map(np.concatenate, zip(*parts, (filled, owner[filled], largest[filled]), strict=True))
+        picker, width = CellPicker(table.shape[0]), table.block_width(SCAN_CELLS)
+        for index, block in enumerate(table.blocks(SCAN_CELLS)):
+            picker.add(index * width, candidates(block))
+        return cls.named(adata, table, picker.picked())
+
+    @classmethod
+    def named(cls, adata: AnnData, table: Table, cells: Cells) -> "Witnesses":
+        """The same from the cells that the table's profile has picked."""
+        rows, columns, values = cells
         return cls(
             name_keys(adata.obs_names)[table.rows[rows]], name_keys(adata.var_names)[table.columns[columns]], values
         )
@@ -75,21 +76,6 @@ class Witnesses:
             now[own] = np.ravel(block[rows[own], columns[own] - start])
             start += block.shape[1]
         return Sightings(rows, self.values[found], now)
-
-
-def _one_of_each_feature(block: csc_array) -> tuple[Ints, Ints, Floats]:
-    sizes = np.diff(block.indptr)
-    columns = np.flatnonzero(sizes)
-    cells = block.indptr[columns] + columns * 7919 % sizes[columns]  # a prime, to spread them over the samples
-    return block.indices[cells], columns, block.data[cells]
-
-
-def _largest_of_each_sample(block: csc_array) -> tuple[Floats, Ints]:
-    most, where = np.zeros(block.shape[0]), np.zeros(block.shape[0], dtype=int)
-    np.maximum.at(most, block.indices, block.data)
-    tops = np.flatnonzero(block.data == most[block.indices])
-    where[block.indices[tops]] = np.searchsorted(block.indptr, tops, side="right") - 1
-    return most, where
 
 
 def _positions(keys: Ints, names: pd.Index) -> Ints:

@@ -4,6 +4,8 @@ import numpy as np
 
 from scsign._types import Floats, Ints
 
+CORRECTIONS = ("benjamini-hochberg", "benjamini-yekutieli", "holm", "bonferroni")
+
 
 def multipliers(n_tests: int, correction: str) -> Floats:
     """What the smallest p-value, the second smallest and so on are multiplied by."""
@@ -27,6 +29,13 @@ def adjust_rows(pvalues: Floats, correction: str) -> Floats:
     adjusted = np.empty_like(scaled)
     np.put_along_axis(adjusted, order, np.minimum(scaled, 1), axis=-1)
     return adjusted
+
+
+def adjust(pvalues: Floats, correction: str) -> Floats:
+    """Correct for all of them together. NaN stays NaN and does not count."""
+    known, qvalues = ~np.isnan(pvalues), np.full(pvalues.shape, np.nan)
+    qvalues[known] = adjust_rows(pvalues[known], correction)
+    return qvalues
 
 
 def count_rejections(statistics: Floats, critical: Floats, correction: str) -> Ints:

@@ -23,7 +23,7 @@ class Permutations:
     """
 
     def __init__(self, design: Design, categorical: Flags) -> None:
-        self.observed = design.codes if design.values is None else design.values
+        self.observed = design.codes if design.grouped else design.exposure[:, 0]
         self._subjects = np.arange(design.n_samples) if design.subjects is None else design.subjects
         self._sizes = np.bincount(self._subjects)
         self._members: list[Ints] = np.split(np.argsort(self._subjects, kind="stable"), self._sizes.cumsum()[:-1])
@@ -32,7 +32,7 @@ class Permutations:
         exposure, covariates = self._means(design.exposure), self._means(design.covariates)
         changes = design.exposure - exposure[self._subjects]
         # An exposure that merely drifts, such as age over a few visits, belongs to the subject.
-        drifts = design.values is not None and units_of(design).kind == "between"
+        drifts = not design.grouped and units_of(design).kind == "between"
         self._drift = changes[:, 0] if drifts and _differs(changes, design.exposure).any() else None
         self._level = self.observed[[rows[0] for rows in self._members]] if self._drift is None else exposure[:, 0]
         self._varies = (np.bincount(self._subjects, _differs(changes, design.exposure).any(axis=1)) > 0) & (not drifts)

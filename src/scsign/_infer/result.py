@@ -1,13 +1,14 @@
-"""The result that every method gives for one contrast, and the correction across features."""
+"""What a method returns, and its correction across features."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scsign._infer.corrections import adjust_rows
+from scsign._infer.corrections import adjust
+from scsign._infer.study import Study
 from scsign._types import Flags, Floats
 
 TESTED = "tested"
@@ -16,7 +17,6 @@ BELOW_FLOOR = "below detection floor"
 CONSTANT = "no variation"
 NOT_CONVERGED = "not converged"
 
-CORRECTIONS = ("benjamini-hochberg", "benjamini-yekutieli", "holm", "bonferroni")
 STATISTICS = ("estimate", "se", "ci_low", "ci_high", "statistic", "pvalue", "qvalue")
 FOLD_CHANGES = ("log2fc", "log2fc_low", "log2fc_high")
 
@@ -26,41 +26,65 @@ class Effects:
     """One entry for every feature of the table, tested or not."""
 
     status: NDArray[np.object_]
-    significant: Flags
     columns: Mapping[str, Any]
-    """`STATISTICS` and `FOLD_CHANGES`, then the method's own."""
+    """Some of `STATISTICS`, `FOLD_CHANGES` and `significant`, and the method's own."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """All that a fit found. It refers to no AnnData."""
+
+    study: Study
+    """The one that was given, or that study without the samples that the method could not use."""
+    contrasts: list[Effects]
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Further entries for `uns[key]`."""
+    per_feature: Mapping[str, Any] = field(default_factory=dict)
+    """Columns that hold for all contrasts, such as an omnibus test."""
+    per_sample: Mapping[str, Floats] = field(default_factory=dict)
+    """For `obs[f"{key}_{name}"]`."""
+    frame: Flags | None = None
+    """For `var[f"{key}_frame"]`."""
+    layer: Callable[[], Floats] | None = None
+    """Gives the study's rows of `layers[key]`, which are large and needed only for storing."""
+    warnings: list[str] = field(default_factory=list)
+
+    def corrected(self, correction: str, alpha: float) -> "Result":
+        """With every shared column. Unless the method gave them, `qvalue` and `significant` follow from `pvalue`."""
+        missing = np.full(len(self.study.counts.features), np.nan)
+        contrasts = []
+        for effects in self.contrasts:
+            columns = dict.fromkeys((*STATISTICS, *FOLD_CHANGES), missing) | dict(effects.columns)
+            if "qvalue" not in effects.columns:
+                columns["qvalue"] = adjust(columns["pvalue"], correction)
+            columns["significant"] = columns.pop("significant", columns["qvalue"] < alpha)
+            contrasts.append(Effects(effects.status, columns))
+        return replace(self, contrasts=contrasts)
 
 
 def collect_effects(
     tested: Flags,
     columns: Mapping[str, Any],
     *,
-    correction: str,
-    alpha: float,
     untested: Mapping[str, Flags] | None = None,
     log_base: float | None = None,
 ) -> Effects:
-    """Spread the columns of the `tested` features over the whole table, and correct their p-values.
+    """Spread the columns of the `tested` features over the whole table.
 
     `untested` maps a reason to flags over the whole table; a flagged feature loses any values it was given.
-    Any other feature that was not tested counts as too rare. Statistics that `columns` lacks are NaN, except
-    that `qvalue` follows from `pvalue`, and `significant` from `qvalue`. An `estimate` that is a log fold change
-    to `log_base` gives `log2fc` too.
+    Any other feature that was not tested counts as too rare. An `estimate` that is a log fold change to `log_base`
+    gives `log2fc` too.
     """
     status = np.full(len(tested), RARE, dtype=object)
     status[tested] = TESTED
     valid = tested.copy()
     for reason, flags in (untested or {}).items():
         status[flags], valid[flags] = reason, False
-    spread = {name: np.full(len(tested), np.nan) for name in (*STATISTICS, *FOLD_CHANGES)}
-    spread |= {name: scatter(np.asarray(values)[valid[tested]], valid) for name, values in columns.items()}
+    spread = {name: scatter(np.asarray(values)[valid[tested]], valid) for name, values in columns.items()}
     if log_base is not None:
         for name, source in zip(FOLD_CHANGES, ("estimate", "ci_low", "ci_high"), strict=True):
             spread[name] = spread[source] * np.log2(log_base)
-    if "qvalue" not in columns:
-        spread["qvalue"] = adjust(spread["pvalue"], correction)
-    significant = spread.pop("significant", spread["qvalue"] < alpha)
-    return Effects(status, significant.astype(bool), spread)
+    return Effects(status, spread)
 
 
 def scatter(values: NDArray[Any], where: Flags) -> NDArray[Any]:
@@ -68,9 +92,3 @@ def scatter(values: NDArray[Any], where: Flags) -> NDArray[Any]:
     whole = np.zeros(len(where), dtype=bool) if values.dtype == bool else np.full(len(where), np.nan)
     whole[where] = values
     return whole
-
-
-def adjust(pvalues: Floats, correction: str) -> Floats:
-    """Correct for testing many features. NaN stays NaN and does not count."""
-    known = ~np.isnan(pvalues)
-    return scatter(adjust_rows(pvalues[known], correction), known)

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scsign._data.container import as_list, is_mudata, label, modality
+from scsign._data.container import is_mudata, modality
 from scsign._data.storage import load_entry, load_results, result_keys
 from scsign._data.stored import by_pvalue
+from scsign._design.columns import label
 from scsign._infer.result import TESTED
 from scsign._messages import check_choice, listing
-from scsign._types import Container
+from scsign._types import Container, as_list
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from scsign._messages import check_choice, listing, warn
+from scsign._messages import check_choice, either, listing, warn
 from scsign.io._columns import infer_types, warn_of_near_levels
 from scsign.io._files import FilePath, as_path, naming_file, read_bytes
 from scsign.io._grid import Grid, split_header, to_grid
@@ -64,7 +64,8 @@ class Annotations:
             if len(set(texts)) == len(texts) and any(rows.get(text, row) != row for row, text in enumerate(texts)):
                 raise ValueError(
                     f"{self.source.name}: The columns {listing([best, rival])} both hold the table's ids, in different "
-                    "orders. Give the right one the heading 'sample-id', or pass a data frame that is indexed by it."
+                    "orders. Give the right one the heading 'sample-id'"
+                    + either(", or pass a data frame that is indexed by it.", ".")
                 )
         return best
 

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
+from scsign._messages import either, option
+
 FilePath = str | PathLike[str]
 
 MAX_UNPACKED_BYTES = 2 * 1024**3
@@ -42,10 +44,11 @@ def as_path(path: object, argument: str) -> Path:
     if not isinstance(path, str | PathLike):
         raise TypeError(f"{argument} must be the path of a file, not {type(path).__name__}.")
     file = Path(path).expanduser()
+    given = either(option(argument, str(file)), repr(str(file)))
     if file.is_dir():
-        raise ValueError(f"{argument}={str(file)!r} is a folder. Name a file in it.")
+        raise ValueError(f"{given} is a folder. Name a file in it.")
     if not file.exists():
-        raise FileNotFoundError(f"{argument}={str(file)!r} does not exist.")
+        raise FileNotFoundError(f"{given} does not exist.")
     return file
 
 

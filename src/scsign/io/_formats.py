@@ -7,6 +7,7 @@ from pathlib import Path
 import anndata as ad
 import h5py
 
+from scsign._messages import either, option
 from scsign.io._annotations import Annotations
 from scsign.io._biom import read_biom_hdf5, read_biom_json
 from scsign.io._files import HDF5_SIGNATURE, ZIP_SIGNATURE, decode, read_bytes, reporting_damage
@@ -53,7 +54,10 @@ def _read_hdf5(source: Path | BytesIO) -> Table | ad.AnnData:
         if "observation" in file and "sample" in file:
             return read_biom_hdf5(file)
         if "mod" in file:
-            raise ValueError("This is a MuData. Read it with mudata.read_h5mu.")
+            raise ValueError(
+                "This is a MuData. "
+                + either("Read it with mudata.read_h5mu.", "Save the modality to test as an h5ad file.")
+            )
         if "obs" not in file or "var" not in file:
             raise ValueError("This HDF5 file is neither BIOM nor h5ad.")
         return ad.read_h5ad(source) if isinstance(source, Path) else ad.io.read_elem(file)
@@ -73,11 +77,11 @@ def _read_rows(sheet: Sheet, path: Path, hints: Hints) -> Table:
     if is_featurecounts(grid):
         return read_featurecounts(grid, hints.decimal)
     if start == ["otu", "size", "taxonomy"] or (start[:2] == ["featureid", "taxon"] and len(grid.header) <= 3):
-        raise ValueError("This is a taxonomy. Pass it as taxonomy=, beside the table of counts.")
+        raise ValueError(f"This is a taxonomy. Pass it as {option('taxonomy')}, beside the table of counts.")
     if start[:2] == ["taxlevel", "rankid"]:
         raise ValueError("mothur's tax.summary counts each read at every rank. Use the shared file and its taxonomy.")
     if "#q2:types" in grid.text(0)[:2] and start[0] not in ("id", "featureid"):
-        raise ValueError("This is QIIME 2 metadata. Pass it as metadata=, beside the table of counts.")
+        raise ValueError(f"This is QIIME 2 metadata. Pass it as {option('metadata')}, beside the table of counts.")
     return read_plain(
         grid, samples_in=hints.samples_in, metadata=hints.metadata, taxonomy=hints.taxonomy, decimal=hints.decimal
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from scsign._messages import warn
+from scsign._messages import option, warn
 from scsign.io._names import plain
 from scsign.io._numbers import MISSING
 
@@ -33,11 +33,16 @@ def clean_name(name: object) -> str | None:
     """A taxon's name without prefix, quotes or confidence, or None if it only stands in for a name."""
     if not isinstance(name, str):
         return None if pd.isna(name) else str(name)
-    name = name.replace('"', "").strip()
+    name = bare_name(name)
+    return None if name in MISSING or _UNASSIGNED.fullmatch(name) else name
+
+
+def bare_name(level: str) -> str:
+    """A level of a lineage without prefix, quotes or confidence."""
+    name = level.replace('"', "").strip()
     if prefix := _PREFIX.match(name):
         name = name[prefix.end() :]
-    name = _CONFIDENCE.sub("", name).strip()
-    return None if name in MISSING or _UNASSIGNED.fullmatch(name) else name
+    return _CONFIDENCE.sub("", name).strip()
 
 
 def split_lineage(lineage: str) -> list[str]:
@@ -71,7 +76,7 @@ def ranks_from_lineages(lineages: Iterable[object], index: pd.Index) -> pd.DataF
     if 2 * sum(len(parts) > len(RANKS) and not _PREFIX.match(parts[0]) for parts in levels.values()) > len(levels):
         warn(
             "The lineages have more than seven levels and no rank prefixes. The first seven were taken as domain to "
-            "species. If that is wrong, pass taxonomy= with one named column for each rank."
+            f"species. If that is wrong, pass {option('taxonomy')} with one named column for each rank."
         )
     names = {text: _names_by_rank(parts) for text, parts in levels.items()}
     return _rank_frame({rank: [names[text].get(rank) for text in texts] for rank in RANKS}, index)

@@ -1,6 +1,6 @@
 """mothur's shared file."""
 
-from scsign._messages import check_choice, listing
+from scsign._messages import check_choice, listing, option
 from scsign.io._grid import Grid
 from scsign.io._names import plain
 from scsign.io._rows import Row, Sheet
@@ -31,7 +31,7 @@ def read_shared(sheet: Sheet, label: str | None, decimal: str | None) -> Table:
         if len(blocks) > 1:
             raise ValueError(
                 f"The file holds several labels: {listing(blocks, 20)}. "
-                f"Choose the one that the taxonomy belongs to, for example label={list(blocks)[-1]!r}."
+                f"Choose the one that the taxonomy belongs to, for example {option('label', list(blocks)[-1])}."
             )
         label = next(iter(blocks))
     check_choice("label", label, blocks)

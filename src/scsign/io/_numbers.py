@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Collection
 
+from scsign._messages import option
+
 MISSING = frozenset({"", ".", "NA", "na", "N/A", "n/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"})
 
 _THOUSANDS = {".": "[, '’]", ",": "[. '’]"}
@@ -54,6 +56,6 @@ def choose_decimal(
             if None not in readings:
                 raise ValueError(
                     f"{text!r} could mean {readings[0]:g} or {readings[1]:g}, and no other number settles it. "
-                    "Name the decimal mark: decimal='.' or decimal=','."
+                    f"Name the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}."
                 )
     return "."

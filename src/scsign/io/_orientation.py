@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from scsign._messages import listing
+from scsign._messages import listing, option
 from scsign.io._annotations import Annotations
 from scsign.io._lineage import LINEAGE_HEADINGS, are_lineages, rank_headings
 from scsign.io._names import FEATURE_HEADING, SAMPLE_HEADING, SEQUENCE, plain
@@ -48,10 +48,11 @@ def _corner_heads_rows(corner: str, ids: list[str], headings: list[str]) -> bool
 
 def orientation_question(ids: list[str], headings: list[str], metadata: Annotations | None) -> str:
     """What to tell the user when nothing settles the orientation."""
+    either_way = " or ".join(option("samples_in", axis) for axis in ("rows", "columns"))
     question = f"Are the samples the rows ({listing(ids, 3)}) or the columns ({listing(headings, 3)})? "
     if metadata is None:
-        return question + "Pass metadata=, or samples_in='rows' or samples_in='columns'."
+        return question + f"Pass {option('metadata')}, or {either_way}."
     known = metadata.known_ids([*ids, *headings])
     if known.isdisjoint([*ids, *headings]):
         return question + f"The metadata's ids ({listing(sorted(known), 3)}) match neither. Spell the ids alike."
-    return question + "The metadata's ids match both. Pass samples_in='rows' or samples_in='columns'."
+    return question + f"The metadata's ids match both. Pass {either_way}."

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scsign._messages import listing
+from scsign._messages import listing, option
 from scsign.io._grid import Grid
 from scsign.io._lineage import RANKS, are_lineages, prefix_rank, ranks_from_lineages, split_lineage
 from scsign.io._table import Table, ids_only
@@ -51,7 +51,7 @@ def select_rank(table: Table, rank: str | None) -> Table:
     present = [name for name in PROFILE_RANKS if name in ranks]
     rank = rank or (present[0] if len(present) == 1 else "species")
     if rank not in present:
-        raise ValueError(f"No clade has the rank {rank!r}. Pass rank= with one of {listing(present, 8)}.")
+        raise ValueError(f"No clade has the rank {rank!r}. Pass {option('rank')} with one of {listing(present, 8)}.")
     obs = table.obs.copy()
     if unclassified.any():
         obs["unclassified"] = np.asarray(table.values[:, unclassified].sum(axis=1)).ravel()

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from scsign._messages import check_choice, listing, warn
+from scsign._messages import check_choice, either, listing, option, warn
 from scsign.io._annotations import Annotations, load_annotations
 from scsign.io._columns import storable, whole_if_possible
 from scsign.io._files import FilePath, as_path, naming_file
@@ -117,9 +117,12 @@ def _read_file(path: Path, hints: Hints, rank: str | None) -> Table | ad.AnnData
         if isinstance(table, Table) and has_stacked_ranks(table):
             table = select_rank(table, rank)
         elif rank is not None:
-            raise ValueError("rank= applies only to MetaPhlAn profiles. Sum other tables with pp.aggregate_taxa.")
+            raise ValueError(
+                f"{option('rank')} applies only to MetaPhlAn profiles. Sum other tables with "
+                f"{either('pp.aggregate_taxa', '--aggregate')}."
+            )
         if hints.label is not None and not (isinstance(table, Table) and table.format == "mothur"):
-            raise ValueError("label= applies only to mothur shared files.")
+            raise ValueError(f"{option('label')} applies only to mothur shared files.")
         return table
 
 

@@ -8,7 +8,7 @@ from io import BytesIO, StringIO
 from itertools import islice
 from typing import Any
 
-from scsign._messages import import_extra, listing, warn
+from scsign._messages import import_extra, listing, option, warn
 from scsign.io._files import HDF5_SIGNATURE, ZIP_SIGNATURE, as_it_looks, decode, reporting_damage
 
 JOINT = "\0"  # `decode` refuses text that holds it
@@ -57,7 +57,7 @@ def read_sheet(content: bytes, sheet: str | None = None) -> Sheet:
     if content.startswith(ZIP_SIGNATURE):
         return Sheet(_workbook_rows(content, sheet), None)
     if sheet is not None:
-        raise ValueError("sheet= applies only to xlsx workbooks.")
+        raise ValueError(f"{option('sheet')} applies only to xlsx workbooks.")
     return split_text(decode(content))
 
 
@@ -138,7 +138,7 @@ def _workbook_rows(content: bytes, sheet: str | None) -> list[Row]:
             tables = [name for name in names if min(sheets[name].height, sheets[name].width) > 1] or names[:1]
             sheet = tables[0]
             if len(tables) > 1:
-                warn(f"Read the sheet {sheet!r}. To read {listing(tables[1:])} instead, pass sheet=.")
+                warn(f"Read the sheet {sheet!r}. To read {listing(tables[1:])} instead, pass {option('sheet')}.")
         elif sheet not in names:
             raise ValueError(f"There is no sheet {sheet!r}. Choose from {listing(names, 20)}.")
         values = workbook.get_sheet_by_name(sheet).to_python(skip_empty_area=False)

@@ -10,12 +10,14 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from scsign._data.container import as_list, label, modality
+from scsign._data.container import modality
 from scsign._data.storage import load_entry, load_results
 from scsign._data.stored import by_evidence, tested_modalities
+from scsign._design.columns import label
 from scsign._infer.result import FOLD_CHANGES
 from scsign._messages import listing
-from scsign._types import Container, Flags, Floats
+from scsign._methods import METHODS
+from scsign._types import Container, Flags, Floats, as_list
 from scsign.pl._canvas import DOWN, MANY_POINTS, MUTED, UP, caption
 from scsign.pl._labels import PointLabels
 from scsign.pl._names import clip, feature_names, shorten
@@ -40,9 +42,14 @@ class Contrast:
         return title if self.mod is None else f"{clip(self.mod, _LEVEL_WIDTH)}: {title}"
 
     @property
+    def has_pvalues(self) -> bool:
+        """Without them, the statistic is W and the entry holds its cutoff."""
+        return METHODS[self.entry["method"]].has_pvalues
+
+    @property
     def outcome(self) -> str:
         """How many hits there are, and by what rule."""
-        if self.entry["method"] == "ancom":
+        if not self.has_pvalues:
             rule = f"W ≥ {np.ceil(self.entry['cutoff'][self.index]):.0f}"
         else:
             rule = f"q < {self.entry['params']['alpha']:g}"

@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from scsign._counts import scale
-from scsign._data.container import label, modality
-from scsign._data.resolve import ABUNDANCES
-from scsign._data.storage import exposure_name, load_results
+from scsign._counts import scales
+from scsign._counts.scales import ABUNDANCES
+from scsign._data.container import modality
+from scsign._data.storage import load_results
 from scsign._data.stored import StoredTest, tested_modalities
+from scsign._design.columns import label
+from scsign._design.words import exposure_name
 from scsign._infer.result import TESTED
 from scsign._messages import check_choice, listing
 from scsign._types import Container, Floats
@@ -113,7 +115,7 @@ def _values(test: StoredTest, feature: str, relative_to: str | None) -> tuple[Fl
     values = table.take(features=test.adata.var_names == feature).dense()[:, 0]
     frame = test.entry.get("frame", {}).get("method")
     if frame == "none" and relative_to is None:
-        return values, "count" if test.entry["scale"] == scale.COUNTS else "value"
+        return values, "count" if test.entry["scale"] == scales.COUNTS else "value"
     if level is None and relative_to == "frame":
         raise ValueError(f"relative_to='frame' needs a sign test with a frame, and {test.key!r} is none.")
     if test.entry["scale"] not in ABUNDANCES:

@@ -7,9 +7,9 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from scsign._counts import scale
 from scsign._counts.depth import Reads
 from scsign._counts.matrices import open_table
+from scsign._counts.profile import profile_table
 from scsign._counts.table import Table
 from scsign._data.container import matrix, modality, sample_column
 from scsign._data.storage import plain, result_keys
@@ -18,6 +18,7 @@ from scsign._design.columns import is_missing
 from scsign._design.design import Design
 from scsign._infer.scores import Ratios
 from scsign._kernels.integrals import Z_95
+from scsign._methods import METHODS
 from scsign._types import Container, Flags, Floats, Ints
 from scsign.pl._canvas import DOWN, GUIDE, LITERAL, MUTED, Target, caption, colour, legend, panels
 from scsign.pl._contrasts import symmetric
@@ -46,7 +47,7 @@ def draw_members(
     source = _source(data, key, mod, groupby)
     frame, grouping = source.frame, source.grouping
     counts, members = source.table.take(features=frame.candidates).dense(), frame.members[frame.candidates]
-    profile = scale.profile_whole(source.table, source.adata.obs_names[source.table.rows], source.adata.var_names)
+    profile = profile_table(source.table, source.adata.obs_names[source.table.rows], source.adata.var_names)
     sizes = library_sizes(source.adata, source.layer, source.table, profile.scale)
     shares = 100 * counts / np.where(sizes > 0, sizes, 1)[:, None]
     ratios = _log_ratios(shares, members)
@@ -75,7 +76,7 @@ def _source(data: Container, key: str, mod: str | None, groupby: str | None) -> 
         table = open_table(matrix(adata, layer))
     else:
         test = StoredTest.find(data, key, mod)
-        if test.entry["method"] != "sign_test":
+        if "reference_frame" not in METHODS[test.entry["method"]].plots:
             raise ValueError(f"{key!r} holds {test.entry['method']}, and only sign_test has a reference frame.")
         frame, table, grouping = frame_of_test(adata, key), test.table(), Grouping(test.exposure, test.levels)
         layer = test.params["layer"]
@@ -115,7 +116,7 @@ def _indices(source: _Source, grouping: Grouping, sizes: Floats, reads: Reads) -
         rows = np.flatnonzero(np.isin(grouping.codes, [0, code]) & (level > 0))
         in_group = grouping.codes[rows] == code
         if min(in_group.sum(), (~in_group).sum()) > 1:
-            design = Design(("reference", "group"), in_group.astype(int), None, np.empty((len(rows), 0)), (), None)
+            design = Design.of_levels(("reference", "group"), in_group.astype(int))
             block = table.take(samples=rows, features=source.frame.members).read()
             ranks = Ratios.matched(level[rows], reads.take(rows), design).scores(block).values
             shifts[code - 1] = ranks[:, in_group].mean(axis=1) - ranks[:, ~in_group].mean(axis=1)

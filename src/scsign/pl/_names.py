@@ -10,13 +10,11 @@ from anndata import AnnData
 
 from scsign._data.container import in_memory
 from scsign._messages import listing
-from scsign.io._lineage import RANKS
+from scsign.io._lineage import RANKS, bare_name, clean_name, prefix_rank, split_lineage
 from scsign.io._names import SEQUENCE
 
 WIDTH = 34
 _DIGEST = re.compile(r"[0-9a-f]{32,}")
-_RANK_PREFIX = re.compile(r"^(?:[a-z]|D_\d+)__")
-_NO_NAME = re.compile(r"(?:unclassified|uncultured|unidentified|unknown)(?:[ _](?:bacterium|organism))?|other|na", re.I)
 
 
 def feature_names(adata: AnnData, features: Sequence[str], label_by: str | None, width: int = WIDTH) -> list[str]:
@@ -67,17 +65,18 @@ def _short(name: str, width: int) -> str:
     if _DIGEST.fullmatch(name):
         return f"{name[:8]}…"
     taxa = _lineage(name)
-    if len(taxa) < 2 or not (_RANK_PREFIX.match(name) or (len(taxa) > 2 and len(name) > width)):
+    if len(taxa) < 2 or not (prefix_rank(name) or (len(taxa) > 2 and len(name) > width)):
         return clip(name, width)
-    named = [taxon for taxon in taxa if taxon and not _NO_NAME.fullmatch(taxon)] or [name]
+    named = [taxon for taxon in taxa if clean_name(taxon)] or [name]
     if named[-1] != taxa[-1]:
-        return clip(f"{taxa[-1].split('_')[0] or 'unclassified'} {named[-1]}", width)
+        stand_in = taxa[-1] or "unclassified"
+        return clip(stand_in if named[-1] in stand_in else f"{stand_in.split('_')[0]} {named[-1]}", width)
     epithet = len(named) > 1 and named[-1][0].islower() and named[-2].split()[0] not in named[-1]
     return clip(" ".join(named[-2:]) if epithet else named[-1], width)
 
 
 def _lineage(name: str) -> list[str]:
-    return [_RANK_PREFIX.sub("", part.strip()).strip("_") for part in re.split(r"[;|]", name.rstrip("; "))]
+    return [bare_name(level).strip("_") for level in split_lineage(name)]
 
 
 def _marks(names: list[str]) -> list[str]:

@@ -57,9 +57,7 @@ def null_check(
     if not found:
         raise KeyError(f"{key!r} has no null check, or was run again since. Call tl.null_check(data, {key!r}) first.")
     drawings = [
-        (draw, contrast)
-        for contrast in found
-        for draw in ([_hits] if contrast.entry["method"] == "ancom" else [_hits, _pvalues])
+        (draw, contrast) for contrast in found for draw in ([_hits, _pvalues] if contrast.has_pvalues else [_hits])
     ]
     axes = panels(ax, len(drawings), (4.8, 3.9), columns=2)
     for each, (draw, contrast) in zip(axes, drawings, strict=True):

@@ -10,11 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.dates import ConciseDateFormatter
 
-from scsign._counts import scale
+from scsign._counts.profile import sum_rows
 from scsign._counts.table import Table
-from scsign._data.container import labels
 from scsign._data.library_sizes import library_totals
-from scsign._design.columns import exposure_codes, halves, is_number
+from scsign._design.columns import exposure_codes, halves, is_number, labels
 from scsign._types import Floats, Ints
 from scsign.pl._canvas import DOWN, INK, LITERAL, MANY_POINTS, MUTED, colour
 from scsign.pl._contrasts import level_names
@@ -54,7 +53,7 @@ class Grouping:
 
 def library_sizes(adata: Any, layer: str | None, table: Table, kind: str) -> Floats:
     """What each sample's values are shares of, which may predate filtering. `kind` is the table's scale."""
-    sums = scale.sum_rows(table)
+    sums = sum_rows(table)
     if (filled := sums > 0).any():
         sums[filled] = library_totals(adata, layer, table.take(samples=filled), sums[filled], kind)
     return sums

@@ -68,7 +68,7 @@ def _draw(ax: Axes, contrast: Contrast, labels: int | list[str], label_by: str |
     results = contrast.results
     x, hit = results[contrast.effect_columns[0]].to_numpy(), results["significant"].to_numpy()
     zero = (results["pvalue"] == 0).to_numpy()
-    if contrast.entry["method"] == "ancom":
+    if not contrast.has_pvalues:
         y, threshold = results["statistic"].to_numpy(), contrast.entry["cutoff"][contrast.index]
         ax.set_ylabel("W (ratios that differ)")
         ax.yaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))

@@ -8,11 +8,11 @@ import pandas as pd
 from scipy import sparse
 
 from scsign._counts.matrices import open_table
-from scsign._counts.scale import sum_rows
+from scsign._counts.profile import sum_rows
 from scsign._data.library_sizes import features_summed, stored_library_size, write_library_size
 from scsign._data.storage import load_entry, result_keys
 from scsign._data.witnesses import Witnesses
-from scsign._messages import check_choice, listing
+from scsign._messages import either, listing
 from scsign.io._lineage import RANKS, rank_headings, with_ranks
 from scsign.pp._summing import layer_advice, matrix_to_sum, stored_values
 
@@ -54,7 +54,8 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
     """
     matrix = matrix_to_sum(adata, layer)
     rank = next(iter(rank_headings([rank])), rank)
-    check_choice("rank", rank, RANKS)
+    if rank not in RANKS:
+        raise ValueError(f"{_spelled(rank)} is not known. Choose from {listing(RANKS, len(RANKS))}.")
     values = stored_values(matrix)
     logged = layer is None and "log1p" in adata.uns and (values % 1 > 0).any()
     if logged or (values < 0).any():
@@ -80,14 +81,24 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
     return summed
 
 
+def _spelled(rank: str) -> str:
+    """The command's --rank is the reader's."""
+    return either("rank=", "--aggregate ") + repr(rank)
+
+
 def _taxonomy(var: pd.DataFrame, rank: str) -> pd.DataFrame:
     taxonomy = with_ranks(var)
     if taxonomy is None:
-        raise ValueError(f"var holds no taxonomy. Pass taxonomy= to io.read, or add columns such as var[{rank!r}].")
+        raise ValueError(
+            either(
+                f"var holds no taxonomy. Pass taxonomy= to io.read, or add columns such as var[{rank!r}].",
+                "The table holds no taxonomy. Pass --taxonomy.",
+            )
+        )
     if taxonomy[rank].isna().all():
         assigned = [name for name in RANKS if taxonomy[name].notna().any()]
         raise ValueError(
-            f"No feature is assigned at rank={rank!r}. Ranks with names: {listing(assigned, 7) or 'none'}."
+            f"No feature is assigned at {_spelled(rank)}. Ranks with names: {listing(assigned, 7) or 'none'}."
         )
     return taxonomy
 

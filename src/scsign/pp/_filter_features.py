@@ -2,9 +2,10 @@
 
 from anndata import AnnData
 
-from scsign._counts import scale
+from scsign._counts import scales
 from scsign._counts.blocks import feature_totals
 from scsign._counts.matrices import open_table
+from scsign._counts.profile import profile_table
 from scsign._data.container import matrix, modality
 from scsign._data.library_sizes import stored_library_size, write_library_size
 from scsign._data.witnesses import Witnesses
@@ -45,9 +46,9 @@ def filter_features(
         raise ValueError(f"min_prevalence is a share of samples between 0 and 1, not {min_prevalence!r}.")
     adata = modality(data, mod)
     table = open_table(matrix(adata, layer))
-    profile = scale.profile_whole(table, adata.obs_names, adata.var_names)
+    profile = profile_table(table, adata.obs_names, adata.var_names)
     totals = feature_totals(table)
-    common, abundant = profile.seen[0] / adata.n_obs >= min_prevalence, (totals >= min_total) | (min_total == 0)
+    common, abundant = profile.seen / adata.n_obs >= min_prevalence, (totals >= min_total) | (min_total == 0)
     if not (common & abundant).any():
         raise ValueError(
             f"No feature is left of {adata.n_vars}: min_prevalence={min_prevalence} removes {(~common).sum()} and "
@@ -55,7 +56,7 @@ def filter_features(
         )
     kept = adata[:, common & abundant]
     filtered = kept.to_memory() if adata.isbacked else kept.copy()
-    if stored_library_size(adata, layer, table) is None and profile.scale in (scale.COUNTS, scale.FRACTIONAL):
+    if stored_library_size(adata, layer, table) is None and profile.scale in (scales.COUNTS, scales.FRACTIONAL):
         witnesses = Witnesses.of(adata, table.take(features=common & abundant))
         write_library_size(filtered, profile.row_sums, layer, witnesses, adata.n_vars)
     return filtered

@@ -1,7 +1,7 @@
 """Each sample's sequencing depth."""
 
 from scsign._counts.matrices import open_table
-from scsign._counts.scale import profile_whole
+from scsign._counts.profile import profile_table
 from scsign._data.container import matrix, modality
 from scsign._data.library_sizes import write_library_size
 from scsign._data.witnesses import Witnesses
@@ -30,5 +30,5 @@ def library_size(data: Container, *, layer: str | None = None, mod: str | None =
     """
     adata = modality(data, mod)
     table = open_table(matrix(adata, layer))
-    profile = profile_whole(table, adata.obs_names, adata.var_names)
-    write_library_size(adata, profile.row_sums, layer, Witnesses.of(adata, table), adata.n_vars)
+    profile = profile_table(table, adata.obs_names, adata.var_names)
+    write_library_size(adata, profile.row_sums, layer, Witnesses.named(adata, table, profile.cells), adata.n_vars)

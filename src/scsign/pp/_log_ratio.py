@@ -7,14 +7,18 @@ import numpy as np
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
-from scsign._counts import scale
+from scsign._counts import scales
+from scsign._counts.counts import flag_features
 from scsign._counts.matrices import open_table
-from scsign._data.container import as_list, flag_features, labels, matrix, modality, sample_column
-from scsign._data.resolve import ABUNDANCES, check_scale
+from scsign._counts.profile import profile_table
+from scsign._counts.scales import ABUNDANCES
+from scsign._data.container import matrix, modality, sample_column
+from scsign._data.resolve import check_scale
 from scsign._data.storage import result_keys
+from scsign._design.columns import labels
 from scsign._messages import check_choice, listing
 from scsign._methods.aldex2.denominators import interquartile
-from scsign._types import Container, Flags, Floats
+from scsign._types import Container, Flags, Floats, as_list
 
 
 def log_ratio(
@@ -115,12 +119,12 @@ def _check_target(adata: AnnData, key: str, layer: str | None, slot: str) -> Non
 def _logs(adata: AnnData, layer: str | None, pseudocount: float | None) -> tuple[Floats, str]:
     """The logs of the table, and in words what was done about zeros."""
     table = open_table(matrix(adata, layer))
-    profile = scale.profile_whole(table, adata.obs_names, adata.var_names)
+    profile = profile_table(table, adata.obs_names, adata.var_names)
     check_scale(profile, ABUNDANCES, adata, layer)
     if not profile.row_sums.all():
         raise ValueError(f"The samples {listing(adata.obs_names[profile.row_sums == 0])} have no counts. Drop them.")
     values = table.dense()
-    if pseudocount is None and profile.scale == scale.RELATIVE:
+    if pseudocount is None and profile.scale == scales.RELATIVE:
         np.maximum(values, np.where(values > 0, values, np.inf).min(axis=1, keepdims=True) / 2, out=values)
         return np.log(values, out=values), "replaced by half of the sample's smallest value"
     added = 1 if pseudocount is None else pseudocount

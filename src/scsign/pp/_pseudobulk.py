@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from scsign._design.columns import MIN_GROUP_SIZE
+from scsign._design.checks import MIN_GROUP_SIZE
 from scsign._messages import import_extra, listing, warn
 from scsign.io._mudata import new_mudata
 from scsign.pp._summing import layer_advice, matrix_to_sum, stored_values

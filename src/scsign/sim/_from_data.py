@@ -8,7 +8,8 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
 from scsign._data.container import sample_column
-from scsign._design.columns import choose_levels, exposure_codes
+from scsign._design.columns import exposure_codes
+from scsign._design.question import choose_levels
 from scsign._types import Container, Floats, Ints, Seed
 from scsign.sim._studies import check_effects, directions, group_codes, pack, source_counts
 

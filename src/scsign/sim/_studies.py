@@ -7,9 +7,10 @@ import pandas as pd
 from anndata import AnnData
 
 from scsign._counts.matrices import open_table
-from scsign._counts.scale import profile_whole
+from scsign._counts.profile import profile_table
+from scsign._counts.scales import WHOLE_COUNTS
 from scsign._data.container import matrix, modality
-from scsign._data.resolve import WHOLE_COUNTS, check_scale
+from scsign._data.resolve import check_scale
 from scsign._types import Container, Flags, Floats, Ints
 
 
@@ -17,9 +18,9 @@ def source_counts(source: Container, layer: str | None, mod: str | None) -> tupl
     """The counts without empty samples and features, and flags for the samples that are left."""
     adata = modality(source, mod)
     table = open_table(matrix(adata, layer))
-    profile = profile_whole(table, adata.obs_names, adata.var_names)
+    profile = profile_table(table, adata.obs_names, adata.var_names)
     check_scale(profile, WHOLE_COUNTS, adata, layer)
-    samples, features = profile.row_sums > 0, profile.seen[0] > 0
+    samples, features = profile.row_sums > 0, profile.seen > 0
     if samples.sum() < 2:
         raise ValueError("The source needs at least two samples with counts.")
     counts = table.take(samples=samples, features=features).dense()

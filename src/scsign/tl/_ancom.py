@@ -1,20 +1,9 @@
 """ANCOM."""
 
 from collections.abc import Sequence
-from functools import partial
-from numbers import Real
 
-import numpy as np
-
-from scsign._counts.blocks import map_features
-from scsign._data.container import as_list
-from scsign._data.resolve import WHOLE_COUNTS, check_decision, choose_correction, resolve, seed_of
-from scsign._data.storage import store
-from scsign._infer.compositions import Part, check_contrasts, check_enough_features, contrast_parts, whole_part
-from scsign._infer.result import collect_effects, scatter
-from scsign._infer.shift.search import estimate_shifts
-from scsign._messages import warn
-from scsign._methods.ancom.ratios import AncomFit, fit_ancom, percentiles
+from scsign._methods.ancom import Ancom
+from scsign._run import run
 from scsign._types import Container, Seed
 
 
@@ -94,68 +83,4 @@ def ancom(
     >>> ss.tl.ancom(adata, "group", reference="ctrl", groups=["high"])
     >>> hits = ss.get.results(adata, "ancom").query("significant")
     """
-    correction = choose_correction(correction, original="holm" if published else None)
-    check_decision(alpha, correction, key_added)
-    if cutoff is not None and not (isinstance(cutoff, Real) and 0 < cutoff <= 1):
-        raise ValueError(f"cutoff is a share of the other features, above 0 and at most 1, not {cutoff!r}.")
-    if published and (as_list(covariates) or subject is not None):
-        raise ValueError("The published ANCOM takes neither covariates nor subject. Use published=False.")
-    params = {"published": bool(published), "cutoff": cutoff, "alpha": alpha, "correction": correction}
-    params["rng"] = seed_of(rng)
-    study = resolve(
-        data,
-        groupby,
-        reference=reference,
-        groups=groups,
-        covariates=covariates,
-        subject=subject,
-        layer=layer,
-        mod=mod,
-        min_prevalence=min_prevalence,
-        published=published,
-        n_jobs=n_jobs,
-        accepts=WHOLE_COUNTS,
-    )
-    if published and study.design.values is not None:
-        raise ValueError(f"The published ANCOM compares groups, and {groupby!r} is a number. Use published=False.")
-
-    check_contrasts(study, least=2 if published else 3)
-    shifts = None if published else estimate_shifts(study, n_jobs)
-
-    def fit(part: Part) -> AncomFit:
-        found = fit_ancom(
-            part.table,
-            part.thinning,
-            part.design,
-            published=published,
-            share=cutoff,
-            alpha=alpha,
-            correction=correction,
-            n_jobs=n_jobs,
-        )
-        if found.cutoff <= 0:
-            warn("The published rule puts the cutoff on W at or below 0, so it calls every feature. Set cutoff=0.7.")
-        return found
-
-    contrasts, cutoffs = [], []
-    for part in contrast_parts(study, shifts):
-        found = fit(part)
-        columns = found.clr | {"statistic": found.w, "significant": found.w >= found.cutoff}
-        columns |= map_features(partial(percentiles, codes=part.design.codes), part.table, n_jobs=n_jobs)
-        contrasts.append(collect_effects(part.features, columns, correction=correction, alpha=alpha, log_base=np.e))
-        cutoffs.append(float(found.cutoff))
-
-    details, omnibus = {"log_base": np.e, "cutoff": cutoffs}, {}
-    if len(contrasts) > 1:
-        tested = study.testable()
-        check_enough_features(tested, f"min_prevalence={min_prevalence}", least=2)
-        found = fit(whole_part(study, shifts, tested))
-        missing = np.full(len(found.w), np.nan)
-        columns = {"statistic": found.w, "pvalue": missing, "qvalue": missing}
-        columns |= {"significant": found.w >= found.cutoff, "clr_f": found.clr_f}
-        omnibus = {f"omnibus_{name}": scatter(values, tested) for name, values in columns.items()}
-        details["omnibus_cutoff"] = float(found.cutoff)
-    effect = "natural log fold change"
-    store(
-        study, key_added, contrasts, method="ancom", params=params, effect=effect, details=details, per_feature=omnibus
-    )
+    run(Ancom, **locals())

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from scsign._counts.counts import flag_features
 from scsign._counts.matrices import open_table
-from scsign._counts.scale import profile_whole
-from scsign._data.container import check_unique_names, flag_features, matrix, modality
-from scsign._data.resolve import ABUNDANCES, check_scale
+from scsign._counts.profile import profile_table
+from scsign._counts.scales import ABUNDANCES
+from scsign._data.container import check_unique_names, matrix, modality
+from scsign._data.resolve import check_scale
 from scsign._messages import warn
 from scsign._methods.sign.frames import GIVEN
 from scsign._methods.sign.rionorm2 import rionorm2
@@ -46,12 +48,10 @@ def reference_frame(
     values = matrix(adata, layer)
     if features is None:
         table = open_table(values)
-        profile = profile_whole(table, adata.obs_names, adata.var_names)
+        profile = profile_table(table, adata.obs_names, adata.var_names)
         check_scale(profile, ABUNDANCES, adata, layer)
         filled = profile.row_sums > 0
-        clique = rionorm2(
-            table.take(samples=filled), profile.seen[0] / max(filled.sum(), 1), profile.reads.unit[filled]
-        )
+        clique = rionorm2(table.take(samples=filled), profile.seen / max(filled.sum(), 1), profile.reads.unit[filled])
         for note in clique.notes:
             warn(f"RioNorm2: {note}.")
         members, candidates = list(adata.var_names[clique.members]), list(adata.var_names[clique.pool])

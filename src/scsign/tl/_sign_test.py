@@ -1,22 +1,9 @@
 """The sign and rank tests."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from functools import partial
-from math import inf
-from numbers import Integral, Real
-from typing import Any
 
-from scsign._counts.blocks import serial_blas
-from scsign._data.container import as_list, modality, sample_column
-from scsign._data.resolve import ABUNDANCES, ANY_VALUES, check_decision, choose_correction, resolve, seed_of
-from scsign._data.storage import store
-from scsign._design.columns import is_missing
-from scsign._infer.shift.posterior import DEFAULT_SD
-from scsign._messages import check_choice
-from scsign._methods.sign.fit import Options, fit_contrasts, fit_omnibus
-from scsign._methods.sign.frames import check_frame_coverage, choose_frame, frame_request, measured_load
-from scsign._methods.sign.shift_report import report_shifts
+from scsign._methods.sign import SignTest
+from scsign._run import run
 from scsign._types import Container, Seed
 
 
@@ -129,108 +116,4 @@ def sign_test(
     >>> ss.tl.sign_test(adata, "group", reference="ctrl", groups=["high"], covariates=["age", "sex"])
     >>> table = ss.get.results(adata)
     """
-    correction = choose_correction(correction)
-    check_decision(alpha, correction, key_added)
-    _check_options(sign, estimator, published, as_list(covariates), subject, n_bootstrap)
-    if load is not None and frame is not None and as_list(frame) != ["total"]:
-        raise ValueError("load= scales each feature's share of the library, so it takes no frame. Drop frame=.")
-    adata = modality(data, mod)
-    request = frame_request(adata, "total" if load is not None else frame, published=published)
-    _check_stable_options(request == "stable", published, estimator, shift_sd, latent_factors)
-    prior_sd = float(shift_sd or DEFAULT_SD)
-    options = Options(
-        published=bool(published),
-        sign=sign,
-        estimator=estimator,
-        latent_factors=bool(latent_factors),
-        shift_sd=prior_sd if request == "stable" else None,
-        n_bootstrap=int(n_bootstrap),
-        alpha=float(alpha),
-        correction=correction,
-        rng=seed_of(rng),
-    )
-    loads = None if load is None else sample_column(data, mod, load, "load")
-    exclude = {} if loads is None else {f"missing {load}": is_missing(loads)}
-    resolve_without = partial(
-        resolve,
-        data,
-        groupby,
-        reference=reference,
-        groups=groups,
-        covariates=covariates,
-        subject=subject,
-        layer=layer,
-        mod=mod,
-        min_prevalence=min_prevalence,
-        published=published,
-        n_jobs=n_jobs,
-        accepts=ANY_VALUES if request == "none" else ABUNDANCES,
-    )
-    study = resolve_without(exclude=exclude)
-    if study.design.values is not None and (published or estimator == "ri"):
-        raise ValueError(
-            f"{groupby!r} is continuous, but {'published=True' if published else 'estimator=' + repr(estimator)} "
-            "compares groups. Use the default, or name a level with reference=."
-        )
-
-    with serial_blas():
-        chosen = choose_frame(study, request, published=published, shift_sd=prior_sd, n_jobs=n_jobs)
-        if not (usable := chosen.level > 0).all():  # such a sample has no ratio
-            check_frame_coverage(study.design, usable, published=published)
-            exclude["frame level is zero"] = adata.obs_names.isin(study.samples[~usable])
-            study, chosen = resolve_without(exclude=exclude), replace(chosen, level=chosen.level[usable])
-        if loads is not None:
-            chosen = replace(chosen, level=chosen.level / measured_load(loads.iloc[study.table.rows]))
-        contrasts = fit_contrasts(study, chosen, options, n_jobs)
-        omnibus = fit_omnibus(study, chosen, options, n_jobs)
-
-    details: dict[str, Any] = {
-        "frame": {"method": chosen.method, "candidates": list(adata.var_names[chosen.candidates])},
-        "units": [contrast.units.kind for contrast in contrasts],
-        "smallest_pvalue": [contrast.units.smallest_pvalue for contrast in contrasts],
-        "n_factors": [contrast.n_factors for contrast in contrasts],
-    }
-    if chosen.stable:
-        tallies = [contrast.tally for contrast in contrasts if contrast.tally is not None]
-        details["shift"] = report_shifts(study, [own.shift for own in chosen.stable], tallies, prior_sd)
-    store(
-        study,
-        key_added,
-        [contrast.effects for contrast in contrasts],
-        method="sign_test",
-        params={**asdict(options), "frame": request, "load": load},
-        effect="log odds",
-        details=details,
-        per_feature=omnibus,
-        per_sample=None if request == "none" else {"frame_level": chosen.level},
-        frame=chosen.flags(adata.n_vars),
-    )
-
-
-def _check_stable_options(
-    stable: bool, published: bool, estimator: str, shift_sd: float | None, latent_factors: bool | None
-) -> None:
-    if shift_sd is not None and not stable:
-        raise ValueError("shift_sd applies only with frame='stable'. Any other frame, or a load, fixes the shift.")
-    if shift_sd is not None and not (isinstance(shift_sd, Real) and 0 < shift_sd < inf):
-        raise ValueError(f"shift_sd must be a positive number, not {shift_sd!r}. For no shift, use frame='total'.")
-    if latent_factors and (not stable or published or estimator == "marginal"):
-        raise ValueError(
-            "latent_factors applies only with frame='stable' and the conditional or 'ri' estimator, and not with "
-            "published=True. Leave it out."
-        )
-
-
-def _check_options(
-    sign: str, estimator: str, published: bool, covariates: list[str], subject: str | None, n_bootstrap: int
-) -> None:
-    check_choice("sign", sign, ("r", "s"))
-    check_choice("estimator", estimator, ("conditional", "marginal", "ri"))
-    if estimator == "marginal" and covariates:
-        raise ValueError("estimator='marginal' cannot adjust for covariates. For a marginal effect, use 'ri'.")
-    if published and subject is not None:
-        raise ValueError("The published tests assume independent samples, so subject= needs published=False.")
-    if not isinstance(n_bootstrap, Integral) or n_bootstrap < 0 or n_bootstrap == 1:
-        raise ValueError(f"n_bootstrap must be 0 or a whole number of at least 2, not {n_bootstrap!r}.")
-    if n_bootstrap and not (published and sign == "s" and estimator == "ri"):
-        raise ValueError("n_bootstrap applies only with published=True, sign='s' and estimator='ri'.")
+    run(SignTest, **locals())

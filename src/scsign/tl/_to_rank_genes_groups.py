@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array
 
-from scsign._counts import scale
+from scsign._counts import scales
 from scsign._counts.blocks import map_blocks
 from scsign._data.container import in_memory, sample_column
 from scsign._data.storage import load_results, result_keys
@@ -127,9 +127,9 @@ def _fields(test: StoredTest, levels: tuple[str, ...]) -> dict[str, Floats]:
 
 def _log2_fold_changes(test: StoredTest, levels: tuple[str, ...]) -> Floats:
     log_base = None
-    if test.entry["scale"] == scale.LOGGED and "log1p" in test.adata.uns:
+    if test.entry["scale"] == scales.LOGGED and "log1p" in test.adata.uns:
         log_base = test.adata.uns["log1p"].get("base") or np.e
-    elif test.entry["scale"] in (scale.LOGGED, scale.SIGNED):
+    elif test.entry["scale"] in (scales.LOGGED, scales.SIGNED):
         warn(f"The table holds {test.entry['scale']}, which give no fold change, so logfoldchanges is NaN.")
         return np.full((len(levels) - 1, test.adata.n_vars), np.nan)
     codes, level = exposure_codes(test.exposure, levels), test.frame_level()

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
+from scsign._infer.shift import DEFAULT_SD
 from scsign._infer.shift.curves import Curves, Uncertainty
 from scsign._types import Floats
 
-DEFAULT_SD = 0.35
 _WIDE_SD, _WIDE_HEIGHT, _WIDE_LIMIT = 4.0, 1e-6, 0.01
 _UNCHANGED = 0.4  # the share of features that makes a crowd
 _SPREAD = 6.0  # the range, in natural logs, over which the others' own shifts lie
@@ -49,6 +49,17 @@ class Posterior:
     def landmarks(self) -> Floats:
         """Some of the edges, which are still close together where the peaks are."""
         return self.edges[::2]
+
+    @property
+    def as_depth(self) -> float:
+        """The part that the log-ratio methods count as depth: all of a takeover, and little within the prior."""
+        return -self.median * np.expm1(-0.5 * (self.median / DEFAULT_SD) ** 2)
+
+    @property
+    def depth_variance(self) -> float:
+        """The posterior's variance, and that of the part that is not counted, were it as likely real as not."""
+        around = self.around(self.median)
+        return float(around.weights @ around.offsets**2) + (self.median - self.as_depth) ** 2 / 2
 
     def around(self, centre: float) -> Uncertainty:
         """A few points that stand for the posterior, far into both tails."""

@@ -1,44 +1,43 @@
-"""The shift of the unchanged features between every two levels of a study, which all default tests start from."""
+"""The shift of each contrast of a study and, for a test of all levels, of every two of them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
-from scsign._data.resolve import Study
-from scsign._infer.shift.posterior import DEFAULT_SD, Posterior, prior
-from scsign._infer.shift.stable_frame import StableFrame, common_pool, stable_frame
+from scsign._infer.shift import DEFAULT_SD
+from scsign._infer.shift.posterior import Posterior, prior
+from scsign._infer.shift.stable_frame import StableFrame, stable_frame
+from scsign._infer.study import Study
 from scsign._types import Ints
 
 
 @dataclass(frozen=True)
 class Shifts:
-    """A pair's frame comes from its own samples, so no result depends on the reference or on a third level."""
+    """A contrast's frame comes from its own samples, so no result depends on the reference or on a third level."""
 
     contrasts: tuple[StableFrame, ...]
     posteriors: dict[tuple[int, int], Posterior]
     """By the lower and the higher code of each pair of levels."""
     members: Ints
-    """The third of the candidates that agree with the shifts of the most pairs, and any that tie with them."""
+    """The third of the candidates that agree with the most shifts, and any that tie with them."""
     candidates: Ints
 
 
-def estimate_shifts(study: Study, n_jobs: int | None, shift_sd: float = DEFAULT_SD) -> Shifts:
-    design, frames = study.design, {}
-    pairs = list(combinations(range(len(design.levels)), 2))
-    for low, high in pairs:
-        samples, pair = design.pair(low, high)
-        table, reads = study.table.take(samples=samples), study.reads.take(samples)
-        try:
-            pool = common_pool(table, pair, study.seen[[low, high]], study.totals[samples], reads, n_jobs)
-            frames[low, high] = stable_frame(table, pair, pool, reads, shift_sd=shift_sd, n_jobs=n_jobs)
-        except ValueError:  # two levels that nobody asked to compare may be too small or confounded for it
-            if low == 0:
-                raise
-    posteriors = {pair: frames[pair].shift if pair in frames else prior(shift_sd) for pair in pairs}
+def estimate_shifts(study: Study, shift_sd: float = DEFAULT_SD) -> Shifts:
+    """`shift_sd` is the width of the prior."""
+    contrasts = tuple(stable_frame(contrast, shift_sd, study.n_jobs) for contrast in study.contrasts)
+    frames = list(contrasts)
+    posteriors = {own.pair: frame.shift for own, frame in zip(study.plan.contrasts, frames, strict=True) if own.pair}
+    for pair in combinations(range(len(study.whole.design.levels)) if study.plan.joint else (), 2):
+        if pair not in posteriors:
+            posteriors[pair] = prior(shift_sd)
+            with suppress(ValueError):  # two levels that nobody asked to compare may be too small or confounded
+                frames.append(stable_frame(study.compare(study.plan.pair(*pair)), shift_sd, study.n_jobs))
+                posteriors[pair] = frames[-1].shift
 
-    candidates = np.unique(np.concatenate([frame.pool.candidates for frame in frames.values()]))
-    votes = np.bincount(np.concatenate([frame.members for frame in frames.values()]), minlength=study.adata.n_vars)
+    candidates = np.unique(np.concatenate([frame.pool.candidates for frame in frames]))
+    votes = np.bincount(np.concatenate([frame.members for frame in frames]), minlength=len(study.counts.features))
     members = np.flatnonzero(votes >= max(1, np.quantile(votes[candidates], 2 / 3, method="lower")))
-    contrasts = tuple(frames[0, level] for level in range(1, len(design.levels)))
     return Shifts(contrasts, posteriors, members, candidates)

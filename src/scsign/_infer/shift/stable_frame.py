@@ -8,14 +8,12 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scsign._counts.blocks import map_blocks
-from scsign._counts.depth import Reads
-from scsign._counts.table import Table
-from scsign._design.design import Design, level_effects, split_trend
+from scsign._design.design import level_effects, split_trend
 from scsign._infer.scores import Ratios
 from scsign._infer.shift.curves import Curves, Tracer, Uncertainty
 from scsign._infer.shift.posterior import Posterior, posterior
+from scsign._infer.study import Comparison
 from scsign._infer.variance.score_test import Adjustment, ScoreTest
-from scsign._infer.variance.units import units_of
 from scsign._types import Floats, Ints
 
 _COMMON = 0.6
@@ -55,11 +53,10 @@ class StableFrame:
         return self.pool.candidates[self.distances <= limit + 1e-9]
 
 
-def common_pool(table: Table, design: Design, seen: Ints, totals: Floats, reads: Reads, n_jobs: int | None) -> Pool:
-    """The candidates set the level within groups. Between groups it follows `totals`.
-
-    `seen` counts each feature's samples in each level.
-    """
+def common_pool(comparison: Comparison, n_jobs: int | None) -> Pool:
+    """The candidates set the level within groups. Between groups it follows the library's total."""
+    design, seen = comparison.design, comparison.tally.seen
+    table, totals, reads = comparison.counts.table, comparison.counts.totals, comparison.counts.reads
     weights = _weights(seen, design.sizes)
     candidates = np.flatnonzero(weights > 1e-9)
     weights, weighted, share, says, start = weights[candidates], np.zeros(design.n_samples), 0.0, 0.0, 0
@@ -75,17 +72,16 @@ def common_pool(table: Table, design: Design, seen: Ints, totals: Floats, reads:
     return Pool(candidates, weights, totals * relative * np.exp(-split_trend(np.log(relative), design)[0]))
 
 
-def stable_frame(
-    table: Table, design: Design, pool: Pool, reads: Reads, *, shift_sd: float, n_jobs: int | None
-) -> StableFrame:
+def stable_frame(comparison: Comparison, shift_sd: float, n_jobs: int | None) -> StableFrame:
     """Weigh each shift by how many candidates would be unchanged under it."""
+    design, counts, pool = comparison.design, comparison.counts, common_pool(comparison, n_jobs)
     position = design.position
-    test = ScoreTest(Adjustment.of(units_of(design), design.covariates), position)
-    tracer = Tracer(test, Ratios.matched(pool.level, reads, design), design, position, signs=False)
-    parts = map_blocks(tracer, table.take(features=pool.candidates), n_jobs=n_jobs, cells=_TRACED_CELLS)
+    test = ScoreTest(Adjustment.of(comparison.units, design.covariates), position)
+    tracer = Tracer(test, Ratios.matched(pool.level, counts.reads, design), design, position, signs=False)
+    parts = map_blocks(tracer, counts.table.take(features=pool.candidates), n_jobs=n_jobs, cells=_TRACED_CELLS)
     curves = Curves.joined(parts, len(pool.candidates))
     shift = posterior(curves, pool.weights, shift_sd)
-    level = pool.level * np.exp(shift.median * (position - position.mean()))
+    level = pool.level * np.exp(shift.median * position)
     return StableFrame(pool, shift, level, np.abs(curves.at(np.array([shift.median]))[:, 0]))
 
 

@@ -65,7 +65,7 @@ def units_of(design: Design) -> Units:
     members = np.split(np.argsort(design.subjects, kind="stable"), np.bincount(design.subjects).cumsum()[:-1])
     means = np.array([exposure[samples].mean(axis=0) for samples in members])
     deviations = exposure - means[design.subjects]
-    if design.values is not None and deviations.var() < _MOSTLY_BETWEEN * exposure.var():
+    if not design.grouped and deviations.var() < _MOSTLY_BETWEEN * exposure.var():
         deviations[:] = 0
     contrasts = [_contrasts(deviations[samples], exposure.std()) for samples in members]
     constant = np.array([not len(rows) for rows in contrasts])

@@ -1,6 +1,6 @@
 """ALDEx2: tests on Dirichlet instances of the log ratios, averaged over the instances."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -158,14 +158,6 @@ def measure_table(
     return measures
 
 
-def reorder(design: Design, order: Ints) -> Design:
-    """The same design with its samples in another order."""
-    arrays = {name: getattr(design, name) for name in ("codes", "values", "covariates", "subjects")}
-    return replace(
-        design, straight=None, **{name: values[order] for name, values in arrays.items() if values is not None}
-    )
-
-
 def _samples(ratios: Floats, positions: Ints) -> Floats:
     adjacent = (np.diff(positions) == 1).all()
     return ratios[..., positions[0] : positions[-1] + 1].copy() if adjacent else ratios.take(positions, axis=-1)
@@ -187,7 +179,7 @@ def _contrast(design: Design, level: int, n_instances: int, seed: int) -> _Contr
         independent = n_subjects == len(high) + len(low)
         if paired := n_subjects == len(high) and np.array_equal(subjects[high], subjects[low]):
             group, reference = high, low
-    plain = (paired or independent) and design.values is None and not design.covariates.size
+    plain = (paired or independent) and design.grouped and not design.covariates.size
     # The level that holds the first sample draws first, whichever is the reference.
     step = 1 if group.min() < reference.min() else -1
     first, second = (group, reference)[::step]

@@ -9,6 +9,7 @@ from scipy.sparse import csc_array
 
 from scsign._counts.blocks import map_blocks, map_features
 from scsign._counts.table import Table
+from scsign._messages import option
 from scsign._types import Flags, Floats, Ints
 
 PRIOR = 0.5
@@ -32,7 +33,9 @@ def lvha_features(table: Table, codes: Ints, *, n_jobs: int | None) -> Flags:
     totals = np.maximum(sum(map_blocks(partial(csc_array.sum, axis=1), table, n_jobs=n_jobs)), 1)
     filled: Any = sum(map_blocks(partial(_sum_fillings, totals=totals), table, n_jobs=n_jobs))
     if filled.max() >= 1:
-        raise ValueError("denominator='lvha' cannot replace the zeros of so shallow a sample. Choose another.")
+        raise ValueError(
+            f"{option('denominator', 'lvha')} cannot replace the zeros of so shallow a sample. Choose another."
+        )
     moments = _clr_moments(partial(_filled_logs, totals=totals, filled=filled), table, codes, n_jobs)
     mean, variance = moments["mean"][:, :-1], moments["variance"][:, :-1]
     chosen = (variance < np.quantile(variance, 0.25, axis=0)) & (mean > np.quantile(mean, 0.75, axis=0))
@@ -42,7 +45,7 @@ def lvha_features(table: Table, codes: Ints, *, n_jobs: int | None) -> Flags:
 def _enough(chosen: Flags, rule: str) -> Flags:
     if chosen.sum() < _FEWEST:
         raise ValueError(
-            f"denominator={rule!r} finds {chosen.sum()} of {len(chosen)} features, and needs {_FEWEST}. "
+            f"{option('denominator', rule)} finds {chosen.sum()} of {len(chosen)} features, and needs {_FEWEST}. "
             "Choose another rule, or list the features."
         )
     return chosen

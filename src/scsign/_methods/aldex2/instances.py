@@ -65,7 +65,7 @@ class _Block:
 def drawing_order(ids: np.ndarray, design: Design) -> Ints:
     """Samples by id within each level, and the levels by their first id: neither row order nor labels matter."""
     by_id = np.argsort(ids)
-    if design.values is not None:
+    if not design.grouped:
         return by_id
     codes = design.codes[by_id]
     return by_id[np.argsort(np.unique(codes, return_index=True)[1][codes], kind="stable")]

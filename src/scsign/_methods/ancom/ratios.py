@@ -19,9 +19,9 @@ from scsign._counts.table import Table
 from scsign._design.design import Design
 from scsign._infer.corrections import count_rejections, multipliers
 from scsign._infer.variance.regression import MIN_VARIANCE, Regression, interval, sum_of_squares
+from scsign._methods.ancom import DEFAULT_CUTOFF
 from scsign._types import Floats, Ints
 
-DEFAULT_CUTOFF = 0.7
 PERCENTILES = (0, 25, 50, 75, 100)
 _TAU, _THETA = 0.02, 0.1
 _STRIP_CELLS = 2**22  # pairs of features in memory at once, for each thread

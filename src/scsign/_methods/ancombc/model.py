@@ -18,8 +18,6 @@ from scsign._infer.variance.regression import MIN_VARIANCE, Regression, interval
 from scsign._methods.ancombc.bias_mixture import Bias, estimate_bias
 from scsign._types import Flags, Floats, Ints
 
-STRUCTURAL_ZERO_RULES = ("absent", "lower_bound")
-
 
 @dataclass(frozen=True)
 class AncombcFit:

@@ -1,1 +1,126 @@
 """The sign and rank tests."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from math import inf
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, Self
+
+from scsign._counts.scales import ABUNDANCES, ANY_VALUES
+from scsign._infer.shift import DEFAULT_SD
+from scsign._messages import check_choice, named, option, use_default
+from scsign._methods.base import Method, Record, described
+from scsign._methods.sign import text
+from scsign._types import as_list
+
+if TYPE_CHECKING:
+    from scsign._infer.result import Result
+    from scsign._infer.study import Study
+
+SIGNS = ("r", "s")
+ESTIMATORS = ("conditional", "marginal", "ri")
+
+
+@dataclass(frozen=True)
+class SignTest(Method):
+    """See `tl.sign_test`."""
+
+    name = "sign_test"
+    effect = "log odds"
+    plots = ("reference_frame",)
+
+    sign: str = described("ranks or signs (default: r)", choices=SIGNS)
+    estimator: str = described("(default: conditional)", choices=ESTIMATORS)
+    frame: Any = described("stable, rionorm2, total, none, or the names of features", nargs="+")
+    load: str | None = described("each sample's measured load, to test absolute abundance", metavar="COLUMN")
+    shift_sd: float | None = described("the stable frame's prior, in natural logs (default: 0.35)", type=float)
+    latent_factors: bool | None = described("remove variation that features share (default: no)", type=bool)
+    n_bootstrap: int = described("bootstrap samples for the published S-sign ri", type=int, metavar="N")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("sign", self.sign, SIGNS)
+        check_choice("estimator", self.estimator, ESTIMATORS)
+        if not isinstance(count := self.n_bootstrap, Integral) or count < 0 or count == 1:
+            raise ValueError(f"{named('n_bootstrap')} must be 0 or a whole number of at least 2, not {count!r}.")
+        if count and not (self.published and self.sign == "s" and self.estimator == "ri"):
+            raise ValueError(
+                f"{named('n_bootstrap')} applies only with {option('published', True)}, {option('sign', 's')} and "
+                f"{option('estimator', 'ri')}."
+            )
+        if self.load is not None and self.frame is not None and as_list(self.frame) != ["total"]:
+            raise ValueError(
+                f"{option('load')} scales each feature's share of the library, so it takes no frame. "
+                f"Drop {option('frame')}."
+            )
+        if self.shift_sd is not None and not (isinstance(self.shift_sd, Real) and 0 < self.shift_sd < inf):
+            raise ValueError(
+                f"{named('shift_sd')} must be a positive number, not {self.shift_sd!r}. For no shift, use "
+                f"{option('frame', 'total')}."
+            )
+
+    @property
+    def scales(self) -> Collection[str]:
+        return ANY_VALUES if isinstance(self.frame, str) and self.frame == "none" else ABUNDANCES
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {} if self.load is None else {"load": self.load}
+
+    def settled(self, study: "Study") -> Self:
+        from scsign._methods.sign.frames import frame_request
+
+        frame = frame_request(study.counts.var, self.frame if self.load is None else "total", published=self.published)
+        self._check_frame(stable=frame == "stable")
+        self._check_design(study)
+        return replace(
+            super().settled(study),
+            frame=frame,
+            shift_sd=float(self.shift_sd or DEFAULT_SD) if frame == "stable" else None,
+            latent_factors=bool(self.latent_factors),
+            n_bootstrap=int(self.n_bootstrap),
+        )
+
+    def fit(self, study: "Study") -> "Result":
+        from scsign._methods.sign.fit import fit
+
+        return fit(self, study)
+
+    @classmethod
+    def citation(cls, params: Mapping[str, Any]) -> str:
+        return f"the {params['sign'].upper()}-sign test (Kodalci and Thas 2023, PLoS ONE 18:e0292055)"
+
+    @classmethod
+    def describe(cls, record: Record) -> list[str]:
+        return text.sentences(record)
+
+    def _check_frame(self, *, stable: bool) -> None:
+        if self.shift_sd is not None and not stable:
+            raise ValueError(
+                f"{named('shift_sd')} applies only with {option('frame', 'stable')}. Any other frame, or a load, fixes "
+                "the shift."
+            )
+        if self.latent_factors and (not stable or self.published or self.estimator == "marginal"):
+            raise ValueError(
+                f"{named('latent_factors')} applies only with {option('frame', 'stable')} and the conditional or 'ri' "
+                f"estimator, and not with {option('published', True)}. Leave it out."
+            )
+
+    def _check_design(self, study: "Study") -> None:
+        if self.estimator == "marginal" and study.columns.terms:
+            raise ValueError(
+                f"{option('estimator', 'marginal')} cannot adjust for covariates. For a marginal effect, use 'ri'."
+            )
+        if self.published and study.columns.subjects:
+            raise ValueError(
+                f"The published tests assume independent samples, so they take no {option('subject')}. {use_default()}"
+            )
+        if study.question.levels is None and (self.published or self.estimator == "ri"):
+            culprit = option("published", True) if self.published else option("estimator", "ri")
+            raise ValueError(
+                f"{study.columns.exposure.name!r} is continuous, but {culprit} compares groups. Use the default, or "
+                f"name a level with {option('reference')}."
+            )
+
+
+METHOD = SignTest

@@ -55,7 +55,7 @@ class DefaultTest:
 
         model = LogisticModel if self._signs else IndexModel
         self._null = model(covariates) if covariates.shape[1] else None
-        two_groups = self._null is None and design.values is None
+        two_groups = self._null is None and design.grouped
         self._full = None if two_groups else model(np.column_stack([covariates, exposure]))
         nuisance = np.column_stack([np.ones(len(exposure)), covariates - covariates.mean(axis=0)])
         self._exposure = residualize(exposure - exposure.mean(), orthonormal_basis(nuisance))

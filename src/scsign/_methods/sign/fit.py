@@ -1,135 +1,151 @@
-"""Running the sign tests over a study's contrasts, once its frame is chosen."""
+"""Running the sign tests over a study: the frame, each contrast, and all levels at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from scsign._counts.blocks import map_features
-from scsign._data.resolve import Study
-from scsign._design.design import Design
-from scsign._infer.result import CONSTANT, NOT_CONVERGED, Effects, adjust, collect_effects, scatter
+from scsign._infer.corrections import adjust
+from scsign._infer.result import CONSTANT, NOT_CONVERGED, Effects, Result, collect_effects, scatter
 from scsign._infer.scores import Ratios
-from scsign._infer.variance.units import Units, units_of
-from scsign._messages import warn
+from scsign._infer.shift.stable_frame import StableFrame
+from scsign._infer.study import Comparison, Study
+from scsign._methods.sign import SignTest
 from scsign._methods.sign.default import DefaultTest
-from scsign._methods.sign.frames import Frame
+from scsign._methods.sign.frames import Frame, check_frame_coverage, choose_frame, measured_load
 from scsign._methods.sign.joint import OmnibusTest
 from scsign._methods.sign.published import PublishedTest
 from scsign._methods.sign.shared_noise import factor_pool
+from scsign._methods.sign.shift_report import report_shifts
 from scsign._types import Flags, Ints
 
 _WORTH_A_WARNING = 0.1  # share of the features that would have to reach the smallest p-value
 
 
 @dataclass(frozen=True)
-class Options:
-    """The arguments of `sign_test` that shape the fit, under their own names."""
-
-    published: bool
-    sign: str
-    estimator: str
-    latent_factors: bool
-    shift_sd: float | None
-    n_bootstrap: int
-    alpha: float
-    correction: str
-    rng: int
-
-
-@dataclass(frozen=True)
-class Contrast:
-    """One level against the reference."""
-
+class _Fit:
     effects: Effects
-    units: Units
     n_factors: int
     tally: Ints | None
     """With the stable frame: the features that are higher and lower at each landmark of the shift."""
 
 
-def fit_contrasts(study: Study, frame: Frame, options: Options, n_jobs: int | None) -> list[Contrast]:
-    """Test each level against the reference, on the samples of those two."""
-    set_aside, contrasts = _set_aside(study, frame, options), []
-    for level, (samples, design) in enumerate(study.design.contrasts(), start=1):
-        tested = study.testable(level) & ~set_aside
-        if not tested.any():
-            raise ValueError("Every feature that is common enough is in the frame, so none is left to test.")
-        units = units_of(design)
-        test = _prepare(study, frame, level, samples, design, units, options)
-        columns = map_features(test, study.table.take(samples=samples, features=tested), n_jobs=n_jobs)
-        n_factors = test.noise.factors.shape[1] if isinstance(test, DefaultTest) else 0
-        tally = columns.pop("tally").sum(axis=0) if "tally" in columns else None
-        contrasts.append(Contrast(_effects(columns, tested, set_aside, options), units, n_factors, tally))
-        _warn_if_too_small(design, units, options.alpha)
-    return contrasts
+def fit(options: SignTest, study: Study) -> Result:
+    """Samples in which the frame has no reads are left out, since they have no ratio."""
+    frame = choose_frame(study, options.frame, published=options.published, shift_sd=options.shift_sd)
+    if not (usable := frame.level > 0).all():
+        check_frame_coverage(study.whole.design, usable, published=options.published)
+        study, frame = study.without(~usable, "frame level is zero"), replace(frame, level=frame.level[usable])
+    if options.load is not None:
+        frame = replace(frame, level=frame.level / measured_load(study.columns.extra["load"]))
+
+    members = frame.flags(len(study.counts.features))
+    # A member of a small frame is much of its own denominator, so only the stable frame's are tested.
+    set_aside = members & (options.published or frame.method != "stable")
+    fits = [
+        _fit_contrast(contrast, frame, frame.stable[index] if frame.stable else None, set_aside, options, study.n_jobs)
+        for index, contrast in enumerate(study.contrasts)
+    ]
+    details: dict[str, Any] = {
+        "frame": {"method": frame.method, "candidates": list(study.counts.features[frame.candidates])},
+        "units": [contrast.units.kind for contrast in study.contrasts],
+        "smallest_pvalue": [contrast.units.smallest_pvalue for contrast in study.contrasts],
+        "n_factors": [each.n_factors for each in fits],
+    }
+    warnings = frame.warnings + [text for each in study.contrasts if (text := _too_small(each, options.alpha))]
+    if frame.stable and options.shift_sd:
+        tallies = [each.tally for each in fits if each.tally is not None]
+        shifts = [own.shift for own in frame.stable]
+        details["shift"], doubts = report_shifts(study.plan.contrasts, shifts, tallies, options.shift_sd)
+        warnings += doubts
+    return Result(
+        study,
+        [each.effects for each in fits],
+        details,
+        per_feature=_omnibus(study, frame, set_aside, options) if study.plan.joint and not options.published else {},
+        per_sample={} if frame.method == "none" else {"frame_level": frame.level},
+        frame=members,
+        warnings=warnings,
+    )
 
 
-def fit_omnibus(study: Study, frame: Frame, options: Options, n_jobs: int | None) -> dict[str, Any]:
-    """The test over all levels, if there are several, of the features that any pair of them could test."""
-    design = study.design
-    if len(design.levels) < 3 or options.published:
-        return {}
-    tested = study.testable_in_any_pair() & ~_set_aside(study, frame, options)
-    ratios = Ratios.plain(frame.level) if frame.method == "none" else Ratios.matched(frame.level, study.reads, design)
-    test = OmnibusTest(design, ratios, frame.shifts, sign=options.sign)
-    columns = map_features(test, study.table.take(features=tested), n_jobs=n_jobs)
-    columns["qvalue"] = adjust(columns["pvalue"], options.correction)
-    return {f"omnibus_{name}": scatter(values, tested) for name, values in columns.items()}
+def _fit_contrast(
+    contrast: Comparison, frame: Frame, own: StableFrame | None, set_aside: Flags, options: SignTest, n_jobs: int | None
+) -> _Fit:
+    tested = contrast.testable() & ~set_aside
+    if not tested.any():
+        raise ValueError("Every feature that is common enough is in the frame, so none is left to test.")
+    test = _prepare(contrast, frame, own, options)
+    columns = map_features(test, contrast.counts.table.take(features=tested), n_jobs=n_jobs)
+    n_factors = test.noise.factors.shape[1] if isinstance(test, DefaultTest) else 0
+    tally = columns.pop("tally").sum(axis=0) if "tally" in columns else None
 
-
-def _set_aside(study: Study, frame: Frame, options: Options) -> Flags:
-    """A member of a small frame is much of its own denominator, so only the stable frame's are tested."""
-    return frame.flags(study.adata.n_vars) & (options.published or frame.method != "stable")
-
-
-def _prepare(
-    study: Study, frame: Frame, level: int, samples: Flags, design: Design, units: Units, options: Options
-) -> PublishedTest | DefaultTest:
-    sign, estimator = options.sign, options.estimator
-    if options.published:
-        return PublishedTest.prepare(
-            design,
-            frame.level[samples],
-            None if frame.method == "none" else study.library_size[samples],
-            sign=sign,
-            estimator=estimator,
-            n_bootstrap=options.n_bootstrap,
-            seed=options.rng,
-        )
-    reads, shift, pool = study.reads.take(samples), None, None
-    if frame.stable:
-        own = frame.stable[level - 1]
-        ratios, shift = Ratios.matched(own.level, reads, design), own.shift
-        if options.latent_factors:
-            pool = factor_pool(study.table.take(samples=samples, features=own.pool.candidates), own.level)
-    elif frame.method == "none":
-        ratios = Ratios.plain(frame.level[samples])
-    else:
-        ratios = Ratios.matched(frame.level[samples], reads, design)
-    fold_changes = frame.method != "none" or not study.may_be_logs
-    return DefaultTest(design, units, ratios, shift, pool, sign=sign, estimator=estimator, fold_changes=fold_changes)
-
-
-def _effects(columns: dict[str, Any], tested: Flags, set_aside: Flags, options: Options) -> Effects:
     constant = columns.pop("constant")
     failed = ~np.isfinite(columns["estimate"] + columns["se"] + columns["statistic"])
     if options.sign == "r":
         columns["prob_index"] = expit(columns["estimate"])
     untested = {NOT_CONVERGED: scatter(failed, tested), CONSTANT: scatter(constant, tested), "in the frame": set_aside}
-    return collect_effects(tested, columns, correction=options.correction, alpha=options.alpha, untested=untested)
+    return _Fit(collect_effects(tested, columns, untested=untested), n_factors, tally)
 
 
-def _warn_if_too_small(design: Design, units: Units, alpha: float) -> None:
+def _omnibus(study: Study, frame: Frame, set_aside: Flags, options: SignTest) -> dict[str, Any]:
+    """The test over all levels, of the features that any pair of them could test."""
+    whole = study.whole
+    tested = whole.testable_in_any_pair() & ~set_aside
+    test = OmnibusTest(whole.design, whole.units, _ratios(whole, frame, None), frame.shifts, sign=options.sign)
+    columns = map_features(test, whole.counts.table.take(features=tested), n_jobs=study.n_jobs)
+    columns["qvalue"] = adjust(columns["pvalue"], options.correction)
+    return {f"omnibus_{name}": scatter(values, tested) for name, values in columns.items()}
+
+
+def _prepare(
+    contrast: Comparison, frame: Frame, own: StableFrame | None, options: SignTest
+) -> PublishedTest | DefaultTest:
+    counts, sign, estimator = contrast.counts, options.sign, options.estimator
+    if options.published:
+        return PublishedTest.prepare(
+            contrast.design,
+            frame.level[contrast.hypothesis.samples],
+            None if frame.method == "none" else counts.library_size,
+            sign=sign,
+            estimator=estimator,
+            n_bootstrap=options.n_bootstrap,
+            seed=options.rng,
+        )
+    pool = None
+    if own is not None and options.latent_factors:
+        pool = factor_pool(counts.table.take(features=own.pool.candidates), own.level)
+    return DefaultTest(
+        contrast.design,
+        contrast.units,
+        _ratios(contrast, frame, own),
+        None if own is None else own.shift,
+        pool,
+        sign=sign,
+        estimator=estimator,
+        fold_changes=frame.method != "none" or not counts.may_be_logs,
+    )
+
+
+def _ratios(comparison: Comparison, frame: Frame, own: StableFrame | None) -> Ratios:
+    level = frame.level[comparison.hypothesis.samples] if own is None else own.level
+    if frame.method == "none":
+        return Ratios.plain(level)
+    return Ratios.matched(level, comparison.counts.reads, comparison.design)
+
+
+def _too_small(contrast: Comparison, alpha: float) -> str | None:
+    design, units, hypothesis = contrast.design, contrast.units, contrast.hypothesis
     needed = units.smallest_pvalue / alpha
     if needed <= _WORTH_A_WARNING:
-        return
+        return None
     outcome = "no feature can be" if needed >= 1 else f"{needed:.0%} of the features would have to reach it to be"
     subjects = "" if design.subjects is None else f" from {len(np.unique(units.owners))} subjects"
-    warn(
-        f"{design.levels[1]!r} against {design.levels[0]!r} ({design.sizes[1]} against {design.sizes[0]} samples"
-        f"{subjects}) is too small for a rank test: the smallest valid p-value is {units.smallest_pvalue:.2g}, so "
-        f"{outcome} significant. Read the estimates as a ranking, or use a model that shares information across "
-        "features."
+    return (
+        f"{hypothesis.group!r} against {hypothesis.reference!r} ({hypothesis.sizes[1]} against {hypothesis.sizes[0]} "
+        f"samples{subjects}) is too small for a rank test: the smallest valid p-value is "
+        f"{units.smallest_pvalue:.2g}, so {outcome} significant. Read the estimates as a ranking, or use a model that "
+        "shares information across features."
     )

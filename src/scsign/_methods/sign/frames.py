@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 
-from scsign._counts import scale
-from scsign._data.container import flag_features, in_memory
-from scsign._data.resolve import Study
+from scsign._counts.counts import flag_features
+from scsign._counts.profile import sum_rows
 from scsign._design.design import Design
+from scsign._infer.shift import DEFAULT_SD
 from scsign._infer.shift.curves import Uncertainty
 from scsign._infer.shift.search import estimate_shifts
 from scsign._infer.shift.stable_frame import StableFrame, common_pool, joint_shifts
-from scsign._messages import listing, warn
+from scsign._infer.study import Study
+from scsign._messages import listing, named, option
 from scsign._methods.sign.rionorm2 import rionorm2
 from scsign._types import Flags, Floats, Ints
 
@@ -36,6 +36,7 @@ class Frame:
     """Each contrast's own frame, for the default test with the stable rule."""
     shifts: Sequence[Uncertainty] | None = None
     """With several of those: how far each level's shift may lie from the one in `level`."""
+    warnings: list[str] = field(default_factory=list)
 
     def flags(self, n_features: int) -> Flags:
         """The members, over all of `var`."""
@@ -44,48 +45,46 @@ class Frame:
         return flags
 
 
-def frame_request(adata: AnnData, frame: str | Sequence[str] | None, *, published: bool) -> str | list[str]:
+def frame_request(var: pd.DataFrame, frame: str | Sequence[str] | None, *, published: bool) -> str | list[str]:
     """A rule's name, or the names of the features."""
-    if frame is None and "reference_frame" not in adata.var.columns:
+    if frame is None and "reference_frame" not in var.columns:
         return "rionorm2" if published else "stable"
     if frame is None:
-        flags = in_memory(adata.var)["reference_frame"]
+        flags = var["reference_frame"]
         if not flags.dropna().isin([True, False]).all() or not flags.isin([True]).any():
             raise ValueError(
                 "var['reference_frame'] must be True for the frame's features and False for the others, but it holds "
-                f"{listing(flags.unique())}. Correct or delete the column, or pass frame=."
+                f"{listing(flags.unique())}. Correct or delete the column, or pass {option('frame')}."
             )
-        return list(adata.var_names[flags.isin([True]).to_numpy()])
+        return list(var.index[flags.isin([True]).to_numpy()])
     if isinstance(frame, str) and frame in RULES:
         return frame
-    if isinstance(frame, str) and frame not in adata.var_names:
-        raise ValueError(f"frame={frame!r} is not known. Give a list of features, or one of {listing(RULES)}.")
-    return list(adata.var_names[flag_features(frame, adata.var_names, "frame")])
+    if isinstance(frame, str) and frame not in var.index:
+        raise ValueError(f"{option('frame', frame)} is not known. Give a list of features, or one of {listing(RULES)}.")
+    return list(var.index[flag_features(frame, var.index, "frame")])
 
 
-def choose_frame(
-    study: Study, request: str | list[str], *, published: bool, shift_sd: float, n_jobs: int | None
-) -> Frame:
+def choose_frame(study: Study, request: str | list[str], *, published: bool, shift_sd: float | None) -> Frame:
     """A frame's level is the median of its counts as published, and otherwise their total."""
+    counts, notes = study.counts, []
     if request == "none":
-        return Frame("none", np.ones(study.design.n_samples))
+        return Frame("none", np.ones(len(counts.samples)))
     if request == "total":
-        return Frame("total", study.totals)
+        return Frame("total", counts.totals)
     if request == "stable":
-        found = _stable(study, shift_sd, n_jobs)
+        found = _stable(study, shift_sd or DEFAULT_SD)
         if not published:
             return found
         members, candidates = found.members, found.candidates
     elif request == "rionorm2":
-        clique = rionorm2(study.table, study.seen.sum(axis=0) / study.design.n_samples, study.reads.unit)
+        clique = rionorm2(counts.table, study.whole.tally.seen.sum(axis=0) / len(counts.samples), counts.reads.unit)
         members, candidates = clique.members, clique.pool
-        for note in clique.notes:
-            warn(f"RioNorm2: {note}.")
+        notes = [f"RioNorm2: {note}." for note in clique.notes]
     else:
-        members = candidates = np.flatnonzero(study.adata.var_names.isin(request))
-    member_table = study.table.take(features=members)
-    level = np.median(member_table.dense(), axis=1) if published else scale.sum_rows(member_table)
-    return Frame(request if isinstance(request, str) else GIVEN, level, members, candidates)
+        members = candidates = np.flatnonzero(study.counts.features.isin(request))
+    member_table = counts.table.take(features=members)
+    level = np.median(member_table.dense(), axis=1) if published else sum_rows(member_table)
+    return Frame(request if isinstance(request, str) else GIVEN, level, members, candidates, warnings=notes)
 
 
 def check_frame_coverage(design: Design, usable: Flags, *, published: bool) -> None:
@@ -96,7 +95,7 @@ def check_frame_coverage(design: Design, usable: Flags, *, published: bool) -> N
         raise ValueError(
             f"The frame has no reads in {lacking[worst]:.0f} of the {design.sizes[worst]} samples of "
             f"{design.levels[worst]!r}, too many to leave out without bias. Name more or more abundant features as "
-            "the frame, or use frame='stable'."
+            f"the frame, or use {option('frame', 'stable')}."
         )
 
 
@@ -105,20 +104,23 @@ def measured_load(load: pd.Series) -> Floats:
     values = pd.to_numeric(load, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     if not (valid := np.isfinite(values) & (values > 0)).all():
         raise ValueError(
-            f"load: {load.name!r} must be a positive number, not its logarithm, but the samples "
+            f"{named('load')}: {load.name!r} must be a positive number, not its logarithm, but the samples "
             f"{listing(load.index[~valid])} have {listing(load[~valid])}. Set them to NaN to leave them out."
         )
     return values
 
 
-def _stable(study: Study, shift_sd: float, n_jobs: int | None) -> Frame:
-    n_seen = np.count_nonzero(study.seen[1:] + study.seen[0], axis=1).min()
+def _stable(study: Study, shift_sd: float) -> Frame:
+    n_seen = min(np.count_nonzero(contrast.tally.seen.sum(axis=0)) for contrast in study.contrasts)
     if n_seen < _LEAST_FEATURES:
-        raise ValueError(f"A frame cannot be chosen among {n_seen} features. Use frame='total' or frame='none'.")
-    found = estimate_shifts(study, n_jobs, shift_sd)
-    if len(found.contrasts) == 1:
+        raise ValueError(
+            f"A frame cannot be chosen among {n_seen} features. Use {option('frame', 'total')} or "
+            f"{option('frame', 'none')}."
+        )
+    found = estimate_shifts(study, shift_sd)
+    if not study.plan.joint:
         return Frame("stable", found.contrasts[0].level, found.members, found.candidates, found.contrasts)
-    centres, uncertainties = joint_shifts(found.posteriors, study.design.sizes)
-    pool = common_pool(study.table, study.design, study.seen, study.totals, study.reads, n_jobs)
-    level = pool.level * np.exp(centres[study.design.codes])
+    design = study.whole.design
+    centres, uncertainties = joint_shifts(found.posteriors, design.sizes)
+    level = common_pool(study.whole, study.n_jobs).level * np.exp(centres[design.codes])
     return Frame("stable", level, found.members, found.candidates, found.contrasts, uncertainties)

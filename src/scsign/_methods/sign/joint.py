@@ -13,16 +13,17 @@ from scsign._design.linear import independent_columns, residualize
 from scsign._infer.scores import Ratios
 from scsign._infer.shift.curves import Tracer, Uncertainty
 from scsign._infer.variance.score_test import FLAT, Adjustment, ScoreTest
-from scsign._infer.variance.units import units_of
+from scsign._infer.variance.units import Units
 from scsign._types import Floats
 
 
 class OmnibusTest:
     """Ready to be called on a block of features. `shifts` has the uncertainty of each level's against the others."""
 
-    def __init__(self, design: Design, ratios: Ratios, shifts: Sequence[Uncertainty] | None, *, sign: str) -> None:
+    def __init__(
+        self, design: Design, units: Units, ratios: Ratios, shifts: Sequence[Uncertainty] | None, *, sign: str
+    ) -> None:
         self._ratios, self._signs = ratios, sign == "s"
-        units = units_of(design)
         self._adjustment = adjustment = Adjustment.of(units, design.covariates)
         flags = design.flags
         levels = residualize(units.rows(flags - flags.mean(axis=0)), adjustment.basis)

@@ -5,33 +5,36 @@ from typing import Any
 
 import numpy as np
 
-from scsign._data.resolve import Study
+from scsign._design.plan import Hypothesis
 from scsign._infer.shift.posterior import Posterior
-from scsign._messages import warn
+from scsign._messages import option
 from scsign._types import Ints
 
 _SLIGHT = 0.01
 
 
-def report_shifts(study: Study, shifts: Sequence[Posterior], tallies: Sequence[Ints], sd: float) -> dict[str, Any]:
-    """The entry for `uns`, in which each array has a row for each contrast."""
+def report_shifts(
+    contrasts: Sequence[Hypothesis], shifts: Sequence[Posterior], tallies: Sequence[Ints], sd: float
+) -> tuple[dict[str, Any], list[str]]:
+    """The entry for `uns`, in which each array has a row for each contrast, and the warnings."""
     low, median, high = np.array([shift.quantiles(np.array([0.025, 0.5, 0.975])) for shift in shifts]).T
     rivals = np.array([_rival(shift, tally, sd) for shift, tally in zip(shifts, tallies, strict=True)])
-    for group, shift, tally, rival in zip(study.design.levels[1:], shifts, tallies, rivals, strict=True):
-        if not np.isnan(rival):
-            _warn_of_two_readings(study, group, shift, tally, rival)
-    return {
+    warnings = [
+        _two_readings(*own) for own in zip(contrasts, shifts, tallies, rivals, strict=True) if np.isfinite(own[-1])
+    ]
+    record = {
         "median": median.copy(),
         "low": low.copy(),
         "high": high.copy(),
         "rival": rivals,
-        "step": study.design.span,
+        "step": contrasts[0].design.span,
         "edges": np.array([shift.edges for shift in shifts]),
         "posterior": np.array([shift.mass for shift in shifts]),
         "counted_at": np.array([shift.landmarks for shift in shifts]),
         "n_higher": np.array([tally[0] for tally in tallies]),
         "n_lower": np.array([tally[1] for tally in tallies]),
     }
+    return record, warnings
 
 
 def _rival(shift: Posterior, tally: Ints, sd: float) -> float:
@@ -47,7 +50,7 @@ def _weight(shift: Posterior, rival: float) -> float:
     return below if rival < shift.median else 1 - below
 
 
-def _warn_of_two_readings(study: Study, group: str, shift: Posterior, tally: Ints, rival: float) -> None:
+def _two_readings(contrast: Hypothesis, shift: Posterior, tally: Ints, rival: float) -> str:
     def reading(at: float) -> str:
         higher, lower = (round(np.interp(at, shift.landmarks, counts)) for counts in tally)
         fold = np.exp(abs(at))
@@ -57,9 +60,10 @@ def _warn_of_two_readings(study: Study, group: str, shift: Posterior, tally: Int
 
     chance = _weight(shift, rival)
     weight = f"{chance:.0%}" if chance >= _SLIGHT else f"under {_SLIGHT:.0%}"
-    warn(
-        f"The counts allow two readings of {group!r} against {study.design.levels[0]!r}. Either the unchanged "
+    return (
+        f"The counts allow two readings of {contrast.group!r} against {contrast.reference!r}. Either the unchanged "
         f"features' share of the library {reading(shift.median)} at p < 0.05. Or it {reading(rival)}. The results give "
-        f"the second reading a weight of {weight}, but counts alone cannot tell. A measured load (load=) or spike-ins "
-        "(frame=) would settle it. If you know how far that share can have moved, set shift_sd=."
+        f"the second reading a weight of {weight}, but counts alone cannot tell. A measured load ({option('load')}) or "
+        f"spike-ins ({option('frame')}) would settle it. If you know how far that share can have moved, set "
+        f"{option('shift_sd')}."
     )

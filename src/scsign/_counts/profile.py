@@ -10,16 +10,11 @@ import pandas as pd
 from scipy.sparse import csc_array
 
 from scsign._counts.blocks import SCAN_CELLS, map_blocks
+from scsign._counts.cells import CellPicker, Cells, candidates
 from scsign._counts.depth import Reads
+from scsign._counts.scales import BINARY, COUNTS, FRACTIONAL, LOGGED, RELATIVE, SIGNED
 from scsign._counts.table import Table
 from scsign._types import Floats, Ints
-
-COUNTS = "counts"
-FRACTIONAL = "fractional counts"
-RELATIVE = "relative abundances"
-LOGGED = "log-transformed values"
-SIGNED = "negative values"
-BINARY = "only presence and absence"
 
 _LARGEST_LOG = 30  # log2 of a billion
 _PERCENT = 100.5
@@ -42,7 +37,8 @@ class Profile:
     row_sums: Floats
     reads: Reads
     seen: Ints
-    """Levels by features: the number of samples with a non-zero value."""
+    """By feature: the number of samples with a non-zero value."""
+    cells: Cells
     example: str
     """A cell that shows the scale, for messages."""
     could_be_logs: bool
@@ -51,46 +47,43 @@ class Profile:
     """Whether the values are plainly reads or shares of a whole, and not such things as concentrations."""
 
 
-def profile(table: Table, codes: Ints, samples: pd.Index, features: pd.Index, *, n_jobs: int | None) -> Profile:
-    """Sum the samples, count each feature's sightings by level, and name the scale."""
-    row_sums, tally, seen, start = np.zeros(table.shape[0]), np.zeros(_SMALL_COUNTS + 1), [], 0
+def profile_table(table: Table, samples: pd.Index, features: pd.Index, *, n_jobs: int | None = None) -> Profile:
+    """Sum the samples, count each feature's sightings, and name the scale. Empty samples change none of it."""
+    row_sums, tally, parts, start = np.zeros(table.shape[0]), np.zeros(_SMALL_COUNTS + 1), [], 0
     examples: dict[str, str] = {}
-    scan = partial(_scan, codes=codes, n_levels=codes.max() + 1)
-    for part in map_blocks(scan, table, n_jobs=n_jobs, cells=SCAN_CELLS):
+    picker = CellPicker(table.shape[0])
+    for part in map_blocks(_scan, table, n_jobs=n_jobs, cells=SCAN_CELLS):
         for kind, (row, column, value) in part["examples"].items():
             examples.setdefault(kind, f"sample {samples[row]!r} has {value:g} for {features[start + column]!r}")
         row_sums += part["row_sums"]
         tally += part["tally"]
-        seen.append(part["seen"])
-        start += part["seen"].shape[1]
+        parts.append(part["seen"])
+        picker.add(start, part["cells"])
+        start += len(part["seen"])
     if "missing" in examples:
         raise MissingValuesError(
             f"The table has missing or infinite values: {examples['missing']}. Fill them in or drop them."
         )
 
-    filled = row_sums[row_sums > 0]
+    filled, seen = row_sums[row_sums > 0], np.concatenate(parts)
+    tally[0] = len(filled) * np.count_nonzero(seen) - seen.sum()  # features that are never seen take no part
     scale, reads = COUNTS, Reads(np.ones(len(row_sums)), _detection_floor(tally))
     could_be_logs = False
     if "negative" in examples:
         scale = SIGNED
     elif "fraction" in examples:
-        scale, reads = _fractional_scale(table, row_sums, n_jobs)
+        scale, reads = _fractional_scale(table, row_sums, tally[0], n_jobs)
         could_be_logs = not tally[_LARGEST_LOG:].any() and not _closed(row_sums)
     elif tally[1] and not tally[2:].any():
         scale = BINARY
     elif len(filled) and 0 < np.ptp(filled) <= 1e-3 * filled.max() and tally[0] and tally[1] < len(filled) / 2:
-        scale, reads = _fractional_scale(table, row_sums, n_jobs)  # such as counts per million, rounded
+        scale, reads = _fractional_scale(table, row_sums, tally[0], n_jobs)  # such as counts per million, rounded
     if scale == RELATIVE:
         compositional = reads.exact or _closed(row_sums) or _NEARLY_ALL * _PERCENT < row_sums.max() <= _PERCENT
     else:  # whole numbers that are all large are intensities
         compositional = scale in (COUNTS, FRACTIONAL) and tally[1:-1].any()
     example = next((examples[kind] for kind in ("negative", "fraction", "any") if kind in examples), "")
-    return Profile(scale, row_sums, reads, np.hstack(seen), example, could_be_logs, bool(compositional))
-
-
-def profile_whole(table: Table, samples: pd.Index, features: pd.Index) -> Profile:
-    """The profile of a table whose samples are not grouped."""
-    return profile(table, np.zeros(len(samples), dtype=int), samples, features, n_jobs=None)
+    return Profile(scale, row_sums, reads, seen, picker.picked(), example, could_be_logs, bool(compositional))
 
 
 def is_logged(found: Profile, uns: Mapping[str, Any], layer: str | None) -> bool:
@@ -98,46 +91,32 @@ def is_logged(found: Profile, uns: Mapping[str, Any], layer: str | None) -> bool
     return layer is None and "log1p" in uns and found.scale in (FRACTIONAL, RELATIVE)
 
 
-def seen_above_floor(table: Table, found: Profile, codes: Ints, *, n_jobs: int | None) -> Ints:
-    """`found.seen`, without the counts that the detection floor takes for zeros."""
-    if found.reads.floor == 1:
-        return found.seen
-    count = partial(_above_floor, reads=found.reads, codes=codes)
-    return np.hstack(list(map_blocks(count, table, n_jobs=n_jobs, cells=SCAN_CELLS)))
-
-
 def sum_rows(table: Table) -> Floats:
     """Each sample's total."""
     return sum(map_blocks(partial(csc_array.sum, axis=1), table, n_jobs=1, cells=SCAN_CELLS), np.zeros(table.shape[0]))
 
 
-def _scan(block: csc_array, *, codes: Ints, n_levels: int) -> dict[str, Any]:
+def _scan(block: csc_array) -> dict[str, Any]:
     data, examples = block.data, {}
     kinds = {"missing": ~np.isfinite(data), "negative": data < 0, "fraction": data != np.rint(data), "any": data != 0}
     for kind, flags in kinds.items():
         if flags.any():
             at = flags.argmax()
             examples[kind] = block.indices[at], np.searchsorted(block.indptr, at, side="right") - 1, data[at]
-    seen = _by_level(block, np.ones(len(data)), codes, n_levels)
     tally = np.zeros(_SMALL_COUNTS + 1) if "missing" in examples else _tally(block)
-    return {"row_sums": block @ np.ones(block.shape[1]), "seen": seen, "tally": tally, "examples": examples}
-
-
-def _by_level(block: csc_array, flags: Any, codes: Ints, n_levels: int) -> Ints:
-    pattern = csc_array((flags.astype(float, copy=False), block.indices, block.indptr), shape=block.shape)
-    return np.array([pattern.T @ (codes == code) for code in range(n_levels)], dtype=np.int64)
-
-
-def _above_floor(block: csc_array, *, reads: Reads, codes: Ints) -> Ints:
-    return _by_level(block, block.data / reads.unit[block.indices] > reads.floor - 0.5, codes, codes.max() + 1)
+    return {
+        "row_sums": block @ np.ones(block.shape[1]),
+        "seen": np.diff(block.indptr).astype(np.int64),
+        "tally": tally,
+        "examples": examples,
+        "cells": candidates(block),
+    }
 
 
 def _tally(block: csc_array, *, unit: Floats | None = None) -> Floats:
-    """How many cells hold each small count, with all larger ones last. Features that are never seen take no part."""
+    """How many cells hold each small count but zero, with all larger ones last."""
     reads = block.data if unit is None else np.rint(block.data / unit[block.indices])
-    tally = np.bincount(np.clip(reads, 1, _SMALL_COUNTS).astype(int), minlength=_SMALL_COUNTS + 1)
-    tally[0] = block.shape[0] * np.count_nonzero(np.diff(block.indptr)) - len(reads)
-    return tally.astype(float)
+    return np.bincount(np.clip(reads, 1, _SMALL_COUNTS).astype(int), minlength=_SMALL_COUNTS + 1).astype(float)
 
 
 def _detection_floor(tally: Floats) -> int:
@@ -156,7 +135,7 @@ def _detection_floor(tally: Floats) -> int:
     return 1 + int(min(peak, max(lowest, min(affordable, _SOFT_FLOOR - 1))))
 
 
-def _fractional_scale(table: Table, row_sums: Floats, n_jobs: int | None) -> tuple[str, Reads]:
+def _fractional_scale(table: Table, row_sums: Floats, n_zeros: float, n_jobs: int | None) -> tuple[str, Reads]:
     """Tell proportions, estimated counts and logs apart.
 
     Dividing counts by a sample's depth leaves them whole multiples of one read, which can then be recovered. If they
@@ -184,7 +163,8 @@ def _fractional_scale(table: Table, row_sums: Floats, n_jobs: int | None) -> tup
     if not exact:
         return (RELATIVE, Reads(unit, exact=False)) if relative else (FRACTIONAL, Reads(np.ones(len(unit))))
     tallies = map_blocks(partial(_tally, unit=unit), table, n_jobs=n_jobs, cells=SCAN_CELLS)
-    return RELATIVE if relative else FRACTIONAL, Reads(unit, _detection_floor(sum(tallies, np.zeros(1))))
+    tally = np.append(n_zeros, sum(tallies, np.zeros(1))[1:])
+    return RELATIVE if relative else FRACTIONAL, Reads(unit, _detection_floor(tally))
 
 
 def _closed(row_sums: Floats) -> bool:

@@ -1,0 +1,100 @@
+"""A table together with all that is known of its reads and totals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csc_array
+
+from scsign._counts.blocks import SCAN_CELLS, map_blocks
+from scsign._counts.depth import Reads
+from scsign._counts.table import Table
+from scsign._messages import listing, named
+from scsign._types import Flags, Floats, Ints, as_list
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Cells of samples by features."""
+
+    seen: Ints
+    """The number of samples with a non-zero value."""
+    usable: Ints
+    """The same, less the counts under the detection floor if the method takes those for zeros."""
+    shares: Floats
+    """The sum of the shares of the library."""
+
+    def merged(self, codes: Ints, count: int) -> "Tally":
+        """Sum the cells that have each of `count` codes."""
+        parts = self.seen, self.usable, self.shares
+        seen, usable, shares = (np.array([part[codes == code].sum(axis=0) for code in range(count)]) for part in parts)
+        return Tally(seen, usable, shares)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Some samples, with every feature."""
+
+    table: Table
+    samples: pd.Index
+    var: pd.DataFrame
+    scale: str
+    may_be_logs: bool
+    row_sums: Floats
+    library_size: Floats
+    """`obs["library_size"]` if it holds for these counts, else the row sums."""
+    totals: Floats
+    """What a feature's share is a share of; 1 for values that are not compositional."""
+    reads: Reads
+
+    @property
+    def features(self) -> pd.Index:
+        return self.var.index
+
+    def take(self, samples: Flags) -> "Counts":
+        if samples.all():
+            return self
+        return replace(
+            self,
+            table=self.table.take(samples=samples),
+            samples=self.samples[samples],
+            row_sums=self.row_sums[samples],
+            library_size=self.library_size[samples],
+            totals=self.totals[samples],
+            reads=self.reads.take(samples),
+        )
+
+    def tally(self, cells: Ints, *, floored: bool, n_jobs: int | None) -> Tally:
+        """One pass gives what every comparison of these cells needs."""
+        least = self.reads.unit * (self.reads.floor - 0.5) if floored and self.reads.floor > 1 else None
+        count = partial(_tally, cells=cells, totals=self.totals, least=least)
+        seen, usable, shares = np.concatenate(list(map_blocks(count, self.table, n_jobs=n_jobs, cells=SCAN_CELLS)), -1)
+        return Tally(seen.astype(np.int64), usable.astype(np.int64), shares.copy())
+
+
+def name_keys(names: pd.Index) -> Ints:
+    """A number for each id that is the same in every table and on every machine."""
+    return pd.util.hash_array(names.to_numpy(dtype=object), categorize=False)
+
+
+def flag_features(names: str | Sequence[str], features: pd.Index, argument: str) -> Flags:
+    """Flag the features that an argument names."""
+    wanted = [str(name) for name in as_list(names)]
+    if not wanted:
+        raise ValueError(f"{named(argument)} must name at least one feature.")
+    if unknown := [name for name in wanted if name not in features]:
+        raise KeyError(
+            f"{named(argument)}: {listing(unknown)} not among var_names, which start {listing(features, 3)}."
+        )
+    return features.isin(wanted)
+
+
+def _tally(block: csc_array, *, cells: Ints, totals: Floats, least: Floats | None) -> Floats:
+    shape = cells.max() + 1, block.shape[1]
+    places = cells[block.indices] * shape[1] + np.repeat(np.arange(shape[1]), np.diff(block.indptr))
+    count = partial(np.bincount, places, minlength=shape[0] * shape[1])
+    seen = count()
+    usable = seen if least is None else count(block.data > least[block.indices])
+    return np.array([seen, usable, count(block.data / totals[block.indices])], dtype=float).reshape(3, *shape)

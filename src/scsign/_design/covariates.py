@@ -1,0 +1,45 @@
+"""From the covariates' columns to a matrix."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from scsign._design.columns import Columns, exposure_codes, is_number, levels_of, numbers, refuse_numbers_as_text
+from scsign._messages import named, option
+from scsign._types import Floats
+
+
+def code_covariates(columns: Columns) -> tuple[Floats, tuple[str, ...]]:
+    """Treatment-coded columns without an intercept, and the covariate that each belongs to."""
+    name = str(columns.exposure.name)
+    blocks = {term: _term_matrix(term, own, name) for term, own in columns.terms.items()}
+    matrix = np.column_stack([np.empty((len(columns.exposure), 0)), *blocks.values()])
+    return matrix, tuple(term for term, block in blocks.items() for _ in block.T)
+
+
+def _term_matrix(term: str, columns: list[pd.Series], exposure: str) -> Floats:
+    """A covariate's columns. An interaction brings its main effects and every product of them."""
+    if any(column.name == exposure for column in columns):
+        raise ValueError(
+            f"{named('covariates')}: {term!r} holds the tested column {exposure!r}. Drop it. To see how the effect "
+            f"varies with another column, test the combined levels, as in {option('groupby', exposure + ':other')}."
+        )
+    coded = [_coded(column) for column in columns]
+    products = []
+    for size in range(1, len(coded) + 1):
+        for first, *others in combinations(coded, size):
+            for other in others:
+                first = np.einsum("ia,ib->iab", first, other).reshape(len(first), -1)
+            products.append(first)
+    return np.column_stack(products)
+
+
+def _coded(column: pd.Series) -> Floats:
+    if is_number(column):
+        return numbers(column)[:, None]
+    refuse_numbers_as_text(column)
+    levels = tuple(levels_of(column))
+    if len(levels) > max(3, 0.75 * len(column)):
+        raise ValueError(f"{column.name!r} has {len(levels)} levels for {len(column)} samples. Merge them or drop it.")
+    return (exposure_codes(column, levels)[:, None] == np.arange(1, len(levels))).astype(float)

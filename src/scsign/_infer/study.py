@@ -1,0 +1,124 @@
+"""Counts and hypotheses together: all that a method is given."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from scsign._counts.counts import Counts, Tally
+from scsign._design.columns import Columns
+from scsign._design.design import Design
+from scsign._design.plan import Hypothesis, Plan
+from scsign._design.question import Question
+from scsign._infer.variance.units import Units, units_of
+from scsign._messages import option
+from scsign._types import Flags, Ints
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One hypothesis with the counts of its own samples."""
+
+    hypothesis: Hypothesis
+    counts: Counts
+    tally: Tally
+    """By the cells of its design."""
+    min_prevalence: float
+
+    @property
+    def design(self) -> Design:
+        return self.hypothesis.design
+
+    @cached_property
+    def units(self) -> Units:
+        return units_of(self.design)
+
+    @property
+    def by_side(self) -> Tally:
+        """A row for the reference, and one for the group."""
+        return self.tally.merged(self.hypothesis.sides, 2)
+
+    def common(self, cells: list[int] | slice = slice(None)) -> Flags:
+        """Flag the features that are seen often enough."""
+        seen = self.tally.seen[cells].sum(axis=0)
+        return (seen > 0) & (seen / self.design.sizes[cells].sum() >= self.min_prevalence)
+
+    def testable(self, cells: list[int] | slice = slice(None)) -> Flags:
+        """Flag those of them that reach the detection floor."""
+        return self.common(cells) & self.tally.usable[cells].any(axis=0)
+
+    def testable_in_any_pair(self) -> Flags:
+        """Flag what some two levels could test. Which is the reference makes no difference."""
+        pairs = combinations(range(len(self.design.levels)), 2)
+        return reduce(np.logical_or, (self.testable(list(pair)) for pair in pairs))
+
+
+@dataclass(frozen=True)
+class Study:
+    """The samples that take part. Its parts are built on first use, and once."""
+
+    counts: Counts
+    plan: Plan
+    min_prevalence: float
+    floored: bool
+    """Whether counts under the detection floor are taken for zeros."""
+    n_jobs: int | None
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The reason for each sample of the compared levels that takes no part."""
+
+    @property
+    def columns(self) -> Columns:
+        return self.plan.columns
+
+    @property
+    def question(self) -> Question:
+        return self.plan.question
+
+    @cached_property
+    def contrasts(self) -> list[Comparison]:
+        found = [self.compare(hypothesis) for hypothesis in self.plan.contrasts]
+        for contrast in found:
+            if not contrast.testable().any():
+                raise ValueError(
+                    f"{option('min_prevalence', self.min_prevalence)} removes all {len(self.counts.features)} features "
+                    f"from the comparison of {contrast.hypothesis.group!r} with {contrast.hypothesis.reference!r}. "
+                    "Lower it."
+                )
+        return found
+
+    @cached_property
+    def whole(self) -> Comparison:
+        return self.contrasts[0] if self.plan.whole is self.plan.contrasts[0] else self.compare(self.plan.whole)
+
+    def compare(self, hypothesis: Hypothesis) -> Comparison:
+        """The hypothesis must not part samples that the plan's contrasts all keep together."""
+        examples, tally = self._tally
+        merged = tally.merged(_cell_codes(hypothesis)[examples], len(hypothesis.design.levels))
+        return Comparison(hypothesis, self.counts.take(hypothesis.samples), merged, self.min_prevalence)
+
+    def without(self, samples: Flags, reason: str) -> "Study":
+        left_out = self.left_out | dict.fromkeys(self.counts.samples[samples], reason)
+        return replace(
+            self, counts=self.counts.take(~samples), plan=self.plan.on(self.columns.take(~samples)), left_out=left_out
+        )
+
+    def relabelled(self, exposure: pd.Series) -> "Study":
+        return replace(self, plan=self.plan.on(replace(self.columns, exposure=exposure)))
+
+    @cached_property
+    def _tally(self) -> tuple[Ints, Tally]:
+        """A sample of each of the finest cells that any contrast needs, and their tally."""
+        cells = np.zeros(len(self.counts.samples), dtype=int)
+        for hypothesis in [self.plan.whole, *self.plan.contrasts]:
+            cells = pd.factorize(cells * (len(hypothesis.design.levels) + 1) + _cell_codes(hypothesis))[0]
+        examples = np.unique(cells, return_index=True)[1]
+        return examples, self.counts.tally(cells, floored=self.floored, n_jobs=self.n_jobs)
+
+
+def _cell_codes(hypothesis: Hypothesis) -> Ints:
+    """Over the study, with -1 for the samples that take no part."""
+    codes = np.full(len(hypothesis.samples), -1)
+    codes[hypothesis.samples] = hypothesis.design.codes
+    return codes

@@ -1,0 +1,109 @@
+"""Running ALDEx2 over a study."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scsign._counts.counts import flag_features, name_keys
+from scsign._counts.log_counts import Thinning
+from scsign._infer.compositions import Part, check_contrasts, contrast_parts, whole_part
+from scsign._infer.result import CONSTANT, Result, collect_effects, scatter
+from scsign._infer.shift.search import estimate_shifts
+from scsign._infer.study import Study
+from scsign._messages import listing, named, option, use_default
+from scsign._methods.aldex2 import Aldex2
+from scsign._methods.aldex2.analysis import Analysis, Measures, measure_table
+from scsign._methods.aldex2.denominators import PRIOR, iqlr_features, lvha_features
+from scsign._methods.aldex2.instances import Sampler, drawing_order
+from scsign._types import Flags
+
+
+def fit(options: Aldex2, study: Study) -> Result:
+    """The correction is made here, since it comes before the instances are averaged."""
+    shifts = None
+    if not options.published or options.denominator == "unchanged":
+        check_contrasts(study, least=2 if isinstance(options.denominator, list) else 3)
+        shifts = estimate_shifts(study)
+    if options.published:  # the original filters once, and draws all levels together
+        whole = _run(whole_part(study, shifts, study.whole.testable()), options, study)
+        own = [(whole, index) for index in range(len(study.contrasts))]
+    else:
+        own = [(_run(part, options, study), 0) for part in contrast_parts(study, shifts)]
+        whole = own[0][0]
+        if study.plan.joint:
+            whole = _run(whole_part(study, shifts, study.whole.testable_in_any_pair()), options, study)
+
+    contrasts = []
+    for each, index in own:
+        columns = each.analysis.pool(each.measures, index, each.tested[each.fitted], options.correction)
+        untested = {CONSTANT: each.fitted & ~each.tested}
+        contrasts.append(collect_effects(each.tested, columns, untested=untested, log_base=2))
+    omnibus = whole.analysis.pool_omnibus(whole.measures, whole.tested[whole.fitted], options.correction)
+    per_feature = {name: scatter(values, whole.tested) for name, values in omnibus.items()}
+    return Result(study, contrasts, {"log_base": 2.0}, per_feature, frame=whole.frame)
+
+
+@dataclass(frozen=True)
+class _Run:
+    """One set of instances. Flags are over all features."""
+
+    analysis: Analysis
+    measures: Measures
+    fitted: Flags
+    frame: Flags
+
+    @property
+    def tested(self) -> Flags:
+        """A feature that is the whole denominator has a constant ratio."""
+        return self.fitted & ~(self.frame & (self.frame.sum() == 1))
+
+
+def _run(part: Part, options: Aldex2, study: Study) -> _Run:
+    counts, n_instances, seed = part.comparison.counts, options.n_instances, options.rng
+    part.check_features(2)
+    order = drawing_order(counts.samples.to_numpy(dtype=str), part.design)
+    design = part.design.reordered(order)
+    analysis = Analysis(design, n_instances, seed, published=options.published, legacy=options.legacy)
+    if options.published and study.columns.subjects and not analysis.classical:
+        raise ValueError(
+            f"The published ALDEx2 takes {option('subject', study.columns.subjects[0].name)} only for groups in which "
+            f"every subject has exactly one sample each, and without covariates. {use_default()}"
+        )
+    thinning = Thinning(np.ones(len(order)), 1) if options.published else part.thinning
+    assert thinning is not None
+    sampler = Sampler(order, thinning.keep[order], n_instances, seed, thinning.floor)
+    sets = np.atleast_2d(_denominator_sets(part, options.denominator, options.legacy, study.n_jobs))
+    keys = name_keys(counts.features[part.features])
+    measures = measure_table(part.table, keys, sampler, analysis, sets, options.gamma, study.n_jobs)
+    return _Run(analysis, measures, part.features, scatter(np.logical_or.reduce(sets), part.features))
+
+
+def _denominator_sets(part: Part, rule: str | list[str], legacy: bool, n_jobs: int | None) -> Flags:
+    """Flags over the fitted features: one set, or for the rule "zero" one for each level."""
+    fitted, table, design = part.features, part.table, part.design
+    names, seen = part.comparison.counts.features, part.comparison.tally.seen
+    if rule == "unchanged":
+        members = np.isin(np.flatnonzero(fitted), part.unchanged)
+        return members if members.sum() > 1 else fitted[fitted]
+    if rule == "all":
+        return fitted[fitted]
+    if rule == "iqlr":
+        has_zero = (seen[:, fitted].sum(axis=0) < design.n_samples).any()
+        return iqlr_features(table, design.codes, prior=PRIOR if has_zero or legacy else 0.0, n_jobs=n_jobs)
+    if rule == "lvha":
+        return lvha_features(table, design.codes, n_jobs=n_jobs)
+    if rule == "zero":
+        sets = seen[:, fitted] > 0
+        if not design.grouped or not sets.any(axis=1).all():
+            raise ValueError(
+                f"{option('denominator', rule)} needs groups that each hold some tested feature. Choose another."
+            )
+        return sets
+    chosen = flag_features(rule, names, "denominator")
+    if (rare := chosen & ~fitted).any():
+        raise ValueError(
+            f"{named('denominator')}: {listing(names[rare])} absent, or rarer than "
+            f"{option('min_prevalence', part.comparison.min_prevalence)}, in the compared samples. Choose "
+            "common features."
+        )
+    return chosen[fitted]

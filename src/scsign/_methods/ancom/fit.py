@@ -1,0 +1,60 @@
+"""Running ANCOM over a study."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from scsign._counts.blocks import map_features
+from scsign._infer.compositions import Part, check_contrasts, contrast_parts, whole_part
+from scsign._infer.result import Result, collect_effects, scatter
+from scsign._infer.shift.search import estimate_shifts
+from scsign._infer.study import Study
+from scsign._messages import option
+from scsign._methods.ancom import DEFAULT_CUTOFF, Ancom
+from scsign._methods.ancom.ratios import AncomFit, fit_ancom, percentiles
+
+
+def fit(options: Ancom, study: Study) -> Result:
+    """The decision is made here, since it rests on W and not on a p-value."""
+    check_contrasts(study, least=2 if options.published else 3)
+    shifts = None if options.published else estimate_shifts(study)
+
+    def fit_part(part: Part) -> AncomFit:
+        return fit_ancom(
+            part.table,
+            part.thinning,
+            part.design,
+            published=options.published,
+            share=options.cutoff,
+            alpha=options.alpha,
+            correction=options.correction,
+            n_jobs=study.n_jobs,
+        )
+
+    contrasts, cutoffs = [], []
+    for part in contrast_parts(study, shifts):
+        found = fit_part(part)
+        columns = found.clr | {"statistic": found.w, "significant": found.w >= found.cutoff}
+        sides = part.comparison.hypothesis.sides[part.design.codes]
+        columns |= map_features(partial(percentiles, codes=sides), part.table, n_jobs=study.n_jobs)
+        contrasts.append(collect_effects(part.features, columns, log_base=np.e))
+        cutoffs.append(float(found.cutoff))
+
+    details: dict[str, Any] = {"log_base": np.e, "cutoff": cutoffs}
+    omnibus = {}
+    if study.plan.joint:
+        whole = whole_part(study, shifts, study.whole.testable())
+        whole.check_features(2)
+        found = fit_part(whole)
+        missing = np.full(len(found.w), np.nan)
+        columns = {"statistic": found.w, "pvalue": missing, "qvalue": missing}
+        columns |= {"significant": found.w >= found.cutoff, "clr_f": found.clr_f}
+        omnibus = {f"omnibus_{name}": scatter(values, whole.features) for name, values in columns.items()}
+        details["omnibus_cutoff"] = float(found.cutoff)
+    calls_all = min(*cutoffs, details.get("omnibus_cutoff", 1)) <= 0
+    warning = (
+        "The published rule puts the cutoff on W at or below 0, so it calls every feature. "
+        f"Set {option('cutoff', DEFAULT_CUTOFF)}."
+    )
+    return Result(study, contrasts, details, omnibus, warnings=[warning] * calls_all)

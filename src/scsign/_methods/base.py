@@ -1,0 +1,99 @@
+"""What every method says of itself."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, fields, replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from scsign._counts.scales import WHOLE_COUNTS
+from scsign._infer.corrections import CORRECTIONS
+from scsign._messages import check_choice, named
+from scsign._types import Entry
+
+if TYPE_CHECKING:
+    from scsign._infer.result import Result
+    from scsign._infer.study import Study
+
+
+def described(text: str, **parsing: Any) -> Any:
+    """A method's own option, with the command's help for it and any further settings for argparse."""
+    return field(metadata={"help": text, **parsing})
+
+
+@dataclass(frozen=True)
+class Record:
+    """A stored test, for its methods paragraph."""
+
+    entry: Entry
+    has_fold_changes: bool
+    frame_rule: str | None
+    n_members: int | None
+    """Of the frame, unless features have been dropped since."""
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """A test with its options. Each field is an argument of the method's function in `tl`, and is stored."""
+
+    name: ClassVar[str]
+    effect: ClassVar[str]
+    """The scale of `estimate`, in words."""
+    plots: ClassVar[tuple[str, ...]] = ()
+    """The functions of `pl` that are for this method alone."""
+    has_pvalues: ClassVar[bool] = True
+
+    published: bool
+    alpha: float
+    correction: Any
+    rng: int
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.alpha, Real) or not 0 < self.alpha < 1:
+            raise ValueError(f"{named('alpha')} must lie between 0 and 1, not {self.alpha!r}.")
+        if self.correction is not None:
+            check_choice("correction", self.correction, CORRECTIONS)
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """From a call's arguments, or from a stored test's parameters."""
+        return cls(**{own.name: arguments[own.name] for own in fields(cls)})
+
+    @classmethod
+    def options(cls) -> dict[str, Mapping[str, Any]]:
+        """Those that are `described`."""
+        return {own.name: own.metadata for own in fields(cls) if own.metadata}
+
+    @property
+    def scales(self) -> Collection[str]:
+        """The kinds of table that it takes."""
+        return WHOLE_COUNTS
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The columns of `obs` that its own options name, by option."""
+        return {}
+
+    def settled(self, study: "Study") -> Self:
+        """Refuse what cannot be honoured in this study, and fill in the defaults as plain values."""
+        correction = self.correction or CORRECTIONS[0]
+        return replace(self, published=bool(self.published), alpha=float(self.alpha), correction=correction)
+
+    @abstractmethod
+    def fit(self, study: "Study") -> "Result":
+        """Test each of the study's contrasts. The options must be settled."""
+
+    @classmethod
+    @abstractmethod
+    def citation(cls, params: Mapping[str, Any]) -> str:
+        """Its name in a paper, with the source."""
+
+    @classmethod
+    def exclusions(cls, params: Mapping[str, Any]) -> list[str]:
+        """Its own reasons to leave a feature out, as words that follow "features that were"."""
+        return []
+
+    @classmethod
+    @abstractmethod
+    def describe(cls, record: Record) -> list[str]:
+        """The sentences of the methods paragraph from the model to the decision."""

@@ -1,0 +1,33 @@
+"""Sentences that the methods' paragraphs share."""
+
+from scsign._types import Entry
+
+CORRECTIONS = {
+    "benjamini-hochberg": "the Benjamini-Hochberg procedure (Benjamini and Hochberg 1995, J R Stat Soc B 57:289)",
+    "benjamini-yekutieli": "the Benjamini-Yekutieli procedure (Benjamini and Yekutieli 2001, Ann Stat 29:1165)",
+    "holm": "Holm's procedure (Holm 1979, Scand J Stat 6:65)",
+    "bonferroni": "the Bonferroni correction",
+}
+
+
+def depth_matching(entry: Entry) -> str:
+    """For the default form of any method."""
+    across = f"along {entry['params']['groupby']}" if entry["continuous"] else "between the groups"
+    floor = entry["detection_floor"]
+    censored = f", with counts below the table's detection limit of {floor} taken as zero" * (floor > 1)
+    return f"Sequencing depth was matched {across}{censored}."
+
+
+def decision(entry: Entry, where: str = "") -> str:
+    """The correction and the level."""
+    params = entry["params"]
+    scope = " of each contrast" * (len(entry["groups"]) > 1) + where
+    return (
+        f"P-values were adjusted over the tested features{scope} by {CORRECTIONS[params['correction']]}, and "
+        f"adjusted values below {params['alpha']:g} were called significant."
+    )
+
+
+def percent(share: float) -> str:
+    """As in "5%"."""
+    return f"{100 * share:g}%"
