@@ -1,56 +1,12 @@
-"""False discoveries and power of `sign_test` in harder designs, implanted in the same five cohorts."""
+"""False discoveries and power in harder designs, implanted in the same five cohorts. `--real` runs real studies."""
 
+import sys
 from functools import partial
-from typing import Any
 
-import numpy as np
-from anndata import AnnData
-from harness import load, run
+import design_studies
+from design_cases import asked, cages, continuous, groups, hump, levels, proportions, repeated, trial
+from harness import run
 from implant import COHORTS
-
-import scsign as ss
-
-Case = tuple[AnnData, dict[str, Any]]
-
-
-def groups(cohort: str, seed: int, **options: Any) -> Case:
-    study = ss.sim.implant(load(cohort), rng=seed, **options)
-    return study, {"covariates": ["batch"] if "batch" in study.obs else []}
-
-
-def continuous(cohort: str, seed: int, *, skewed: bool = False, **options: Any) -> Case:
-    study, arguments = groups(cohort, seed, n_per_group=[1] * 80, fold=10, **options)
-    if skewed:
-        study.obs["dose"] = np.exp(6 * study.obs["dose"])
-    return study, {**arguments, "groupby": "dose"}
-
-
-def proportions(cohort: str, seed: int, **options: Any) -> Case:
-    study, arguments = groups(cohort, seed, **options)
-    study.X = study.X / np.maximum(study.X.sum(axis=1, keepdims=True), 1)
-    return study, arguments
-
-
-def repeated(cohort: str, seed: int, *, visits: list[list[int]], depth_ratio: float = 1, changed: float = 0.1) -> Case:
-    """Each subject is one real sample, and each visit mixes it half and half with another. `visits` lists levels."""
-    rng = np.random.default_rng(seed)
-    source = load(cohort)
-    counts = source.X
-    subjects = np.repeat(np.arange(len(visits)), [len(levels) for levels in visits])
-    codes = np.concatenate(visits)
-    own, other = counts[rng.permutation(len(counts))[subjects]], counts[rng.integers(len(counts), size=len(codes))]
-    mixed = rng.binomial(own, 0.5) + rng.binomial(other, 0.5)
-    common = np.flatnonzero((mixed > 0).mean(axis=0) >= 0.2)
-    truth = np.zeros(counts.shape[1], dtype=int)
-    chosen = rng.choice(common, round(changed * len(common)), replace=False)
-    truth[chosen] = rng.choice([-1, 1], len(chosen))
-    dose = codes / codes.max()
-    keep = 5.0 ** (np.outer(dose, truth) - np.maximum(truth, 0)) / depth_ratio ** dose[:, None]
-    study = AnnData(rng.binomial(mixed, keep), var=source.var.assign(truth=truth))
-    study.obs["group"] = np.array(["control", "case", "case2", "case3"])[codes]
-    study.obs["subject"] = subjects
-    return study, {"subject": "subject"}
-
 
 FAULTS = {"changed": 0.3, "one_way": True, "depth_ratio": 4, "confounded": True}
 SCENARIOS = {
@@ -81,5 +37,58 @@ SCENARIOS = {
     "omnibus within subjects": partial(repeated, visits=[[0, 1, 2, 3]] * 15, depth_ratio=2),
 }
 
+NULL, SHALLOW, BOTH = {"changed": 0}, {"depth_ratio": 4}, {"mains": "arm, visit"}
+ONE_WAY = {"changed": 0.3, "directions": (1,)}
+trend = partial(asked, levels, arguments={"trend": True, "groups": ["control", "case", "case2"]}, effect=[0, 0.75, 1.5])
+pairwise = partial(asked, levels, arguments={"pairwise": True}, effect=[0, 0, 1])
+rest = partial(asked, levels, arguments={"reference": "rest", "groups": ["case2"]}, effect=[0, 0, 1])
+presence = partial(asked, groups, arguments={"sign": "presence"}, n_per_group=40)
+SCENARIOS |= {
+    "trial, null": partial(trial, **NULL),
+    "trial, depth, null": partial(trial, **NULL, **SHALLOW),
+    "trial, arm effect, null": partial(trial, **NULL, mains="arm"),
+    "trial, visit effect, null": partial(trial, **NULL, mains="visit"),
+    "trial, both effects, null": partial(trial, **NULL, **BOTH),
+    "trial, both effects, depth, null": partial(trial, **NULL, **BOTH, **SHALLOW),
+    "trial of 70 v 30, both effects, null": partial(trial, arms=(70, 30), **NULL, **BOTH),
+    "trial": trial,
+    "trial, both effects, depth": partial(trial, **BOTH, **SHALLOW),
+    "trial, one way": partial(trial, **ONE_WAY),
+    "four visits, gaps, both effects, depth, null": partial(trial, n_visits=4, missing=0.2, **NULL, **BOTH, **SHALLOW),
+    "four visits, gaps": partial(trial, n_visits=4, missing=0.2),
+    "slope, gaps, both effects, depth, null": partial(
+        trial, n_visits=4, missing=0.2, numeric=True, **NULL, **BOTH, **SHALLOW
+    ),
+    "slope, gaps": partial(trial, n_visits=4, missing=0.2, numeric=True),
+    "two factors, arm effect, null": partial(trial, independent=True, **NULL, mains="arm"),
+    "two factors, both effects, null": partial(trial, independent=True, **NULL, **BOTH),
+    "two factors, 35 v 15, both effects, depth, null": partial(
+        trial, independent=True, arms=(35, 15), **NULL, **BOTH, **SHALLOW
+    ),
+    "two factors": partial(trial, independent=True, arms=(25, 25)),
+    "trend, depth, null": partial(trend, depth=[1, 0.25, 0.25], **NULL),
+    "trend": trend,
+    "trend, one way, depth": partial(trend, depth=[1, 0.5, 0.25], **ONE_WAY),
+    "pairwise, depth, null": partial(pairwise, depth=[1, 0.25, 0.5], **NULL),
+    "pairwise": pairwise,
+    "pairwise, one way, depth": partial(pairwise, depth=[1, 0.25, 0.5], **ONE_WAY),
+    "rest, depth, null": partial(rest, depth=[1, 0.25, 0.5], **NULL),
+    "rest": rest,
+    "curve, depth, null": partial(hump, **NULL, **SHALLOW),
+    "curve": hump,
+    "curve, one way, depth": partial(hump, **ONE_WAY, **SHALLOW),
+    **{
+        f"cages, by {by}, depth, null": partial(cages, by=by, **NULL, **SHALLOW)
+        for by in ("cage", "mouse", "visit", "change")
+    },
+    **{f"cages, by {by}": partial(cages, by=by) for by in ("cage", "mouse", "visit", "change")},
+    "presence, depth, null": partial(presence, **NULL, **SHALLOW),
+    "presence": presence,
+    "presence, all faults": partial(presence, **FAULTS),
+}
+
 if __name__ == "__main__":
-    run("designs", SCENARIOS, COHORTS, ["sign_test", "S conditional"], seeds=40)
+    if sys.argv[1:] == ["--real"]:
+        design_studies.main()
+    else:
+        run("designs", SCENARIOS, COHORTS, ["sign_test", "S conditional"], seeds=40)

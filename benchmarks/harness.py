@@ -60,15 +60,17 @@ def _measure(
     scenarios: Mapping[str, Simulator], methods: Sequence[str], scenario: str, source: str, seed: int
 ) -> list[dict[str, Any]]:
     study, arguments = scenarios[scenario](source, seed)
-    changed = study.var["truth"] != 0
-    common = (study.X > 0).mean(axis=0) >= 0.5
+    features = study.var.assign(common=(study.X > 0).mean(axis=0) >= 0.5)
     rows = []
     for method in methods:
         try:
-            table = METHODS[method](study.copy(), **arguments).reindex(study.var_names)
+            table = METHODS[method](study.copy(), **arguments)
         except ValueError as refusal:
             print(f"{method} refused {scenario}, {source}, seed {seed}: {refusal}")
             continue
+        table = table.reindex(study.var_names) if table.index.is_unique else table
+        known = features.loc[table.index]
+        changed, common = (known["truth"] != 0) & table.get("differs", True), known["common"]
         hits = table["significant"].eq(True)
         unchanged = table[~changed & common & table["pvalue"].notna()]
         rows.append(
@@ -79,18 +81,23 @@ def _measure(
                 "seed": seed,
                 "false_share": (hits & ~changed).sum() / max(hits.sum(), 1),
                 "power": hits[changed].mean(),
-                "coverage": (unchanged["ci_low"] * unchanged["ci_high"] <= 0).mean() if "ci_low" in table else np.nan,
+                "coverage": _coverage(unchanged),
                 **_recovery(table[changed & common], study.var.get("true_log2fc")),
             }
         )
     return rows
 
 
+def _coverage(unchanged: pd.DataFrame) -> float:
+    bounds = unchanged.reindex(columns=["ci_low", "ci_high"]).dropna()
+    return (bounds.prod(axis=1) <= 0).mean()
+
+
 def _recovery(table: pd.DataFrame, truth: pd.Series | None) -> dict[str, float]:
     """Sums over the changed features, so that runs can be pooled."""
     if truth is None or "log2fc" not in table:
         return {}
-    table = table.assign(truth=truth).dropna(subset="log2fc")
+    table = table.assign(truth=truth[table.index].to_numpy()).dropna(subset="log2fc")
     covered = table["truth"].between(table["log2fc_low"], table["log2fc_high"])
     return {"n_changes": len(table), "recovered": (table["log2fc"] / table["truth"]).sum(), "covered": covered.sum()}
 

@@ -19,11 +19,16 @@ def ours(function: str, study: AnnData, groupby: str = "group", **arguments: Any
     if arguments.get("estimator") == "marginal":
         arguments.pop("covariates", None)
     if groupby == "group":
-        arguments["reference"] = "control"
+        arguments.setdefault("reference", "control")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ss.ScsignWarning)
         getattr(ss.tl, function)(study, groupby, n_jobs=1, **arguments)
-    table = ss.get.results(study, function).drop_duplicates("feature").set_index("feature")
+    table = ss.get.results(study, function).set_index("feature")
+    if arguments.get("pairwise"):  # judged over all its rows
+        return table.assign(
+            differs=table["group"].map(study.uns["effect"]) != table["reference"].map(study.uns["effect"])
+        )
+    table = table[~table.index.duplicated()]
     if "omnibus_pvalue" in table:
         return pd.DataFrame({"pvalue": table["omnibus_pvalue"], "significant": table["omnibus_qvalue"] < 0.05})
     return table

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special, stats
 
 import scsign as ss
+from scsign._counts.log_counts import Thinning
 from scsign._data.resolve import resolve
 from scsign._methods.aldex2 import Aldex2, classical, instances
 from scsign._methods.aldex2.analysis import Analysis
@@ -187,7 +188,7 @@ def test_three_against_three_cannot_give_a_wilcoxon_p_below_a_tenth():
 @pytest.mark.parametrize("count", [0, 1, 40])
 @pytest.mark.parametrize("keep", [1, 0.3])
 def test_draws_follow_the_thinned_gamma_law(count, keep):
-    sampler = instances.Sampler(np.arange(5), np.full(5, keep), 4000, seed=0)
+    sampler = instances.Sampler(np.arange(5), Thinning(np.full(5, keep), 1), 4000, seed=0)
     draws = 2.0 ** sampler.draw(sparse.csc_array(np.full((5, 1), float(count))), np.array([7]))[0]
     reads = np.arange(count + 1)
     chances = stats.binom.pmf(reads, count, keep)

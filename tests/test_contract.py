@@ -54,7 +54,7 @@ def refused(test):
 
 def test_its_function_takes_the_shared_arguments_and_those_it_describes(method):
     arguments = set(inspect.signature(getattr(ss.tl, method)).parameters)
-    assert arguments == {"data", "mod", "key_added", *SHARED, *METHODS[method].options()}
+    assert arguments == {"data", "key_added", *SHARED, *METHODS[method].options()}
     assert set(METHODS[method].plots) <= set(ss.pl.__all__)
 
 
@@ -68,7 +68,7 @@ class TestResults:
         assert table.loc["t28", "estimate"] > 0 > table.loc["t19", "estimate"]
         assert list(table.loc[["t28", "t19"], "higher_in"]) == ["high", "ctrl"]
         assert table.loc["t40", ["prevalence_reference", "prevalence_group"]].tolist() == [0, 0.75]
-        assert small.uns[method]["format_version"] == 2
+        assert small.uns[method]["format_version"] == 3
         np.testing.assert_array_equal(small.X, counts)
         np.testing.assert_array_equal(small.obs["library_size"], counts.sum(axis=1))
 

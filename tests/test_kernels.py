@@ -85,7 +85,7 @@ def test_scores_are_the_mean_ranks_over_every_thinning():
 )
 def test_signs_split_at_the_median(values, expected):
     block = open_table(np.array(values)[:, None]).read()
-    np.testing.assert_allclose(Ratios.plain(np.ones(len(values))).scores(block, signs=True).values[0], expected)
+    np.testing.assert_allclose(Ratios.plain(np.ones(len(values))).scores(block, sign="s").values[0], expected)
 
 
 @pytest.mark.parametrize("span", [0.1, 0.4, 0.9, 1.9, 3.9, 12, 200, 1e7])

@@ -4,8 +4,10 @@ import pandas as pd
 import pytest
 from builders import assert_same, run
 from fill_cache import fill_cache
+from stored_cases import TWO, multimodal
 
 import scsign as ss
+from scsign.cli import main
 
 mudata = pytest.importorskip("mudata")
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -128,3 +130,36 @@ class TestRealStudies:
         assert table.loc["Peptostreptococcus", ["significant", "higher_in"]].tolist() == [True, "cancer"]
         assert "Peptostreptococcus" in [text.get_text() for text in ss.pl.volcano(genera).texts]
         assert ss.pl.reference_frame(genera).axes
+
+
+def test_several_modalities_in_one_call_are_each_tested_on_their_own():
+    data, mods = multimodal(), ["taxa", "metabolites"]
+    ss.tl.sign_test(data, "group", **TWO, mod=mods, frame={"metabolites": "none"}, key_added="both")
+    pd.testing.assert_frame_equal(ss.get.results(data, "both", mod=mods), ss.get.results(data))
+    ss.tl.null_check(data, "both", mod=mods, n_permutations=1)
+    assert ss.get.methods_text(data, "both", mod=mods).count("As a check") == 2
+
+
+def test_a_modality_that_is_refused_is_named_and_none_is_written():
+    data = multimodal()
+    with pytest.raises(ValueError, match=r"^In 'metabolites': X holds negative values"):
+        ss.tl.sign_test(data, "group", **TWO, mod=["taxa", "metabolites"], key_added="both")
+    assert "both" not in data["taxa"].uns
+    with pytest.raises(ValueError, match="frame is given for 'genes'"):
+        ss.tl.sign_test(data, "group", **TWO, mod=["taxa"], frame={"genes": "none"})
+
+
+def test_the_command_tests_the_modalities_of_a_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = multimodal()
+    data.write("study.h5mu")
+    arguments = (
+        "study.h5mu --groupby group --reference ctrl --groups high --frame none --mod taxa metabolites --out out"
+    )
+    assert main(arguments.split()) == 0
+    table = pd.read_csv("out/results.tsv", sep="\t").query("modality == 'metabolites'").set_index("feature")
+    expected = ss.get.results(data, mod="metabolites").set_index("feature")
+    np.testing.assert_allclose(table["qvalue"], expected.loc[table.index, "qvalue"])
+    assert {"results.h5mu", "volcano_taxa.png", "forest_metabolites.png"} <= {
+        file.name for file in tmp_path.glob("out/*")
+    }

@@ -11,11 +11,17 @@ import scsign as ss
 from scsign._data.storage import FORMAT_VERSION
 
 KEYS = ["sign_test", "aldex2", "ancom", "ancombc", "continuous", "published"]
+DESIGNS = ["interaction", "trend", "pairwise", "rest", "curve", "presence"]
+EACH = pytest.mark.parametrize(
+    ("version", "key"),
+    [(version, key) for version in range(1, FORMAT_VERSION + 1) for key in KEYS + DESIGNS * (version >= 3)],
+)
+VERSIONS = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
-def stem(request):
-    yield Path(__file__).parent / "data" / f"results_format_{request.param}"
+@pytest.fixture
+def stem(version):
+    yield Path(__file__).parent / "data" / f"results_format_{version}"
     plt.close("all")
 
 
@@ -24,7 +30,7 @@ def saved(stem):
     return ad.read_h5ad(f"{stem}.h5ad")
 
 
-@pytest.mark.parametrize("key", KEYS)
+@EACH
 def test_the_table_is_what_it_was_when_saved(saved, stem, key):
     then = pd.read_csv(f"{stem}.csv.gz", dtype=str).query("key == @key").drop(columns="key").dropna(axis=1, how="all")
     now = ss.get.results(saved, key)
@@ -35,7 +41,7 @@ def test_the_table_is_what_it_was_when_saved(saved, stem, key):
             assert now[name].dropna().astype(str).tolist() == column.dropna().tolist()
 
 
-@pytest.mark.parametrize("key", KEYS)
+@EACH
 def test_it_plots_and_describes_itself(saved, key):
     assert saved.uns[key]["params"]["groupby"] in ss.get.methods_text(saved, key)
     plots = [ss.pl.volcano, ss.pl.forest]
@@ -44,11 +50,12 @@ def test_it_plots_and_describes_itself(saved, key):
         assert any(ax.has_data() for ax in drawn.figure.axes)
 
 
+@VERSIONS
 def test_the_methods_can_still_be_compared(saved):
     assert ss.pl.concordance(saved, KEYS[:4], group="high").axes[0].has_data()
 
 
-@pytest.mark.parametrize("key", KEYS)
+@EACH
 def test_its_parameters_still_run(saved, key):
     ss.tl.null_check(saved, key, n_permutations=1)
     assert saved.uns[key]["null_check"]["hits"].shape == (1, len(saved.uns[key]["groups"]))
@@ -65,6 +72,7 @@ def test_version_1_lacks_the_new_columns():
     assert saved.uns["rank_genes_groups"]["logfoldchanges"]["high"][0] > 1
 
 
+@VERSIONS
 def test_a_newer_format_is_refused(saved):
     saved.uns["sign_test"]["format_version"] = FORMAT_VERSION + 1
     with pytest.raises(ValueError, match="Upgrade"):

@@ -1,32 +1,48 @@
 """The one driver of every test: resolve, fit, correct, store."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from scsign._counts.blocks import serial_blas
-from scsign._data.container import modality
+from scsign._data.container import modality, modality_names
 from scsign._data.resolve import resolve
-from scsign._data.storage import check_key, store, warn_of_left_out
+from scsign._data.storage import check_key, store
+from scsign._infer.corrections import adjust, simes
 from scsign._infer.result import Result
 from scsign._infer.study import Study
-from scsign._messages import listing, warn
+from scsign._messages import counted, listing, warn
 from scsign._methods.base import Method
-from scsign._types import Container, Seed
+from scsign._types import Container, Modalities, Seed
+
+_BY_MODALITY = ("layer", "frame")
 
 
-def run(kind: type[Method], /, *, data: Container, mod: str | None, key_added: str, **arguments: Any) -> None:
+def run(kind: type[Method], /, *, data: Container, mod: Modalities, key_added: str, **arguments: Any) -> None:
     """Take all the arguments of a function in `tl`. Nothing is written until all work and every warning is done."""
-    method = kind.of(arguments | {"rng": seed_of(arguments["rng"])})
-    check_key(modality(data, mod), key_added)
-    source = resolve(data, mod, method, arguments)
-    method = method.settled(source.study)
-    result = fit(method, source.study)
-    for message in [*_idle_covariates(result.study), *result.warnings]:
-        warn(message)
-    warn_of_left_out(result.study.left_out)
-    store(source, key_added, method, result)
+    arguments["rng"], names, jobs = seed_of(arguments["rng"]), modality_names(data, mod), []
+    for name in names:
+        own = arguments | {
+            each: _own_value(each, arguments[each], name, names) for each in _BY_MODALITY if each in arguments
+        }
+        method = kind.of(own)
+        check_key(modality(data, name), key_added)
+        with _naming(name if names[1:] else None):
+            source = resolve(data, name, method, own)
+            jobs.append((name, source, method.settled(source.study)))
+    results = []
+    for name, source, method in jobs:
+        with _naming(name if names[1:] else None):
+            results.append(_with_omnibus(method, fit(method, source.study)))
+        study = results[-1].study
+        for message in [*_idle_covariates(study), *results[-1].warnings, *_left_out(study)]:
+            warn(f"In {name!r}: " * bool(names[1:]) + message)
+    for (_, source, method), result in zip(jobs, results, strict=True):
+        store(source, key_added, method, result)
 
 
 def fit(method: Method, study: Study) -> Result:
@@ -40,6 +56,49 @@ def seed_of(rng: Seed) -> int:
     if isinstance(rng, Integral) and 0 <= int(rng) < 2**63:
         return int(rng)
     return int(np.random.default_rng(rng).integers(2**63))
+
+
+def _with_omnibus(method: Method, result: Result) -> Result:
+    """Combine an interaction's contrasts. Those that leave out the reference count too, so that it has no say."""
+    study = result.study
+    if not study.question.crossed or len(result.contrasts) == 1 or not method.has_pvalues:
+        return result
+    contrasts = list(result.contrasts)
+    for plan in study.plan.without_reference():
+        with suppress(ValueError):  # two levels that nobody asked to compare may have nothing to test
+            contrasts += fit(method, replace(study, plan=plan)).contrasts
+    statistics, pvalues = (np.array([own.columns[name] for own in contrasts]) for name in ("statistic", "pvalue"))
+    columns = {"omnibus_statistic": np.fmax.reduce(np.abs(statistics)), "omnibus_pvalue": simes(pvalues)}
+    return replace(
+        result, per_feature=columns | {"omnibus_qvalue": adjust(columns["omnibus_pvalue"], method.correction)}
+    )
+
+
+def _own_value(argument: str, value: Any, name: str | None, names: list[str | None]) -> Any:
+    """A dict gives each modality its own value, and the default to any that it omits."""
+    if not isinstance(value, Mapping):
+        return value
+    if unknown := [key for key in value if key not in names]:
+        raise ValueError(f"{argument} is given for {listing(unknown)}, which mod= does not list.")
+    return value.get(name)
+
+
+@contextmanager
+def _naming(name: str | None) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError) as error:
+        if name is not None and error.args:
+            error.args = (f"In {name!r}: {error.args[0]}", *error.args[1:])
+        raise
+
+
+def _left_out(study: Study) -> list[str]:
+    messages = []
+    for reason in dict.fromkeys(study.left_out.values()):
+        samples = [sample for sample, why in study.left_out.items() if why == reason]
+        messages.append(f"Left out {counted(len(samples), 'sample')} ({reason}): {listing(samples, 10)}.")
+    return messages
 
 
 def _idle_covariates(study: Study) -> list[str]:

@@ -1,5 +1,6 @@
 """Names for the types that signatures use."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = int | np.random.Generator | None
 Container: TypeAlias = "AnnData | MuData"
+Modalities: TypeAlias = str | Sequence[str] | None
 Entry: TypeAlias = dict[str, Any]
 """A stored test's record in `uns`."""
 

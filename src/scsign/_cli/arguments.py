@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from scsign import __version__
+from scsign._design.kinds import ARGUMENTS
 from scsign._messages import flag
 from scsign._methods import METHODS
 
@@ -21,11 +22,9 @@ READER: dict[str, dict[str, Any]] = {
 }
 SHARED: dict[str, dict[str, Any]] = {
     "groupby": {"metavar": "COLUMN", "help": "the column to test: levels, or a number (required)"},
-    "reference": {"metavar": "LEVEL", "help": "the baseline; needed if there are more than two levels"},
-    "groups": {"metavar": "LEVEL", "nargs": "+", "action": "extend", "help": "the levels to compare with it"},
-    "covariates": {"metavar": "COLUMN", "nargs": "+", "action": "extend", "help": "columns to adjust for"},
-    "subject": {"metavar": "COLUMN", "help": "names paired or repeated samples"},
+    **ARGUMENTS,
     "layer": {"help": "the layer of an h5ad that holds the counts"},
+    "mod": {"nargs": "+", "help": "the modalities of an h5mu to test"},
     "min_prevalence": {"metavar": "SHARE", "type": float, "help": "rarer features are not tested (default: 0.05)"},
     "published": {"action": "store_true", "help": "give the original's numbers instead of the safer defaults"},
     "alpha": {"type": float, "help": "the level for q-values (default: 0.05)"},
@@ -79,10 +78,10 @@ def given(options: Namespace, *groups: Any) -> dict[str, Any]:
 
 
 def _parsing(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """From a method's description of an option to the arguments of argparse."""
+    """From the description of an option to the arguments of argparse."""
     if settings.get("type") is bool:
         return {"help": settings["help"], "action": BooleanOptionalAction}
-    return {**settings, "action": "extend" if "nargs" in settings else "store"}
+    return {"action": "extend" if "nargs" in settings else "store", **settings}
 
 
 def _parser() -> ArgumentParser:
@@ -97,13 +96,11 @@ def _parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"scsign {__version__}")
     reader, test, output = map(parser.add_argument_group, ("input", "test", "output"))
     test.add_argument("--method", choices=sorted(METHODS), default="sign_test", help="(default: sign_test)")
-    groups = [(reader, READER), (test, SHARED)]
-    for name, method in METHODS.items():
-        own = {option: _parsing(settings) for option, settings in method.options().items()}
-        groups.append((parser.add_argument_group(f"{name} only"), own))
+    groups: list[tuple[Any, Mapping[str, Any]]] = [(reader, READER), (test, SHARED)]
+    groups += [(parser.add_argument_group(f"{name} only"), method.options()) for name, method in METHODS.items()]
     for group, arguments in groups:
         for name, settings in arguments.items():
-            group.add_argument(flag(name), default=SUPPRESS, **settings)
+            group.add_argument(flag(name), default=SUPPRESS, **_parsing(settings))
     reader.add_argument("--aggregate", metavar="RANK", help="sum the features to a rank, such as genus")
     test.add_argument("--null-check", metavar="N", type=int, default=0, help="also rerun on N permutations of labels")
     output.add_argument("--out", metavar="FOLDER", default="scsign-results", help="(default: scsign-results)")

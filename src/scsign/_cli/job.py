@@ -3,25 +3,24 @@
 import re
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import matplotlib
-import pandas as pd
 from anndata import AnnData
 from matplotlib import pyplot
 
 from scsign import get, io, pl, pp, tl
-from scsign._cli.arguments import READER, SHARED, given
+from scsign._cli.arguments import READER, SHARED, UsageError, given
 from scsign._cli.folder import check_folder, staged
+from scsign._cli.tables import summary, write_table
+from scsign._data.container import modality
 from scsign._data.stored import by_evidence
+from scsign._messages import import_extra
 from scsign._methods import METHODS
-from scsign.io._lineage import RANKS
-from scsign.pl._contrasts import contrasts, evidence
-from scsign.pl._names import feature_names
+from scsign._types import Container
+from scsign.io._files import as_path
 
-_TABLE, _OBJECT, _TEXT = "results.tsv", "results.h5ad", "methods.txt"
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
-_LISTED = 5
+_TABLE, _TEXT = "results.tsv", "methods.txt"
 
 
 def run(options: Namespace) -> str:
@@ -29,79 +28,72 @@ def run(options: Namespace) -> str:
     folder, key = Path(options.out).expanduser(), options.method
     named = [*options.table, *given(options, ["metadata", "taxonomy"]).values()]
     inputs = [path for name in named if (path := Path(name).expanduser()).exists()]
-    plots = {f"{name}.{options.plot_format}": name for name in _plots(options)}
-    check_folder(folder, [_TABLE, _OBJECT, _TEXT, *plots], inputs)
+    multimodal = any(Path(name).suffix.lower() == ".h5mu" for name in options.table)
+    saved = "results.h5mu" if multimodal else "results.h5ad"
+    # Each modality has its own plots, which are named after it if there are several.
+    mods = list(dict.fromkeys(getattr(options, "mod", [None])))
+    plots = {
+        f"{name}{suffix}.{options.plot_format}": (name, mod)
+        for mod, suffix in zip(mods, _suffixes(mods), strict=True)
+        for name in _plots(options)
+    }
+    check_folder(folder, [_TABLE, saved, _TEXT, *plots], inputs)
 
-    adata = _analyse(options)
+    data = _analyse(options, _read_h5mu(options) if multimodal else _read(options), mods)
     matplotlib.use("agg")
     with staged(folder, inputs) as stage:
-        _write_table(adata, key, stage / _TABLE)
-        adata.write_h5ad(stage / _OBJECT, compression="gzip")
-        (stage / _TEXT).write_text(get.methods_text(adata, key) + "\n", encoding="utf-8")
-        for file, name in plots.items():
-            if name != "reference_frame" or adata.var[f"{key}_frame"].any():
-                figure = getattr(pl, name)(adata, key).figure
+        write_table(data, key, mods, stage / _TABLE)
+        (data.write_h5mu if multimodal else data.write_h5ad)(stage / saved, compression="gzip")
+        paragraphs = [get.methods_text(data, key, mod=mod) for mod in mods]
+        (stage / _TEXT).write_text("\n\n".join(paragraphs) + "\n", encoding="utf-8")
+        for file, (name, mod) in plots.items():
+            if (figure := _draw(name, data, key, mod)) is not None:
                 figure.savefig(stage / file, dpi=200)
                 pyplot.close(figure)
         written = f"Wrote {', '.join(sorted(file.name for file in stage.iterdir()))} to {folder}"
-        return "\n".join([*_summary(adata, key), written])
+        return "\n".join([*(line for mod in mods for line in summary(data, key, mod)), written])
 
 
-def _analyse(options: Namespace) -> AnnData:
-    adata, arguments = (
-        io.read(options.table, **given(options, READER)),
-        given(options, SHARED, METHODS[options.method].options()),
-    )
+def _read(options: Namespace) -> AnnData:
+    adata = io.read(options.table, **given(options, READER))
     if "metadata" not in options and adata.obs.columns.empty:
         raise ValueError("The table does not describe its samples. Name a file that does with --metadata.")
-    if options.aggregate is not None:
-        adata = pp.aggregate_taxa(adata, options.aggregate, layer=arguments.pop("layer", None))
-    getattr(tl, options.method)(adata, **arguments)
-    if options.null_check:
-        tl.null_check(adata, options.method, n_permutations=options.null_check, **given(options, ["rng", "n_jobs"]))
-    return adata
+    if options.aggregate is None:
+        return adata
+    return pp.aggregate_taxa(adata, options.aggregate, layer=vars(options).pop("layer", None))
+
+
+def _read_h5mu(options: Namespace) -> Container:
+    if options.table[1:] or given(options, READER) or options.aggregate is not None:
+        raise UsageError("An h5mu file is tested as it is, without other tables or options for reading.")
+    return import_extra("mudata", "mudata").read_h5mu(as_path(options.table[0], "path"))
+
+
+def _analyse(options: Namespace, data: Container, mods: list[Any]) -> Container:
+    getattr(tl, options.method)(data, **given(options, SHARED, METHODS[options.method].options()))
+    for mod in mods if options.null_check else ():
+        settings = given(options, ["rng", "n_jobs"])
+        tl.null_check(data, options.method, mod=mod, n_permutations=options.null_check, **settings)
+    return data
+
+
+def _draw(name: str, data: Container, key: str, mod: str | None) -> Any:
+    """The figure, or None if there is nothing to draw."""
+    if name == "reference_frame" and not modality(data, mod).var[f"{key}_frame"].any():
+        return None
+    if name == "trajectory":
+        best = by_evidence(get.results(data, key, mod=mod))["feature"].head(1)
+        return next((pl.trajectory(data, feature, key=key, mod=mod).figure for feature in best), None)
+    return getattr(pl, name)(data, key, mod=mod).figure
+
+
+def _suffixes(mods: list[Any]) -> list[str]:
+    if len(mods) == 1:
+        return [""]
+    plain = all(re.fullmatch(r"[\w-]+", mod) for mod in mods) and len({mod.lower() for mod in mods}) == len(mods)
+    return [f"_{mod if plain else number}" for number, mod in enumerate(mods, start=1)]
 
 
 def _plots(options: Namespace) -> list[str]:
-    return ["volcano", "forest", *METHODS[options.method].plots] + ["null_check"] * bool(options.null_check)
-
-
-def _write_table(adata: AnnData, key: str, file: Path) -> None:
-    """Contrast by contrast, the largest sure changes first, with their taxonomy."""
-    parts = [
-        pd.concat([ranked := by_evidence(table), table.drop(ranked.index)])
-        for _, table in get.results(adata, key).groupby("group", sort=False)
-    ]
-    table = pd.concat(parts).join(adata.var[[rank for rank in RANKS if rank in adata.var.columns]], on="feature")
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        table[name] = table[name].astype(object).map(_as_text, na_action="ignore")
-    table.to_csv(file, sep="\t", index=False, lineterminator="\n")
-
-
-def _as_text(value: object) -> str:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    text = str(value)
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
-
-
-def _summary(adata: AnnData, key: str) -> list[str]:
-    found = contrasts(adata, key, None, None)
-    entry = found[0].entry
-    adjusted = f", adjusted for {', '.join(entry['params']['covariates'])}" * bool(entry["params"]["covariates"])
-    place = "at" if entry["continuous"] else "in"
-    lines = [f"{key} on {sum(entry['group_sizes']):,} samples and {adata.n_vars:,} features{adjusted}"]
-    for contrast in found:
-        lines.append(f"{contrast.title}: {contrast.outcome}")
-        hits = contrast.results[contrast.results["significant"]].head(_LISTED)
-        names = feature_names(adata, hits["feature"].tolist(), None)
-        for name, (_, hit) in zip(names, hits.iterrows(), strict=True):
-            effect = (
-                f"{contrast.effect_name} {hit[contrast.effect_columns[0]]:+.3g}" + " per unit" * entry["continuous"]
-            )
-            lines.append(
-                f"  {name:{max(map(len, names))}}  higher {place} {hit['higher_in']}, {effect}, {evidence(hit)}"
-            )
-        if check := entry.get("null_check"):
-            runs = sum(run[contrast.index] > 0 for run in check["hits"])
-            lines.append(f"  With permuted labels, {runs} of {check['n_permutations']} runs had a hit.")
-    return lines
+    further = ["trajectory"] * ("interaction" in options) + ["null_check"] * bool(options.null_check)
+    return ["volcano", "forest", *METHODS[options.method].plots, *further]

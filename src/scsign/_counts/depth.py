@@ -57,14 +57,15 @@ def peers(depth: Floats, design: Design, position: Floats | None = None) -> Peer
     """A shallow sample has more zeros, which no division by its depth undoes.
 
     So each sample is thinned to its shallowest peer, which matches the groups' spread as well as their centre. For a
-    continuous exposure the linear trend of log depth is removed. What covariates explain is left alone. `position`
-    flags the level that is the upper end, by default the first but the reference.
+    continuous exposure the trend of log depth is removed. What covariates explain is left alone. The ends are those of
+    `position`, by default the tested column. What lies between them counts as a peer at both.
     """
     log_depth, position = np.log(depth), design.position if position is None else position
     trend, explained = split_trend(log_depth, design)
     if not design.grouped:
         ends = _ratios(trend[[position.argmin(), position.argmax()], None] - trend)
-        return Peers(ends, ends / 2)
+        straight = design.n_tested == 1 and not design.n_aligned
+        return Peers(ends if straight else np.tile(_ratios(trend.min() - trend), (2, 1)), ends / 2)
 
     log_depth = log_depth - explained
     groups = [design.codes == code for code in range(len(design.levels))]
@@ -73,10 +74,12 @@ def peers(depth: Floats, design: Design, position: Floats | None = None) -> Peer
         quantile[group] = (rankdata(log_depth[group].round(_DECIMALS)) - 0.5) / group.sum()
     found = Peers(np.full((2, design.n_samples), np.inf), np.zeros((2, design.n_samples)))
     for group in groups:
-        end = int(position[group][0] > position.min())
+        upper = (position[group][0] - position.min()) / np.ptp(position)
         relative = _ratios(_quantiles(log_depth[group], quantile) - log_depth)
-        found.shallowest[end] = np.minimum(found.shallowest[end], relative)
-        found.mean[end] += group.mean() * relative
+        for end, share in enumerate((1 - upper, upper)):
+            if share > 0:
+                found.shallowest[end] = np.minimum(found.shallowest[end], relative)
+                found.mean[end] += share * group.mean() * relative
     return found
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_array
 
+from scsign._counts.alignment import Alignment
 from scsign._kernels.log_counts import thinned_logs
 from scsign._kernels.thinning import MAX_POINTS
 from scsign._types import Floats
@@ -31,6 +32,13 @@ class Thinning:
 
     keep: Floats
     floor: int
+    alignment: Alignment | None = None
+
+    def by_feature(self, block: csc_array) -> Floats:
+        """Features by samples: that chance, once an interaction's main effects are undone too."""
+        if self.alignment is None:
+            return np.broadcast_to(self.keep, block.shape[::-1])
+        return self.keep * self.alignment.of_reads(block, self.keep, self.floor).keep
 
 
 def log_counts(block: csc_array, thinning: Thinning | None) -> LogCounts:
@@ -38,9 +46,8 @@ def log_counts(block: csc_array, thinning: Thinning | None) -> LogCounts:
     n_samples, n_features = block.shape
     if thinning is None:
         return LogCounts(block.log1p(), np.zeros(n_features), np.ones(n_features))
-    moments = np.empty((3, block.nnz))
-    thinned_logs(
-        block.data, thinning.keep[block.indices], thinning.floor, np.empty(MAX_POINTS), np.empty(MAX_POINTS), moments
-    )
-    values, noise, slope = (csc_array((row, block.indices, block.indptr), shape=block.shape) for row in moments)
+    moments = np.empty((4, block.nnz))
+    keep = thinning.by_feature(block)[np.repeat(np.arange(n_features), np.diff(block.indptr)), block.indices]
+    thinned_logs(block.data, keep, thinning.floor, np.empty(MAX_POINTS), np.empty(MAX_POINTS), moments)
+    values, noise, slope = (csc_array((row, block.indices, block.indptr), shape=block.shape) for row in moments[:3])
     return LogCounts(values, noise.sum(axis=0) / n_samples, slope.sum(axis=0) / n_samples)

@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from scsign._design.columns import labels
 from scsign._messages import either, listing, named, option
-from scsign._types import Container
+from scsign._types import Container, Modalities, as_list
 
 
 def is_mudata(data: object) -> bool:
@@ -20,17 +20,33 @@ def modality(data: Container, mod: str | None) -> AnnData:
     """The AnnData that holds the features."""
     if isinstance(data, AnnData):
         if mod is not None:
-            raise ValueError(f"mod={mod!r} picks a modality of a MuData, but this is an AnnData. Leave it out.")
+            raise ValueError(
+                f"{option('mod', mod)} picks a modality of a MuData, but this is an AnnData. Leave it out."
+            )
         return data
     if not is_mudata(data):
         raise TypeError(f"Expected an AnnData or a MuData, not a {type(data).__name__}. scsign.io.read makes one.")
+    if mod is not None and not isinstance(mod, str):
+        raise TypeError(f"mod takes the name of one modality here, not a {type(mod).__name__}.")
     if mod is None and len(data.mod) == 1:
         return next(iter(data.mod.values()))
     if mod is None:
-        raise ValueError(f"Pick one of the modalities {listing(data.mod, 20)}, as in mod={next(iter(data.mod))!r}.")
+        raise ValueError(
+            f"Pick one of the modalities {listing(data.mod, 20)}, as in {option('mod', next(iter(data.mod)))}."
+        )
     if mod not in data.mod:
-        raise KeyError(f"mod={mod!r} is not among the modalities {listing(data.mod, 20)}.")
+        raise KeyError(f"{option('mod', mod)} is not among the modalities {listing(data.mod, 20)}.")
     return data.mod[mod]
+
+
+def modality_names(data: Container, mod: Modalities) -> list[str | None]:
+    """One or several, all of which exist."""
+    names = [None] if mod is None else list(dict.fromkeys(as_list(mod)))
+    if not names:
+        raise ValueError(f"{named('mod')} must name at least one modality.")
+    for name in names:
+        modality(data, name)
+    return names
 
 
 def matrix(adata: AnnData, layer: str | None) -> Any:

@@ -2,10 +2,14 @@
 
 from typing import Any
 
+from scsign._design.kinds import GROUPS, NUMBER
+
 
 def migrated(entry: dict[str, Any]) -> dict[str, Any]:
     """The entry as the current format would hold it. `format_version` still says how it was saved."""
-    return _from_version_1(entry) if entry["format_version"] == 1 else entry
+    for step in (_from_version_1, _from_version_2)[entry["format_version"] - 1 :]:
+        entry = step(entry)
+    return entry
 
 
 def _from_version_1(entry: dict[str, Any]) -> dict[str, Any]:
@@ -15,3 +19,16 @@ def _from_version_1(entry: dict[str, Any]) -> dict[str, Any]:
         applied = params["frame"] == "stable" and not params["published"] and params["estimator"] != "marginal"
         params = {**params, "latent_factors": params["latent_factors"] and applied, "shift_sd": None}
     return {**entry, "params": params, "log_shares": []}
+
+
+def _from_version_2(entry: dict[str, Any]) -> dict[str, Any]:
+    """There were only levels against a reference, and numbers."""
+    unasked = {"interaction": None, "baseline": None, "trend": False, "pairwise": False, "curve": False}
+    return entry | {
+        "params": entry["params"] | unasked,
+        "design": NUMBER if entry["continuous"] else GROUPS,
+        "levels": None if entry["continuous"] else [entry["reference"], *entry["groups"]],
+        "references": [entry["reference"]] * len(entry["groups"]),
+        "visits": None,
+        "followed_to": None,
+    }

@@ -17,10 +17,12 @@ from scsign._data.container import check_unique_names, in_memory, matrix, modali
 from scsign._data.library_sizes import checked_library_size, totals, warn_of_doubtful_depth
 from scsign._data.witnesses import Witnesses
 from scsign._design.columns import Columns, is_missing
+from scsign._design.kinds import PLAIN
 from scsign._design.plan import Plan
-from scsign._design.question import ask
+from scsign._design.question import Question, ask
 from scsign._infer.study import Study
-from scsign._messages import either, listing, named, option, use_method
+from scsign._messages import either, listing, named, option, use_default, use_method
+from scsign._methods import METHODS
 from scsign._methods.base import Method
 from scsign._types import Container, Flags, as_list
 
@@ -53,7 +55,8 @@ def resolve(
     _check_container(adata)
     _check_numbers(arguments["min_prevalence"], n_jobs)
     columns = read_columns(data, mod, arguments, method.columns)
-    question = ask(columns, reference=arguments["reference"], groups=arguments["groups"])
+    question = ask(columns, arguments)
+    _check_design(method, question)
     left_out: dict[str, str] = {}
     reasons = {f"missing {column.name}": is_missing(column) for column in columns}
     concerned = question.concerns(columns) if earlier is None else earlier.samples
@@ -90,11 +93,12 @@ def resolve(
     )
     if compositional and scale != scales.RELATIVE:
         warn_of_doubtful_depth(adata, table, sizes, row_sums, plan.whole.design.codes)
+    subjects = as_list(arguments["subject"])
     params = {
         "groupby": arguments["groupby"],
         **question.params,
         "covariates": list(columns.terms),
-        "subject": arguments["subject"],
+        "subject": subjects if subjects[1:] else next(iter(subjects), None),
         "layer": layer,
         "min_prevalence": float(arguments["min_prevalence"]),
     }
@@ -103,11 +107,12 @@ def resolve(
 
 def read_columns(data: Container, mod: str | None, arguments: Mapping[str, Any], extra: Mapping[str, str]) -> Columns:
     """The columns that the shared arguments name, and those in `extra`, for all samples of the modality."""
-    subject = arguments["subject"]
+    visit = arguments["interaction"]
     return Columns(
         exposure=sample_column(data, mod, arguments["groupby"], "groupby"),
         terms={term: term_columns(data, mod, term, "covariates") for term in as_list(arguments["covariates"])},
-        subjects=[] if subject is None else [sample_column(data, mod, subject, "subject")],
+        subjects=[sample_column(data, mod, name, "subject") for name in as_list(arguments["subject"])],
+        visit=None if visit is None else sample_column(data, mod, visit, "interaction"),
         extra={argument: sample_column(data, mod, name, argument) for argument, name in extra.items()},
     )
 
@@ -130,6 +135,15 @@ def check_scale(profile: Profile, accepts: Collection[str], adata: AnnData, laye
     place = either("X", "The table") if layer is None else f"The layer {layer!r}"
     kind = "proportions or other relative abundances" if found == scales.RELATIVE else found
     raise ValueError(f"{place} holds {kind} ({profile.example}), but {problem}. {remedy}.")
+
+
+def _check_design(method: Method, question: Question) -> None:
+    for design, asked in question.needs.items():
+        if design not in method.designs:
+            able = [use_method(name) for name, other in METHODS.items() if design in other.designs]
+            raise ValueError(f"{method.name} cannot test with {asked}. Use {' or '.join(able)}.")
+        if method.published and design not in PLAIN:
+            raise ValueError(f"The published methods have nothing like {asked}. {use_default()}")
 
 
 def _check_container(adata: AnnData) -> None:

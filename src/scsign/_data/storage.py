@@ -17,13 +17,13 @@ from scsign._data.feature_columns import ENTERS_AS, LOG_SHARE
 from scsign._data.library_sizes import needs_writing, write_library_size
 from scsign._data.migration import migrated
 from scsign._data.resolve import Source
-from scsign._design.words import exposure_name
+from scsign._design.words import contrast_name, higher_in, record_design
 from scsign._infer.result import BELOW_FLOOR, FOLD_CHANGES, RARE, STATISTICS, Result
 from scsign._messages import listing, warn
 from scsign._methods.base import Method
 from scsign._types import Floats
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _SHARED_COLUMNS = (
     *("feature", "group", "reference", *STATISTICS, "significant", "higher_in"),
     *("prevalence_group", "prevalence_reference", "status", "contrast", *FOLD_CHANGES),
@@ -61,9 +61,7 @@ def store(source: Source, key: str, method: Method, result: Result) -> None:
         "effect": method.effect,
         "scale": counts.scale,
         "detection_floor": counts.reads.floor,
-        "continuous": study.question.levels is None,
-        "reference": design.levels[0],
-        "groups": list(design.levels[1:]),
+        **record_design(study.plan),
         "group_sizes": design.sizes,
         "curved_covariates": list(
             dict.fromkeys(term for own in study.plan.contrasts for term in own.design.curved_terms)
@@ -100,13 +98,6 @@ def store(source: Source, key: str, method: Method, result: Result) -> None:
         adata.layers[key] = layer
 
 
-def warn_of_left_out(left_out: Mapping[str, str]) -> None:
-    """Say which samples take no part, and why."""
-    for reason in dict.fromkeys(left_out.values()):
-        samples = [sample for sample, why in left_out.items() if why == reason]
-        warn(f"Left out {len(samples)} sample{'s' * (len(samples) > 1)} ({reason}): {listing(samples, 10)}.")
-
-
 def result_keys(adata: AnnData) -> list[str]:
     """The keys under which tests are stored."""
     return [key for key in adata.varm if _is_result(adata.uns.get(key))]
@@ -134,19 +125,15 @@ def load_results(adata: AnnData, key: str) -> pd.DataFrame:
     wide = in_memory(adata.varm[key]).reset_index(drop=True)
     stored = dict.fromkeys([*_SHARED_COLUMNS, *entry["columns"]])
     tables = []
-    for index, group in enumerate(entry["groups"]):
+    for index, (group, reference) in enumerate(zip(entry["groups"], entry["references"], strict=True)):
         # Columns that an earlier format lacks come out as NaN.
         table = wide.reindex(columns=[_column_name(name, index, len(entry["groups"])) for name in stored])
-        table = table.set_axis(list(stored), axis=1).assign(
-            feature=adata.var_names, group=group, reference=entry["reference"]
-        )
+        table = table.set_axis(list(stored), axis=1).assign(feature=adata.var_names, group=group, reference=reference)
         table["status"] = table["status"].astype(str)
-        table["higher_in"] = (
-            np.sign(table["estimate"]).map({1: group, -1: entry["reference"]}).astype(table["group"].dtype)
-        )
-        table["contrast"] = (
-            f"per unit of {exposure_name(entry)}" if entry["continuous"] else f"{group} vs {entry['reference']}"
-        )
+        table["higher_in"] = np.sign(table["estimate"]).map(higher_in(entry, index)).astype(table["group"].dtype)
+        table["contrast"] = contrast_name(entry, index)
+        if entry["visits"] is not None:
+            table.insert(len(_SHARED_COLUMNS), "visit", entry["followed_to"][index])
         tables.append(table)
     per_contrast = {_column_name(name, index, len(tables)) for name in stored for index in range(len(tables))}
     per_feature = wide[[name for name in wide.columns if name not in per_contrast]]

@@ -9,18 +9,18 @@ from anndata import AnnData
 
 from scsign._counts.matrices import open_table
 from scsign._counts.table import Table
-from scsign._data.container import in_memory, is_mudata, modality, sample_column
+from scsign._data.container import in_memory, is_mudata, modality, modality_names, sample_column
 from scsign._data.resolve import Earlier, resolve
 from scsign._data.storage import load_entry, plain, result_keys
 from scsign._data.tested_values import tested_matrix
-from scsign._design.columns import exposure_codes, is_missing
+from scsign._design.columns import exposure_codes, is_missing, subject_codes
 from scsign._infer.result import TESTED
 from scsign._infer.study import Study
 from scsign._messages import listing
 from scsign._methods import METHODS
 from scsign._methods.base import Method
 from scsign._methods.sign.frames import GIVEN
-from scsign._types import Container, Flags, Floats, Ints
+from scsign._types import Container, Flags, Floats, Ints, Modalities, as_list
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,7 @@ class StoredTest:
         adata = modality(data, mod)
         entry = load_entry(adata, key)
         exposure = _exposure(data, mod, key, entry)
-        levels = (entry["reference"], *entry["groups"])
-        compared = ~is_missing(exposure) if entry["continuous"] else exposure_codes(exposure, levels) >= 0
+        compared = ~is_missing(exposure) if entry["continuous"] else exposure_codes(exposure, entry["levels"]) >= 0
         rows = np.flatnonzero(compared & ~adata.obs_names.isin(entry["left_out"]["samples"]))
         if not len(rows):
             raise ValueError(f"No sample of {key!r} is left, or {exposure.name!r} was relabelled. Run the test again.")
@@ -59,8 +58,8 @@ class StoredTest:
 
     @property
     def levels(self) -> tuple[str, ...] | None:
-        """The reference first. None for a continuous exposure."""
-        return None if self.entry["continuous"] else (self.entry["reference"], *self.entry["groups"])
+        """Those that took part, any reference first. None for a continuous exposure."""
+        return None if self.entry["continuous"] else tuple(self.entry["levels"])
 
     @property
     def exposure(self) -> pd.Series:
@@ -69,6 +68,11 @@ class StoredTest:
     def column(self, name: str, argument: str) -> pd.Series:
         """A column of obs, for the samples that took part."""
         return sample_column(self.data, self.mod, name, argument).iloc[self.rows]
+
+    def subjects(self) -> pd.Series | None:
+        """A code for each sample's innermost unit."""
+        nesting = subject_codes([self.column(name, "subject") for name in as_list(self.params["subject"])])
+        return pd.Series(nesting[-1], index=self.adata.obs_names[self.rows]) if nesting else None
 
     def matrix(self) -> Any:
         """The values that were tested, wherever the object now holds them."""
@@ -108,10 +112,10 @@ class StoredFrame:
     candidates: Flags
 
 
-def tested_modalities(data: Container, key: str, mod: str | None) -> list[str | None]:
+def tested_modalities(data: Container, key: str, mod: Modalities) -> list[str | None]:
     """`mod` or, for a MuData without it, every modality that holds `key`."""
     if mod is not None or not is_mudata(data):
-        return [mod]
+        return modality_names(data, mod)
     if holders := [name for name, adata in data.mod.items() if key in result_keys(adata)]:
         return holders
     stored = dict.fromkeys(key for adata in data.mod.values() for key in result_keys(adata))

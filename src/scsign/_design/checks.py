@@ -3,6 +3,7 @@
 import numpy as np
 
 from scsign._design.design import Design
+from scsign._design.hypotheses import Hypothesis
 from scsign._design.linear import independent_columns
 from scsign._messages import listing, named, option
 from scsign._types import Floats
@@ -17,15 +18,17 @@ def check_sizes(design: Design, name: str) -> None:
         size = members.sum() if design.subjects is None else len(np.unique(design.subjects[members]))
         if size < MIN_GROUP_SIZE:
             kind = "sample" if design.subjects is None else "subject"
+            remedy = "Drop those samples" if design.n_aligned else f"Leave it out with {option('groups')}"
             raise ValueError(
                 f"The group {level!r} of {name!r} has {size} usable {kind}{'' if size == 1 else 's'}, and a test needs "
-                f"at least {MIN_GROUP_SIZE}. Leave it out with {option('groups')}, or merge it with another."
+                f"at least {MIN_GROUP_SIZE}. {remedy}, or merge it with another."
             )
 
 
-def check_estimable(design: Design, name: str) -> None:
+def check_estimable(hypothesis: Hypothesis, name: str) -> None:
     """Refuse covariates that use up the samples, or that the exposure cannot be told apart from."""
-    terms = list(dict.fromkeys(design.covariate_terms))
+    design = hypothesis.design
+    terms = list(dict.fromkeys(design.covariate_terms[design.n_aligned :]))
     if design.n_samples < design.covariates.shape[1] + 4 and terms:
         raise ValueError(
             f"The covariates {listing(terms)} take {design.covariates.shape[1]} columns, too many for the "
@@ -34,13 +37,13 @@ def check_estimable(design: Design, name: str) -> None:
 
     def hides_exposure(columns: Floats) -> bool:
         both = np.column_stack([columns, design.exposure])
-        return not independent_columns(both - both.mean(axis=0))[-1]
+        return not independent_columns(both - both.mean(axis=0))[-design.n_tested :].all()
 
     if hides_exposure(design.covariates):
         owner = np.array(design.covariate_terms)
         culprits = [term for term in terms if hides_exposure(design.covariates[:, owner == term])] or terms
         raise ValueError(
             f"The covariate {listing(culprits)} is confounded with {name!r}: it fully determines "
-            f"{design.levels[1]!r} against {design.levels[0]!r}, so their effects cannot be told apart. Drop it from "
+            f"{hypothesis.title}, so their effects cannot be told apart. Drop it from "
             f"{named('covariates')}; if it names subjects with repeated samples, pass it as {option('subject')}."
         )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype, is_timedelta64_dtype
 
-from scsign._messages import either, listing, warn
+from scsign._messages import either, listing, named, option, warn
 from scsign._types import Flags, Floats, Ints
 
 
@@ -19,12 +19,16 @@ class Columns:
     terms: dict[str, list[pd.Series]]
     """Each covariate's column, or the columns of its interaction."""
     subjects: list[pd.Series]
+    """Outermost first."""
+    visit: pd.Series | None
+    """The column of an interaction."""
     extra: dict[str, pd.Series]
     """Those that a method's own options name, by option."""
 
     @property
     def modelled(self) -> list[pd.Series]:
-        return [self.exposure, *(column for columns in self.terms.values() for column in columns)]
+        visits = [] if self.visit is None else [self.visit]
+        return [self.exposure, *visits, *(column for columns in self.terms.values() for column in columns)]
 
     def __iter__(self) -> Iterator[pd.Series]:
         return iter([*self.modelled, *self.subjects, *self.extra.values()])
@@ -34,6 +38,7 @@ class Columns:
             self.exposure.iloc[samples],
             {term: [column.iloc[samples] for column in columns] for term, columns in self.terms.items()},
             [column.iloc[samples] for column in self.subjects],
+            None if self.visit is None else self.visit.iloc[samples],
             {name: column.iloc[samples] for name, column in self.extra.items()},
         )
 
@@ -67,9 +72,22 @@ def exposure_codes(exposure: pd.Series, levels: tuple[str, ...]) -> Ints:
     return pd.Index(levels, dtype=object).get_indexer(labels(exposure))
 
 
-def subject_codes(subjects: list[pd.Series]) -> Ints | None:
-    """Codes from 0."""
-    return pd.factorize(labels(subjects[0]), sort=True)[0] if subjects else None
+def subject_codes(subjects: list[pd.Series]) -> list[Ints]:
+    """Codes from 0 for each level of nesting. An inner name need be unique only within the units around it."""
+    nested: list[Ints] = []
+    for depth, column in enumerate(subjects):
+        codes = pd.factorize(labels(column), sort=True)[0]
+        if nested:
+            n_names, codes = codes.max() + 1, np.unique(nested[-1] * len(codes) + codes, return_inverse=True)[1]
+            if codes.max() == nested[-1].max() and 1 < n_names <= codes.max():
+                names = [str(own.name) for own in subjects]
+                names[depth - 1 : depth + 1] = names[depth], names[depth - 1]
+                raise ValueError(
+                    f"{named('subject')} lists the outermost units first, but each {names[depth]!r} lies within one "
+                    f"{names[depth - 1]!r}. Write {option('subject', names)}."
+                )
+        nested.append(codes)
+    return nested
 
 
 def halves(exposure: pd.Series) -> Ints:

@@ -23,7 +23,7 @@ def _term_matrix(term: str, columns: list[pd.Series], exposure: str) -> Floats:
     if any(column.name == exposure for column in columns):
         raise ValueError(
             f"{named('covariates')}: {term!r} holds the tested column {exposure!r}. Drop it. To see how the effect "
-            f"varies with another column, test the combined levels, as in {option('groupby', exposure + ':other')}."
+            f"varies with another column, name that in {option('interaction')}."
         )
     coded = [_coded(column) for column in columns]
     products = []

@@ -1,10 +1,9 @@
 """What is compared, and what is adjusted for, as arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
@@ -30,11 +29,18 @@ class Design:
     covariate_terms: tuple[str, ...] = ()
     """The covariate that each of those belongs to."""
     subjects: Ints | None = None
-    """Codes from 0, if samples are paired or repeated."""
+    """Codes from 0, if samples are paired or repeated. These units are independent."""
+    inner: tuple[Ints, ...] = ()
+    """The codes of any units that are nested in those, outermost first."""
     span: float = 1.0
     """The step in the exposure that is like that between two equal groups: two standard deviations of a number."""
     curved_terms: tuple[str, ...] = ()
     """The covariates that were given a curve as well as a line."""
+    n_aligned: int = 0
+    """So many of the first covariates are main effects, whose product is tested. Each runs from -1/2 to 1/2.
+
+    Neither ranks nor logs of counts are linear in them, so they are matched like depth, and not only adjusted for.
+    """
 
     @classmethod
     def of_levels(cls, levels: tuple[str, ...], codes: Ints) -> "Design":
@@ -73,9 +79,23 @@ class Design:
         return self.flags if self.grouped and self.n_tested > 1 else self.exposure
 
     @property
+    def main_effects(self) -> Floats:
+        return self.covariates[:, : self.n_aligned]
+
+    @property
+    def nesting(self) -> list[Ints]:
+        """The codes of all units, outermost first."""
+        return [] if self.subjects is None else [self.subjects, *self.inner]
+
+    @property
+    def positions(self) -> Floats:
+        """The tested columns, centred and in steps of `span`. A shift acts along one of these."""
+        return (self.exposure - self.exposure.mean(axis=0)) / self.span
+
+    @property
     def position(self) -> Floats:
-        """The one tested column, centred and in steps of `span`. A shift between the groups acts along it."""
-        return (self.exposure[:, 0] - self.exposure[:, 0].mean()) / self.span
+        """The same, if one column is tested."""
+        return self.positions[:, 0]
 
     @property
     def matrix(self) -> Floats:
@@ -84,8 +104,13 @@ class Design:
 
     def reordered(self, order: Ints) -> "Design":
         """The same design with its samples in another order."""
-        arrays: dict[str, Any] = {name: getattr(self, name) for name in ("codes", "exposure", "covariates", "subjects")}
-        return replace(self, **{name: values[order] for name, values in arrays.items() if values is not None})
+        moved = replace(self, codes=self.codes[order], exposure=self.exposure[order], covariates=self.covariates[order])
+        return moved.within([codes[order] for codes in self.nesting])
+
+    def within(self, nesting: Sequence[Ints]) -> "Design":
+        """With these units, outermost first. Their codes may have gaps."""
+        dense = [np.unique(codes, return_inverse=True)[1] for codes in nesting]
+        return replace(self, subjects=dense[0] if dense else None, inner=tuple(dense[1:]))
 
     def adjusted(self, covariates: Floats, terms: tuple[str, ...]) -> "Design":
         """With more nuisance columns, less those that are constant or repeat others."""
@@ -115,10 +140,10 @@ def level_effects(differences: Mapping[tuple[int, int], float], sizes: Ints) -> 
 
 
 def split_trend(values: Floats, design: Design) -> tuple[Floats, Floats]:
-    """The parts of `values` that least squares gives to the exposure and to the covariates, each with mean zero."""
+    """The parts of `values` that least squares gives to the exposure with any main effects, and to the covariates."""
     matrix = design.matrix[:, 1:]
     matrix -= matrix.mean(axis=0)
     matrix /= np.linalg.norm(matrix, axis=0)
     slopes = np.linalg.lstsq(matrix, values - values.mean(), rcond=None)[0]
-    tested = design.n_tested
+    tested = design.n_tested + design.n_aligned
     return matrix[:, :tested] @ slopes[:tested], matrix[:, tested:] @ slopes[tested:]

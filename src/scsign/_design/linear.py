@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scsign._types import Flags, Floats
+from scsign._types import Flags, Floats, Ints
 
 _COLLINEAR = 1e-9
 
@@ -24,6 +24,19 @@ def independent_columns(matrix: Floats, *, scale: Floats | None = None) -> Flags
 def orthonormal_basis(matrix: Floats) -> Floats:
     """Orthonormal columns with the same span."""
     return np.linalg.qr(matrix[:, independent_columns(matrix)])[0]
+
+
+def unit_means(values: Floats, units: Ints) -> Floats:
+    """For each row of a matrix, the mean over the rows of its unit."""
+    sums = np.zeros((units.max() + 1, values.shape[1]))
+    np.add.at(sums, units, values)
+    return sums[units] / np.bincount(units)[units, None]
+
+
+def deviations(values: Floats, units: Ints) -> Floats:
+    """Each row less its unit's mean, and exactly 0 where that is rounding."""
+    found = values - unit_means(values, units)
+    return np.where(np.abs(found) > 1e-12 * np.abs(values).max(axis=0), found, 0.0)
 
 
 def residualize(values: Floats, basis: Floats) -> Floats:

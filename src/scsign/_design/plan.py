@@ -1,37 +1,18 @@
 """The hypotheses that answer a question on some samples."""
 
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
-
-import numpy as np
-import pandas as pd
+from itertools import combinations
 
 from scsign._design.checks import check_estimable, check_sizes
-from scsign._design.columns import Columns, exposure_codes, fenced, halves, numbers, subject_codes
+from scsign._design.columns import Columns, subject_codes
 from scsign._design.covariates import code_covariates
-from scsign._design.design import Design
+from scsign._design.hypotheses import BUILDERS, Hypothesis, against_first, column_design, on_all_samples, pair
+from scsign._design.interaction import cross, effects_on_change
+from scsign._design.kinds import CURVE, GROUPS, PAIRWISE, REST
 from scsign._design.question import Question
-from scsign._types import Flags, Ints
-
-
-@dataclass(frozen=True, eq=False)
-class Hypothesis:
-    """That the tested columns of `design` have no effect in some samples."""
-
-    samples: Flags
-    """Over the study. The design has a row for each that is flagged."""
-    design: Design
-    group: str
-    reference: str
-    sides: Ints
-    """For each cell of the design: 1 if it counts to `group`, 0 to `reference`."""
-    pair: tuple[int, int] | None = None
-    """The codes of the two levels, if it compares no more than those."""
-
-    @property
-    def sizes(self) -> Ints:
-        """The number of samples in the reference and in the group."""
-        return np.array([self.design.sizes[self.sides == side].sum() for side in (0, 1)])
 
 
 class Plan:
@@ -44,10 +25,15 @@ class Plan:
         self.question, self.columns = question, columns
         self._guarded, self._name = guarded, str(columns.exposure.name)
         self._covariates, self._terms = code_covariates(columns)
-        self._subjects = subject_codes(columns.subjects)
-        self._bare = _exposure_design(columns.exposure, question.levels, guarded=guarded)
-        check_sizes(replace(self._bare, subjects=self._subjects), self._name)
-        self.contrasts = [self.pair(0, code, checked=True) for code in range(1, len(self._bare.levels))]
+        self._nesting = subject_codes(columns.subjects)
+        self._bare = column_design(columns.exposure, question.levels, guarded=guarded and question.kind != CURVE)
+        if question.kind != REST:
+            check_sizes(self._bare.within(self._nesting), self._name)
+        self._visits = []
+        if columns.visit is not None:
+            self._visits = against_first(column_design(columns.visit, question.visits, guarded=guarded))
+        hypotheses = self._crossed(BUILDERS[question.kind](self._bare, question))
+        self.contrasts = [self._complete(own, checked=True) for own in hypotheses]
         """One for each block of rows in the result."""
 
     def on(self, columns: Columns) -> "Plan":
@@ -55,42 +41,54 @@ class Plan:
         return Plan(self.question, columns, guarded=self._guarded)
 
     @property
+    def families(self) -> list[list[int]]:
+        """The contrasts that are corrected together."""
+        indices = list(range(len(self.contrasts)))
+        return [indices] if self.question.kind == PAIRWISE else [[index] for index in indices]
+
+    @property
     def joint(self) -> bool:
-        """Whether the levels are also tested all at once."""
-        return self._bare.n_tested > 1
+        """Whether the levels are also tested all at once, in one model."""
+        return self.question.kind in (GROUPS, PAIRWISE) and self._bare.n_tested > 1 and not self._visits
 
     @cached_property
     def whole(self) -> Hypothesis:
-        """All levels at once."""
-        if not self.joint:
+        """All samples by the levels of the tested column, or along its values."""
+        if self.contrasts[0].pair is not None and len(self._bare.levels) == 2:
             return self.contrasts[0]
-        everyone, levels = np.ones(self._bare.n_samples, dtype=bool), self._bare.levels
-        return Hypothesis(everyone, self._complete(self._bare, everyone), "", levels[0], np.arange(len(levels)))
+        return self._complete(on_all_samples(self._bare))
 
-    def pair(self, low: int, high: int, *, checked: bool = False) -> Hypothesis:
-        """Two levels, as if there were no others."""
-        bare = self._bare
-        samples = (bare.codes == low) | (bare.codes == high)
-        if self.joint:
-            bare = Design.of_levels((bare.levels[low], bare.levels[high]), (bare.codes[samples] == high).astype(int))
-        design = self._complete(bare, samples, checked=checked)
-        return Hypothesis(samples, design, bare.levels[1], bare.levels[0], np.arange(2), (low, high))
+    def pair(self, low: int, high: int) -> Hypothesis:
+        """Two levels, whether or not they can be compared."""
+        return self._complete(pair(self._bare, low, high))
 
-    def _complete(self, bare: Design, samples: Flags, *, checked: bool = False) -> Design:
-        """Add the subjects and the covariates of some samples to their tested columns."""
-        subjects = None if self._subjects is None else np.unique(self._subjects[samples], return_inverse=True)[1]
-        straight = replace(bare, subjects=subjects).adjusted(self._covariates[samples], self._terms)
+    def without_reference(self) -> list["Plan"]:
+        """A plan for each contrast between two levels that are both compared only with the reference."""
+        plans = []
+        for codes in combinations(range(1, len(self._bare.levels)) if self.question.kind == GROUPS else (), 2):
+            for hypothesis in self._crossed([pair(self._bare, *codes)]):
+                with suppress(ValueError):  # they may be too small, or confounded
+                    plan = copy(self)
+                    plan.contrasts, plan.whole = [self._complete(hypothesis, checked=True)], self.whole
+                    plans.append(plan)
+        return plans
+
+    def _crossed(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+        if self.columns.visit is None:
+            return hypotheses
+        names = self._name, str(self.columns.visit.name)
+        return [cross(arms, visits, names, self._nesting) for arms in hypotheses for visits in self._visits]
+
+    def _complete(self, bare: Hypothesis, *, checked: bool = False) -> Hypothesis:
+        """Add the subjects and the covariates."""
+        design = bare.design.within([codes[bare.samples] for codes in self._nesting])
         if checked:
-            check_estimable(straight, self._name)
-        design = straight.curved() if self._guarded and self._terms else straight
-        if checked and design is not straight:
-            check_estimable(design, self._name)
-        return design
-
-
-def _exposure_design(exposure: pd.Series, levels: tuple[str, ...] | None, *, guarded: bool) -> Design:
-    if levels is not None:
-        return Design.of_levels(levels, exposure_codes(exposure, levels))
-    values = fenced(exposure) if guarded else numbers(exposure)
-    design = Design.of_levels((f"lower {exposure.name}", f"higher {exposure.name}"), halves(exposure))
-    return replace(design, exposure=values[:, None], span=2 * float(values.std()))
+            check_sizes(design, self._name)
+        covariates = self._covariates[bare.samples]
+        straight = design.adjusted(covariates, self._terms)
+        if design.n_aligned:
+            straight = straight.adjusted(*effects_on_change(design, covariates, self._terms))
+        design = straight.curved() if self._guarded and straight.covariates.size else straight
+        for own in (straight, design)[: 1 + (design is not straight)] if checked else ():
+            check_estimable(replace(bare, design=own), self._name)
+        return replace(bare, design=design)

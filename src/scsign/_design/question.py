@@ -1,23 +1,20 @@
 """What a call asks, once its arguments have met the columns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from scsign._design.columns import (
     Columns,
     exposure_codes,
     is_missing,
-    is_number,
-    label,
     levels_of,
-    refuse_numbers_as_text,
 )
-from scsign._design.kinds import GROUPS, NUMBER
-from scsign._messages import listing, named, option
+from scsign._design.kinds import CURVE, GROUPS, INTERACTION, NUMBER, PAIRWISE, REST, TREND
+from scsign._design.levels import CHOOSERS, choose_visits
+from scsign._messages import joined, named, option
 from scsign._types import Flags, as_list
 
 
@@ -28,8 +25,21 @@ class Question:
     kind: str
     levels: tuple[str, ...] | None
     """Those that take part, the reference first. None for a number."""
+    visits: tuple[str, ...] | None
+    """Those of an interaction, the baseline first. None for a number."""
     params: dict[str, Any]
     """The arguments that ask it again."""
+
+    @property
+    def crossed(self) -> bool:
+        return self.params["interaction"] is not None
+
+    @property
+    def needs(self) -> dict[str, str]:
+        """The designs that a method must take, each with the argument that asked for it."""
+        asked = {GROUPS: option("reference"), NUMBER: "a number", REST: option("reference", "rest")}
+        needs = {self.kind: asked.get(self.kind) or option(self.kind, True)}
+        return needs | ({INTERACTION: option("interaction")} if self.crossed else {})
 
     def concerns(self, columns: Columns) -> Flags:
         """Flag the samples that take part, and those that might but for a missing value."""
@@ -38,41 +48,28 @@ class Question:
         return (exposure_codes(columns.exposure, self.levels) >= 0) | is_missing(columns.exposure)
 
 
-def ask(columns: Columns, *, reference: object, groups: Sequence[object] | None) -> Question:
+def ask(columns: Columns, arguments: Mapping[str, Any]) -> Question:
     """Check the arguments that say what is compared, and fill in their defaults."""
-    levels = choose_levels(columns.exposure, reference, None if groups is None else as_list(groups))
-    if levels is None:
-        return Question(NUMBER, None, {"reference": None, "groups": None})
-    return Question(GROUPS, levels, {"reference": levels[0], "groups": list(levels[1:])})
+    exposure, reference = columns.exposure, arguments["reference"]
+    groups = None if arguments["groups"] is None else as_list(arguments["groups"])
+    asked = {kind: option(kind, True) for kind in (PAIRWISE, TREND, CURVE) if arguments[kind]}
+    if isinstance(reference, str) and reference == REST and REST not in levels_of(exposure):
+        asked[REST], reference = option("reference", REST), None
+    if len(asked) > 1:
+        raise ValueError(f"{joined(list(asked.values()))} ask different questions. Run them one at a time.")
+    kind = next(iter(asked), GROUPS)
+    levels, settled = CHOOSERS[kind](exposure, reference, groups)
+    params = {"reference": None, "groups": None} | settled | {name: name == kind for name in (TREND, PAIRWISE, CURVE)}
+    question = Question(NUMBER if kind == GROUPS and levels is None else kind, levels, None, params)
 
-
-def choose_levels(exposure: pd.Series, reference: object, groups: Sequence[object] | None) -> tuple[str, ...] | None:
-    """The reference and the levels compared with it, or None for a continuous exposure."""
-    name = exposure.name
-    if reference is None and groups is None:
-        if is_number(exposure) and exposure.nunique() > 2:
-            return None
-        refuse_numbers_as_text(exposure)
-    present = levels_of(exposure)
-    wanted = [label(group) for group in groups or ()]
-    for argument, level in [("reference", reference), *(("groups", group) for group in wanted)]:
-        if level is not None and label(level) not in present:
-            raise ValueError(
-                f"{named(argument)}: {name!r} has no level {level!r}. Its levels are {listing(present, 20)}."
-            )
-    if len(present) < 2:
-        raise ValueError(f"{name!r} has nothing to compare: its levels are {listing(present) or 'all missing'}.")
-    if reference is None:
-        others = [level for level in present if level not in wanted] or present
-        if len(present) > 2 and (not wanted or len(others) > 1):
-            raise ValueError(
-                f"{name!r} has the levels {listing(present, 20)}. Name the baseline, as in "
-                f"{option('reference', others[0])}."
-            )
-        reference = others[0]
-    compared = [level for level in dict.fromkeys(present if groups is None else wanted) if level != label(reference)]
-    if not compared:
-        raise ValueError(
-            f"{named('groups')} must name a level of {name!r} other than the reference {label(reference)!r}."
-        )
-    return label(reference), *compared
+    if columns.visit is None:
+        if arguments["baseline"] is not None:
+            raise ValueError(f"{named('baseline')} is a level of the column in {option('interaction')}. Name that too.")
+        return replace(question, params=params | {"interaction": None, "baseline": None})
+    if kind == CURVE:
+        raise ValueError(f"{option(CURVE, True)} cannot go with {option('interaction')}. Cut the number into levels.")
+    if columns.visit.name == exposure.name:
+        raise ValueError(f"{named('interaction')} must name a second column, such as the visit, not {exposure.name!r}.")
+    visits = choose_visits(columns.visit[question.concerns(columns)], arguments["baseline"])
+    crossing = {"interaction": arguments["interaction"], "baseline": visits and visits[0]}
+    return replace(question, visits=visits, params=params | crossing)

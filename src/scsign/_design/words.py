@@ -1,41 +1,147 @@
-"""A stored test's design in words."""
+"""A design as it is stored, and in words."""
 
+from typing import TYPE_CHECKING
+
+from scsign._design.kinds import CURVE, GROUPS, NUMBER, PAIRWISE, REST, TREND
 from scsign._messages import counted, joined
-from scsign._types import Entry
+from scsign._types import Entry, as_list
+
+if TYPE_CHECKING:
+    from scsign._design.plan import Plan
 
 
-def exposure_name(entry: Entry) -> str:
-    """The tested column, in the form in which it entered."""
-    name = entry["params"]["groupby"]
+def record_design(plan: "Plan") -> Entry:
+    """The part of a stored entry that the other functions here read."""
+    question, references = plan.question, [own.reference for own in plan.contrasts]
+    return {
+        "design": question.kind,
+        "continuous": question.levels is None,
+        "levels": question.levels and list(question.levels),
+        "reference": None if question.kind == PAIRWISE else references[0],
+        "groups": [own.group for own in plan.contrasts],
+        "references": references,
+        "visits": question.visits and list(question.visits),
+        "followed_to": question.visits and [own.visit for own in plan.contrasts],
+    }
+
+
+def exposure_name(entry: Entry, argument: str = "groupby") -> str:
+    """The tested column, or that of an interaction, in the form in which it entered."""
+    name = entry["params"][argument]
     return f"log2 share of {name}" if name in entry["log_shares"] else name
+
+
+def slope(entry: Entry) -> str:
+    """What the effect of a tested column is per, unless it lies between two groups."""
+    name = exposure_name(entry)
+    return {NUMBER: f"per unit of {name}", TREND: f"per step of {name}", CURVE: f"curve over {name}"}.get(
+        entry["design"], ""
+    )
+
+
+def change(entry: Entry, index: int) -> str:
+    """The change that a contrast of an interaction compares; empty for any other."""
+    if entry["params"]["interaction"] is None:
+        return ""
+    name = exposure_name(entry, "interaction")
+    if entry["visits"] is None:
+        return f"change per unit of {name}"
+    return f"change over {name} from {entry['visits'][0]} to {entry['followed_to'][index]}"
+
+
+def contrast_name(entry: Entry, index: int) -> str:
+    """What was compared."""
+    compared = slope(entry) or f"{entry['groups'][index]} vs {entry['references'][index]}"
+    compared += f" ({' < '.join(entry['levels'])})" if entry["design"] == TREND else ""
+    return ", ".join(filter(None, [compared, change(entry, index)]))
+
+
+def contrast_labels(entry: Entry) -> list[str]:
+    """A few words for each contrast, which tell it from the others."""
+    labels, references = entry["groups"], entry["references"]
+    if len(set(references)) > 1:
+        labels = [f"{group} vs {reference}" for group, reference in zip(labels, references, strict=True)]
+    if entry["visits"] is not None and len(entry["visits"]) > 2:
+        labels = [f"{label} at {visit}" for label, visit in zip(labels, entry["followed_to"], strict=True)]
+    return list(labels)
+
+
+def is_directed(entry: Entry) -> bool:
+    """Whether an effect has a sign."""
+    return bool(entry["design"] != CURVE)
+
+
+def higher_in(entry: Entry, index: int) -> dict[int, str]:
+    """The level that each sign of an effect points to."""
+    return {1: entry["groups"][index], -1: entry["references"][index]} if is_directed(entry) else {}
+
+
+def matched_across(entry: Entry) -> str:
+    """Where depth was made equal."""
+    params = entry["params"]
+    if params["interaction"] is not None:
+        return f"across {params['groupby']} and {params['interaction']}"
+    return f"along {params['groupby']}" if entry["continuous"] else "between the groups"
+
+
+def corrected_over(entry: Entry) -> str:
+    """What follows "the tested features"."""
+    if len(entry["groups"]) == 1:
+        return ""
+    return " of all contrasts together" if entry["design"] == PAIRWISE else " of each contrast"
 
 
 def describe_design(entry: Entry) -> list[str]:
     """The sentences of a methods paragraph that say what was compared, and in which samples."""
-    params, sizes = entry["params"], entry["group_sizes"]
-    if entry["continuous"]:
-        name = "the " * (params["groupby"] in entry["log_shares"]) + exposure_name(entry)
-        design = f"We tested {name} as a continuous exposure in {sum(sizes)} samples"
-    else:
-        groups = joined([f"{group} (n = {size})" for group, size in zip(entry["groups"], sizes[1:], strict=True)])
-        design = f"Samples were grouped by {params['groupby']}, and we compared {groups}"
-        design += f"{' each' if len(sizes) > 2 else ''} with {entry['reference']} (n = {sizes[0]})"
-    if params["covariates"]:
-        design += f", adjusting for {joined(params['covariates'])}"
-    sentences = [design + "."]
+    params, subjects = entry["params"], as_list(entry["params"]["subject"])
+    adjusted = f", adjusting for {joined(params['covariates'])}" if params["covariates"] else ""
+    sentences = [f"{_comparison(entry)}{adjusted}.", *_interaction(entry)]
     if entry["log_shares"]:
         names = joined(entry["log_shares"])
         sentences.append(f"We took {names} as a log2 share of the library, with zeros at half the smallest share.")
     if entry["curved_covariates"]:
         sentences.append(f"The adjustment for {joined(entry['curved_covariates'])} included a polynomial in its ranks.")
-    if params["subject"] is not None:
+    if subjects:
+        nested = f", with {joined(subjects[1:])} nested in them" * bool(subjects[1:])
         sentences.append(
-            f"The samples came from {entry['n_subjects']} subjects ({params['subject']}), which were taken as the "
-            "independent units."
+            f"The samples came from {entry['n_subjects']} subjects ({subjects[0]}), which were taken as the "
+            f"independent units{nested}."
         )
     if reasons := entry["left_out"]["reasons"]:
         counts = "; ".join(f"{reason}: {reasons.count(reason)}" for reason in dict.fromkeys(reasons))
         sentences.append(f"We left out {counted(len(reasons), 'further sample')} ({counts}).")
-    if entry["continuous"] and not params["published"]:
+    if entry["design"] == NUMBER and not params["published"]:
         sentences.append("Any exposure beyond Tukey's outer fences was set to them.")
+    return sentences
+
+
+def _comparison(entry: Entry) -> str:
+    design, name, sizes = entry["design"], entry["params"]["groupby"], entry["group_sizes"]
+    if entry["continuous"]:
+        form = "as a continuous exposure" if design == NUMBER else "as a cubic polynomial in its ranks"
+        return (
+            f"We tested {'the ' * (name in entry['log_shares'])}{exposure_name(entry)} {form} in {sum(sizes)} samples"
+        )
+    levels = [f"{level} (n = {size})" for level, size in zip(entry["levels"], sizes, strict=True)]
+    chosen = [own for own, level in zip(levels, entry["levels"], strict=True) if level in entry["groups"]]
+    compared = {
+        GROUPS: f"compared {joined(levels[1:])}{' each' * bool(levels[2:])} with {levels[0]}",
+        PAIRWISE: f"compared every pair of {joined(levels)}",
+        REST: f"compared {joined(chosen)}{' each' * bool(chosen[1:])} with all others of the {sum(sizes)} samples",
+        TREND: f"tested for a trend in equal steps over {joined(levels)}",
+    }
+    return f"Samples were grouped by {name}, and we {compared[design]}"
+
+
+def _interaction(entry: Entry) -> list[str]:
+    if (name := entry["params"]["interaction"]) is None:
+        return []
+    visits = entry["visits"]
+    over = f"per unit of {name}" if visits is None else f"over {name} from {visits[0]} to {joined(visits[1:])}"
+    sentences = [
+        f"What we compared was the fold change {over}, that is, the interaction. Each feature's two main effects were "
+        "first undone, so that they could not pass for one."
+    ]
+    if entry["params"]["covariates"] and entry["params"]["subject"] is not None:
+        sentences.append("Covariates that were constant within subjects were allowed to alter the change.")
     return sentences

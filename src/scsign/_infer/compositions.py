@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scsign._counts.alignment import Alignment
 from scsign._counts.depth import keep_rates
 from scsign._counts.log_counts import Thinning
 from scsign._counts.table import Table
@@ -51,7 +52,8 @@ class Part:
             log_shift = moved[0, 1] * design.position
         else:
             log_shift = level_effects(moved, design.sizes)[design.codes]
-        return Thinning(keep_rates(counts.library_size * np.exp(log_shift), design), counts.reads.floor)
+        keep = keep_rates(counts.library_size * np.exp(log_shift), design)
+        return Thinning(keep, counts.reads.floor, Alignment.of(design))
 
     @property
     def doubts(self) -> Floats:

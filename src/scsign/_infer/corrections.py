@@ -46,6 +46,13 @@ def count_rejections(statistics: Floats, critical: Floats, correction: str) -> I
     return np.where(passes.any(axis=-1), len(critical) - passes[..., ::-1].argmax(axis=-1), 0)
 
 
+def simes(pvalues: Floats) -> Floats:
+    """By column: the p-value for any effect among its rows, which may be positively correlated. NaN is no test."""
+    known = ~np.isnan(pvalues)
+    scaled = np.sort(pvalues, axis=0) * known.sum(axis=0) / np.arange(1, len(pvalues) + 1)[:, None]
+    return np.fmin.reduce(scaled, axis=0)
+
+
 def smallest_of(pvalues: Floats, n_tests: int) -> Floats:
     """The chance that one of `n_tests` independent tests gives so small a p-value (Šidák)."""
     with np.errstate(divide="ignore"):

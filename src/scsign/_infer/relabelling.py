@@ -6,35 +6,78 @@ import numpy as np
 import pandas as pd
 
 from scsign._design.columns import Columns, is_number, subject_codes
-from scsign._design.plan import Plan
+from scsign._design.covariates import code_covariates
+from scsign._design.design import Design
+from scsign._design.hypotheses import column_design
+from scsign._design.linear import deviations, unit_means
 from scsign._design.question import Question
 from scsign._infer.permutations import Permutations
 from scsign._messages import listing
+from scsign._types import Flags, Floats, Ints
 
 
 class Relabelling:
-    """`subjects` steer the permutations, and need not be the test's own."""
+    """`subjects` steer the permutations, and need not be the test's own. An interaction's visits stay put."""
 
     def __init__(self, question: Question, columns: Columns, subjects: list[pd.Series]) -> None:
         self._levels, self._exposure = question.levels, columns.exposure
-        design = Plan(question, columns, guarded=False).whole.design
-        design = replace(design, subjects=subject_codes(subjects))
-        coded = {
-            term: all(not is_number(own) or own.nunique() <= 2 for own in each) for term, each in columns.terms.items()
-        }
-        self._permutations = Permutations(
-            design, np.array([coded[term] for term in design.covariate_terms], dtype=bool)
-        )
-        self.scheme = self._permutations.describe(", ".join(columns.terms))
+        design, categorical = _design(question, columns)
+        self._observed = design.codes if design.grouped else design.exposure[:, 0]
+        nesting, names = subject_codes(subjects), [column.name for column in subjects]
+        self._units: Ints = np.arange(design.n_samples)
+        self._together = None
+        constant = [depth for depth, codes in enumerate(nesting) if not deviations(design.exposure, codes).any()]
+        if constant and constant[0] > 0:  # such as mice that are treated one by one, within cages
+            self._units = nesting[constant[0]]
+            design = _collapsed(design, self._units, nesting[constant[0] - 1])
+        else:
+            design = design.within(nesting[:1] if constant else nesting[-1:])
+            if nesting[1:] and not constant and not deviations(design.covariates, nesting[-1]).any():
+                self._together = nesting[0]
+        self._permutations = Permutations(design, categorical)
+
+        self.scheme = self._permutations.describe(", ".join(dict.fromkeys(design.covariate_terms)))
+        if self._together is not None:
+            self.scheme = f"within subjects, alike throughout each {names[0]}"
+        elif nesting[1:] and constant:
+            self.scheme = f"between whole units of {names[constant[0]]}"
+            self.scheme += f" within {names[constant[0] - 1]}" * (constant[0] > 0)
         trial = np.random.default_rng(0)
-        if all(np.array_equal(self._permutations.draw(trial), self._permutations.observed) for _ in range(50)):
+        if all(np.array_equal(self._draw(trial), self._observed) for _ in range(50)):
             raise ValueError(
                 f"{columns.exposure.name!r} cannot be permuted: no samples that are alike in "
-                f"{listing([*columns.terms, *(column.name for column in subjects)])} differ in it, so its effect "
-                "is hard to tell from theirs."
+                f"{listing([*columns.terms, *names])} differ in it, so its effect is hard to tell from theirs."
             )
 
     def draw(self, rng: np.random.Generator) -> pd.Series:
-        drawn = self._permutations.draw(rng)
+        drawn = self._draw(rng)
         values = drawn if self._levels is None else np.array(self._levels, dtype=object)[drawn.astype(int)]
         return pd.Series(values, index=self._exposure.index, name=self._exposure.name)
+
+    def _draw(self, rng: np.random.Generator) -> Floats | Ints:
+        if self._together is None:
+            return self._permutations.draw(rng)[self._units]
+        # Cage mates share their changes, so they must also share the new order of their visits.
+        drawn = self._observed.copy()
+        for unit in range(self._together.max() + 1):
+            values, codes = np.unique(drawn[self._together == unit], return_inverse=True)
+            drawn[self._together == unit] = rng.permutation(values)[codes]
+        return drawn
+
+
+def _design(question: Question, columns: Columns) -> tuple[Design, Flags]:
+    """The tested column with all that it must stay linked to, and flags for the covariates that code levels."""
+    design = column_design(columns.exposure, question.levels, guarded=False).adjusted(*code_covariates(columns))
+    coded = {
+        term: all(not is_number(own) or own.nunique() <= 2 for own in each) for term, each in columns.terms.items()
+    }
+    if columns.visit is not None:
+        visits, name = column_design(columns.visit, question.visits, guarded=False), str(columns.visit.name)
+        design, coded[name] = design.adjusted(visits.exposure, (name,) * visits.n_tested), question.visits is not None
+    return design, np.array([coded[term] for term in design.covariate_terms], dtype=bool)
+
+
+def _collapsed(design: Design, units: Ints, subjects: Ints) -> Design:
+    """One row for each unit, in which the exposure is constant."""
+    first = np.unique(units, return_index=True)[1]
+    return replace(design, covariates=unit_means(design.covariates, units)).within([subjects]).reordered(first)

@@ -52,13 +52,14 @@ class Result:
     def corrected(self, correction: str, alpha: float) -> "Result":
         """With every shared column. Unless the method gave them, `qvalue` and `significant` follow from `pvalue`."""
         missing = np.full(len(self.study.counts.features), np.nan)
-        contrasts = []
-        for effects in self.contrasts:
-            columns = dict.fromkeys((*STATISTICS, *FOLD_CHANGES), missing) | dict(effects.columns)
-            if "qvalue" not in effects.columns:
-                columns["qvalue"] = adjust(columns["pvalue"], correction)
+        tables = [dict.fromkeys((*STATISTICS, *FOLD_CHANGES), missing) | dict(own.columns) for own in self.contrasts]
+        for family in self.study.plan.families if "qvalue" not in self.contrasts[0].columns else ():
+            qvalues = adjust(np.array([tables[index]["pvalue"] for index in family]), correction)
+            for index, row in zip(family, qvalues, strict=True):
+                tables[index]["qvalue"] = row
+        for columns in tables:
             columns["significant"] = columns.pop("significant", columns["qvalue"] < alpha)
-            contrasts.append(Effects(effects.status, columns))
+        contrasts = [Effects(own.status, columns) for own, columns in zip(self.contrasts, tables, strict=True)]
         return replace(self, contrasts=contrasts)
 
 

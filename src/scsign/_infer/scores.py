@@ -1,17 +1,19 @@
-"""From a block of counts to ranks or signs of their ratios to the frame."""
+"""From a block of counts to ranks, signs or presence of their ratios to the frame."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csc_array
 
+from scsign._counts.alignment import NOTHING_UNDONE, Alignment, Undone
 from scsign._counts.depth import Reads, peers
 from scsign._design.design import Design
-from scsign._kernels.scores import CELL_ROWS, expected_scores
+from scsign._kernels.scores import CELL_ROWS, PRESENCE, RANKS, SIGNS, expected_scores
 from scsign._kernels.sorting import WORK_ROWS
 from scsign._kernels.thinning import MAX_POINTS
 from scsign._types import Floats, Ints
 
+KINDS = {"r": RANKS, "s": SIGNS, "presence": PRESENCE}
 _MOST_UNITS = 10  # an abundant feature's smallest value is many reads
 _FLOOR = 4
 
@@ -23,12 +25,13 @@ class Scores:
     values: Floats
     """Features by samples."""
     keep: Floats
+    """By sample, or by feature and sample."""
     counting: Floats
     """The share of each feature's variance that is counting noise: near 1 if it is rare, near 0 if abundant."""
     null_variance: Floats
     """Of a score that was not thinned. For a rare feature, samples count by `Ratios.say`."""
     pooled_variance: Floats
-    signs: bool
+    sign: str
 
     def missed_variance(self, weights: Floats) -> Floats:
         """How much more a weighted sum of scores varies under the null than their pooled variance suggests.
@@ -37,7 +40,7 @@ class Scores:
         samples, only the smoothed scores of the deep ones remain, and their variance would make chance look sure.
         """
         squares = weights**2
-        modelled = self.null_variance * (squares.sum() - self.counting * (squares @ (1 - self.keep)))
+        modelled = self.null_variance * (squares.sum() - self.counting * ((1 - self.keep) @ squares))
         return modelled - self.pooled_variance * squares.sum()
 
 
@@ -54,27 +57,40 @@ class Ratios:
     """Each sample's weight in the variance of a rare feature: its share of the reads at its matched depth."""
     counted: bool = True
     """False for values that are not reads, and are never thinned."""
+    alignment: Alignment | None = None
+    logged: bool = False
 
     @classmethod
-    def plain(cls, level: Floats) -> "Ratios":
+    def plain(cls, level: Floats, alignment: Alignment | None = None, *, logged: bool = False) -> "Ratios":
         """Values over the frame's level, as they are."""
         ones = np.ones(len(level))
-        return cls(Reads(ones), ones, level.astype(float), ones, counted=False)
+        return cls(Reads(ones), ones, level.astype(float), ones, False, alignment, logged)
 
     @classmethod
     def matched(cls, level: Floats, reads: Reads, design: Design) -> "Ratios":
         """Thinned so that the frame has the same depth in all groups."""
         found = peers(level / reads.unit, design)
-        return cls(reads, found.keep, found.keep * level / reads.unit, found.say)
+        return cls(reads, found.keep, found.keep * level / reads.unit, found.say, alignment=Alignment.of(design))
 
-    def scores(self, block: csc_array, *, signs: bool = False) -> Scores:
-        """Expected midranks between -1/2 and 1/2, or chances of lying above the median."""
+    def aligned(self, block: csc_array) -> tuple[csc_array, Undone]:
+        """The block to score, and the thinning that undoes the main effects of an interaction."""
+        if self.alignment is None:
+            return block, NOTHING_UNDONE
+        if not self.counted:
+            return self.alignment.of_values(block, logged=self.logged), NOTHING_UNDONE
+        data, floor = self.countable(block)
+        reads = csc_array((data / self.reads.unit[block.indices], block.indices, block.indptr), shape=block.shape)
+        return block, self.alignment.of_reads(reads, self.keep, floor)
+
+    def scores(self, block: csc_array, undone: Undone = NOTHING_UNDONE, *, sign: str = "r") -> Scores:
+        """Expected midranks between -1/2 and 1/2, or chances of lying above the median, or of being seen."""
         n, m = block.shape
         values, spreads = np.empty((m, n)), np.empty((3, m))
         data, floor = self.countable(block)
-        thinning = 1 / self.reads.unit, self.keep, self.say, floor, 1 / self.depth
-        expected_scores(block.indptr, block.indices, data, *thinning, signs, *score_work(block), values, spreads)
-        return Scores(values, self.keep, spreads[0], spreads[1], spreads[2], signs)
+        thinning = 1 / self.reads.unit, self.keep, self.say, undone.keep, floor, 1 / self.depth
+        expected_scores(block.indptr, block.indices, data, *thinning, KINDS[sign], *score_work(block), values, spreads)
+        keep = self.keep * undone.keep if undone.keep.size else self.keep
+        return Scores(values, keep, spreads[0], spreads[1], spreads[2], sign)
 
     def countable(self, block: csc_array) -> tuple[Floats, int]:
         """The block's values in units that stand for whole reads, and the floor under which they count as none.

@@ -10,7 +10,8 @@ import pandas as pd
 from scsign._counts.counts import Counts, Tally
 from scsign._design.columns import Columns
 from scsign._design.design import Design
-from scsign._design.plan import Hypothesis, Plan
+from scsign._design.hypotheses import Hypothesis
+from scsign._design.plan import Plan
 from scsign._design.question import Question
 from scsign._infer.variance.units import Units, units_of
 from scsign._messages import option
@@ -83,8 +84,7 @@ class Study:
             if not contrast.testable().any():
                 raise ValueError(
                     f"{option('min_prevalence', self.min_prevalence)} removes all {len(self.counts.features)} features "
-                    f"from the comparison of {contrast.hypothesis.group!r} with {contrast.hypothesis.reference!r}. "
-                    "Lower it."
+                    f"from the comparison of {contrast.hypothesis.title}. Lower it."
                 )
         return found
 

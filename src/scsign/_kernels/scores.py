@@ -1,4 +1,4 @@
-"""Ranks and signs of a feature's ratios to the frame, in expectation over the thinning."""
+"""Ranks, signs and presence of a feature's ratios to the frame, in expectation over the thinning."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from scsign._types import Floats, Ints
 # The rows of `cells`, which has a column for each non-zero value of one feature.
 READS, KEEP, SAY, PER_DEPTH, RISE, SQUARE = range(6)
 CELL_ROWS = 6
+RANKS, SIGNS, PRESENCE = range(3)
 
 
 @kernel
@@ -20,27 +21,35 @@ def expected_scores(
     per_unit: Floats,
     keep: Floats,
     say: Floats,
+    undone: Floats,
     floor: int,
     per_depth: Floats,
-    signs: bool,
+    kind: int,
     cells: Floats,
     floats: Floats,
     integers: Ints,
     out: Floats,
     spreads: Floats,
 ) -> None:
-    """For each column of a CSC block, write a row of `out` with a score for each sample, and its `score_spreads`."""
+    """For each column of a CSC block, write a row of `out` with a score for each sample, and its `score_spreads`.
+
+    `undone` is empty, or has a row for each feature with each sample's further chance to keep a read.
+    """
     n = out.shape[1]
     total_say = lost = 0.0
-    for row in range(n):
-        total_say, lost = total_say + say[row], lost + 1.0 - keep[row]
     for feature in range(out.shape[0]):
+        if feature == 0 or len(undone):
+            total_say = lost = 0.0
+            for row in range(n):
+                further = undone[feature, row] if len(undone) else 1.0
+                total_say, lost = total_say + say[row] / further, lost + 1.0 - keep[row] * further
         start, count = np.uint64(starts[feature]), np.uint64(starts[feature + 1] - starts[feature])
         for cell in range(count):
             row = np.uint32(rows[start + cell])
-            cells[READS, cell] = values[start + cell] * per_unit[row]
-            cells[KEEP, cell], cells[SAY, cell], cells[PER_DEPTH, cell] = keep[row], say[row], per_depth[row]
-        zero_score, mean = score_cells(cells, count, n, floor, signs, floats, integers)
+            further = undone[feature, row] if len(undone) else 1.0
+            cells[READS, cell], cells[PER_DEPTH, cell] = values[start + cell] * per_unit[row], per_depth[row]
+            cells[KEEP, cell], cells[SAY, cell] = keep[row] * further, say[row] / further
+        zero_score, mean = score_cells(cells, count, n, floor, kind, floats, integers)
         for row in range(n):
             out[feature, row] = zero_score
         for cell in range(count):
@@ -51,13 +60,13 @@ def expected_scores(
 
 @kernel
 def score_cells(
-    cells: Floats, count: int, n: int, floor: int, signs: bool, floats: Floats, integers: Ints
+    cells: Floats, count: int, n: int, floor: int, kind: int, floats: Floats, integers: Ints
 ) -> tuple[float, float]:
     """Return the score of a zero and the mean rise above it, and write each cell's expected `RISE` and its `SQUARE`.
 
     A cell's ratio is its `READS`, thinned by `KEEP` (see `thin`), times `PER_DEPTH`. Its score is its midrank among
-    `n` samples on a scale from -1/2 to 1/2 or, with `signs`, the chance that it lies above the median. Zeros form one
-    tied block, so only the other values are sorted. `floats` and `integers` are work space.
+    `n` samples on a scale from -1/2 to 1/2, the chance that it lies above the median, or the chance that it is not
+    zero, by `kind`. Zeros form one tied block, so only the other values are sorted. `floats` and `integers` are room.
     """
     points, masses = floats[0], floats[1]
     keys, order, owners, work = integers[0], integers[1], integers[2], integers[3:]
@@ -74,7 +83,12 @@ def score_cells(
             positive += masses[point]
         negative += reads < 0
         cells[RISE, cell], cells[SQUARE, cell], size = 0.0, 0.0, end
-    zeros = n - positive
+    if kind == PRESENCE:
+        for point in range(size):
+            cells[RISE, owners[point]] += masses[point]
+            cells[SQUARE, owners[point]] += masses[point]
+        return 0.0, positive / n
+    zeros, signs = n - positive, kind == SIGNS
     sort(keys, order, size, work)
 
     zero_score = (negative + 0.5 * zeros) / n - 0.5

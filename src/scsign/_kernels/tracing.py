@@ -45,9 +45,12 @@ class Problem(NamedTuple):
     spread: float
     """The standard deviation of `POSITION`."""
     largest_z: float
+    enough: float
+    """If finite, curves are traced only towards their root and no further than this, which serves for a p-value."""
     counted: bool
     """Whether values are thinned as reads. If not they are scaled, and fall to zero below the least that was seen."""
-    signs: bool
+    kind: int
+    """Of score."""
 
 
 class Work(NamedTuple):
@@ -59,6 +62,9 @@ class Work(NamedTuple):
     owners: Ints
     along: Floats
     rows: Floats
+    undone: Floats
+    """Empty, or its row of `Undone.keep`."""
+    lifts: Floats
 
 
 @kernel
@@ -69,6 +75,8 @@ def trace_curves(
     floor: int,
     problem: Problem,
     work: Work,
+    undone: Floats,
+    lifts: Floats,
     anchors: Floats,
     knots: Floats,
     sizes: Ints,
@@ -81,6 +89,8 @@ def trace_curves(
     for feature in range(len(sizes)):
         own = slice(starts[feature], starts[feature + 1])
         samples, amounts, curve = rows[own], values[own], knots[feature]
+        for row in range(len(work.undone)):
+            work.undone[row], work.lifts[0], work.lifts[1] = undone[feature, row], lifts[feature, 0], lifts[feature, 1]
         least, first_step = _scales(samples, amounts, problem)
         plain, deviation = _statistic(0.0, samples, amounts, least, floor, problem, work)
         start, scale = min(problem.largest_z, max(-problem.largest_z, plain)), 1.0
@@ -94,7 +104,9 @@ def trace_curves(
         stride = min(step, max(1.0, 0.5 * math.sqrt(problem.df)))
         while size < MAX_KNOTS:
             place, shift = _next_knot(curve, size, 1 if start > 0 else -1, first_step, stride)
-            if place < 0:
+            traced = curve[AT, size - 1] - curve[AT, 0]
+            needless = (shift > 0) != (start > 0) or abs(shift) > traced >= problem.enough
+            if place < 0 or (needless and math.isfinite(problem.enough)):
                 break
             fall = curve[VALUE, 0] - curve[VALUE, size - 1]
             if stride > _LONG_STEP and size == 2 and shift * start < 0 and 0 < fall < _SLACK * stride:
@@ -179,14 +191,15 @@ def _statistic(
     """
     table, cells, owners, along = problem.samples, work.cells, work.owners, work.along
     n, count = len(table), np.uint64(0)
-    at_low, at_high = math.exp(shift * problem.low), math.exp(shift * problem.high)
+    undone, aligned = work.undone, len(work.undone) > 0
+    at_low, at_high = work.lifts[0] * math.exp(shift * problem.low), work.lifts[1] * math.exp(shift * problem.high)
     tilt = math.sqrt(at_high / at_low)
     for cell in range(len(samples)):
         row = np.uint32(samples[cell])
-        per_own = math.exp(-shift * table[row, POSITION])
-        keep = per_own * min(table[row, SHALLOWEST] * at_low, table[row, SHALLOWEST + 1] * at_high)
-        say = 1.0 / (per_own * (table[row, PEERS] * at_low + table[row, PEERS + 1] * at_high))
+        keep, say = _matching(table, row, shift, undone[row] if aligned else 1.0, at_low, at_high)
         per_depth = max(table[row, PER_MATCHED] * tilt, table[row, PER_MATCHED + 1] / tilt)  # up to a common factor
+        if keep > 1.0 + _FLAT:  # a corner of an interaction that no sample is in
+            per_depth *= keep
         reads, keep = amounts[cell] * table[row, PER_UNIT], keep if keep < 1.0 - _FLAT else 1.0
         if not problem.counted:
             reads, keep, per_depth = reads * keep, 1.0, 1.0
@@ -194,7 +207,7 @@ def _statistic(
             cells[READS, count], cells[KEEP, count], cells[PER_DEPTH, count] = reads, keep, per_depth
             cells[SAY, count], owners[count] = say, row
             count += np.uint64(1)
-    mean = score_cells(cells, count, n, floor, problem.signs, work.floats, work.integers)[1]
+    mean = score_cells(cells, count, n, floor, problem.kind, work.floats, work.integers)[1]
 
     # A zero's score is common to all samples, so the intercept takes it.
     squares = noise = 0.0
@@ -210,7 +223,13 @@ def _statistic(
     for column in range(1, len(along)):
         squares -= along[column] ** 2
 
-    lost, weighted_lost, total_say = _sums_at(problem.sums, shift)
+    lost = weighted_lost = total_say = 0.0
+    for row in range(len(undone)):
+        keep, say = _matching(table, np.uint32(row), shift, undone[row], at_low, at_high)
+        lost, total_say = lost + max(1.0 - keep, 0.0), total_say + say
+        weighted_lost += max(1.0 - keep, 0.0) * problem.weights[row, 0] ** 2
+    if not aligned:
+        lost, weighted_lost, total_say = _sums_at(problem.sums, shift)
     counting, null_variance, pooled = score_spreads(cells, count, n, mean, total_say, lost)
     missed = null_variance * (problem.weight - counting * weighted_lost) - pooled * problem.weight
     variance = squares / problem.df + (max(missed, 0.0) if problem.counted else 0.0)
@@ -219,6 +238,16 @@ def _statistic(
     variance = max(variance, noise * min(1.0, (problem.weight - weighted_lost) / max(weighted_lost, _FLAT)))
     deviation = math.sqrt(max(variance, _FLAT))
     return along[0] / deviation if variance > _FLAT else 0.0, deviation
+
+
+@kernel
+def _matching(
+    table: Floats, row: int, shift: float, undone: float, at_low: float, at_high: float
+) -> tuple[float, float]:
+    """A sample's `Peers.keep` and `Peers.say` at a shift."""
+    per_own = undone * math.exp(-shift * table[row, POSITION])
+    keep = per_own * min(table[row, SHALLOWEST] * at_low, table[row, SHALLOWEST + 1] * at_high)
+    return keep, 1.0 / (per_own * (table[row, PEERS] * at_low + table[row, PEERS + 1] * at_high))
 
 
 @kernel

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from scsign._counts.scales import WHOLE_COUNTS
+from scsign._design.kinds import LINEAR
 from scsign._infer.corrections import CORRECTIONS
 from scsign._messages import check_choice, named
 from scsign._types import Entry
@@ -41,6 +42,8 @@ class Method(ABC):
     """The scale of `estimate`, in words."""
     plots: ClassVar[tuple[str, ...]] = ()
     """The functions of `pl` that are for this method alone."""
+    designs: ClassVar[frozenset[str]] = LINEAR
+    """Those of `_design.kinds` that its default form takes."""
     has_pvalues: ClassVar[bool] = True
 
     published: bool

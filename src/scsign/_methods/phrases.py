@@ -1,5 +1,6 @@
 """Sentences that the methods' paragraphs share."""
 
+from scsign._design.words import corrected_over, matched_across
 from scsign._types import Entry
 
 CORRECTIONS = {
@@ -12,16 +13,15 @@ CORRECTIONS = {
 
 def depth_matching(entry: Entry) -> str:
     """For the default form of any method."""
-    across = f"along {entry['params']['groupby']}" if entry["continuous"] else "between the groups"
     floor = entry["detection_floor"]
     censored = f", with counts below the table's detection limit of {floor} taken as zero" * (floor > 1)
-    return f"Sequencing depth was matched {across}{censored}."
+    return f"Sequencing depth was matched {matched_across(entry)}{censored}."
 
 
 def decision(entry: Entry, where: str = "") -> str:
     """The correction and the level."""
     params = entry["params"]
-    scope = " of each contrast" * (len(entry["groups"]) > 1) + where
+    scope = corrected_over(entry) + where
     return (
         f"P-values were adjusted over the tested features{scope} by {CORRECTIONS[params['correction']]}, and "
         f"adjusted values below {params['alpha']:g} were called significant."

@@ -12,6 +12,7 @@ from scsign._data.container import is_mudata, modality
 from scsign._data.storage import load_entry, load_results, result_keys
 from scsign._data.stored import by_pvalue
 from scsign._design.columns import label
+from scsign._design.words import change, contrast_name, slope
 from scsign._infer.result import TESTED
 from scsign._messages import check_choice, listing
 from scsign._types import Container, as_list
@@ -25,6 +26,8 @@ class Comparison:
     groupby: str
     group: str
     reference: str
+    contrast: str
+    crossed: bool
     results: dict[str, pd.DataFrame]
 
     def agreement(self) -> pd.DataFrame:
@@ -64,7 +67,7 @@ class Comparison:
         return pd.concat(curves, ignore_index=True)
 
     def _names(self) -> dict[str, str]:
-        return {"groupby": self.groupby, "group": self.group, "reference": self.reference}
+        return {"groupby": self.groupby, "group": self.group, "reference": self.reference, "contrast": self.contrast}
 
 
 def concordance(
@@ -89,14 +92,14 @@ def concordance(
     mod
         The modality of a MuData. By default all that hold two of the tests, with the further column `modality`.
     group
-        Keep only the contrast of this level.
+        Keep only the contrasts of this level, or one `contrast`.
     kind
         ``"features"`` for the agreement on each feature, or ``"top"`` for concordance-at-the-top curves.
 
     Returns
     -------
     pandas.DataFrame
-        Both kinds have `groupby`, `group` and `reference`.
+        Both kinds have `groupby`, `group`, `reference` and `contrast`.
 
         ``"features"`` has a row for each `feature` and contrast, those with the most calls first: `n_tested`,
         `n_significant`, `agreement` (``"all"``, ``"some"``, ``"none"``, or ``"conflict"`` for calls in opposite
@@ -144,20 +147,23 @@ def comparisons(data: Container, keys: Sequence[str] | None, mod: str | None, gr
             f"Concordance needs two tests of the same groups and features, and has {listing(wanted) or 'none'}. "
             "Run another method with the same groupby and reference, or the same one with another key_added."
         )
-    if chosen := [each for each in found if group is None or each.group == label(group)]:
+    if chosen := [each for each in found if group is None or label(group) in (each.group, each.contrast)]:
         return chosen
     shared = dict.fromkeys(each.group for each in found)
     raise ValueError(f"group={group!r} is not among the groups that the tests share: {listing(shared, 20)}.")
 
 
 def _contrasts(adata: AnnData, mod: str | None, keys: list[str]) -> list[Comparison]:
-    found: dict[tuple[str, frozenset[str]], Comparison] = {}
+    found: dict[tuple[object, ...], Comparison] = {}
     for key in keys:
-        entry = load_entry(adata, key)
-        groupby, reference = entry["params"]["groupby"], entry["reference"]
-        for group, table in load_results(adata, key).groupby("group", sort=False):
-            new = Comparison(mod, groupby, str(group), reference, {})
-            comparison = found.setdefault((groupby, frozenset([new.group, reference])), new)
+        entry, results = load_entry(adata, key), load_results(adata, key)
+        groupby = entry["params"]["groupby"]
+        for index, (group, reference) in enumerate(zip(entry["groups"], entry["references"], strict=True)):
+            new = Comparison(
+                mod, groupby, group, reference, contrast_name(entry, index), bool(change(entry, index)), {}
+            )
+            same = groupby, frozenset([group, reference]), slope(entry), change(entry, index)
+            comparison, table = found.setdefault(same, new), results.iloc[index * adata.n_vars :][: adata.n_vars]
             direction = 1 if comparison.group == group else -1
             comparison.results[key] = table.assign(estimate=direction * table["estimate"]).reset_index(drop=True)
     return list(found.values())

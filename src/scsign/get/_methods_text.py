@@ -6,16 +6,16 @@ from anndata import AnnData
 from scsign._data.container import modality
 from scsign._data.storage import load_entry, load_results
 from scsign._data.stored import frame_of_test, tested_modalities
-from scsign._design.words import describe_design
+from scsign._design.words import contrast_labels, describe_design
 from scsign._infer.result import TESTED
 from scsign._messages import joined
 from scsign._methods import METHODS
 from scsign._methods.base import Record
 from scsign._methods.phrases import percent
-from scsign._types import Container, Entry
+from scsign._types import Container, Entry, Modalities
 
 
-def methods_text(data: Container, key: str = "sign_test", *, mod: str | None = None) -> str:
+def methods_text(data: Container, key: str = "sign_test", *, mod: Modalities = None) -> str:
     """A paragraph for a paper's methods section, written from the stored parameters and with citations.
 
     It covers the test and any null check. Add what came before, such as filtering or summing to a rank.
@@ -27,7 +27,7 @@ def methods_text(data: Container, key: str = "sign_test", *, mod: str | None = N
     key
         The test's `key_added`.
     mod
-        The modality of a MuData. By default, each modality that holds `key` gets a paragraph.
+        The modality of a MuData, or several. By default, each modality that holds `key` gets a paragraph.
 
     Returns
     -------
@@ -64,6 +64,8 @@ def _paragraph(adata: AnnData, key: str, mod: str | None) -> str:
         _features(entry, results if whole else None, method.exclusions(params)),
         *method.describe(record),
     ]
+    if params["interaction"] is not None and "omnibus_pvalue" in results:
+        sentences.append("The omnibus test combined the contrasts by Simes's rule (Simes 1986, Biometrika 73:751).")
     if "null_check" in entry:
         sentences.append(_null_check(entry))
     return " ".join(sentences)
@@ -85,7 +87,7 @@ def _null_check(entry: Entry) -> str:
     check = entry["null_check"]
     runs = [str(sum(map(bool, hits))) for hits in zip(*check["hits"], strict=True)]
     if len(runs) > 1:
-        runs = [f"{count} ({group})" for count, group in zip(runs, entry["groups"], strict=True)]
+        runs = [f"{count} ({group})" for count, group in zip(runs, contrast_labels(entry), strict=True)]
     return (
         f"As a check, the analysis was repeated {check['n_permutations']} times with {entry['params']['groupby']} "
         f"permuted {check['scheme']}; {joined(runs)} of these runs had any significant feature."

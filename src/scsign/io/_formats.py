@@ -55,8 +55,7 @@ def _read_hdf5(source: Path | BytesIO) -> Table | ad.AnnData:
             return read_biom_hdf5(file)
         if "mod" in file:
             raise ValueError(
-                "This is a MuData. "
-                + either("Read it with mudata.read_h5mu.", "Save the modality to test as an h5ad file.")
+                "This is a MuData. " + either("Read it with mudata.read_h5mu.", "Give its name the ending .h5mu.")
             )
         if "obs" not in file or "var" not in file:
             raise ValueError("This HDF5 file is neither BIOM nor h5ad.")

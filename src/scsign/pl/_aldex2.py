@@ -19,7 +19,7 @@ def ma(
     data: Container,
     key: str = "aldex2",
     *,
-    mod: str | None = None,
+    mod: str | Sequence[str] | None = None,
     group: str | float | None = None,
     labels: int | Sequence[str] = 10,
     label_by: str | None = None,
@@ -34,9 +34,9 @@ def ma(
     key
         The `key_added` of :func:`scsign.tl.aldex2`.
     mod
-        The modality of a MuData. By default, all that hold `key`.
+        The modality of a MuData, or several. By default, all that hold `key`.
     group
-        The level whose contrast is drawn. By default, each gets a panel.
+        The level whose contrasts are drawn, or one `contrast`. By default, each gets a panel.
     labels
         How many of the strongest hits to name, or a list of features.
     label_by
@@ -62,7 +62,7 @@ def effect(
     data: Container,
     key: str = "aldex2",
     *,
-    mod: str | None = None,
+    mod: str | Sequence[str] | None = None,
     group: str | float | None = None,
     labels: int | Sequence[str] = 10,
     label_by: str | None = None,
@@ -79,9 +79,9 @@ def effect(
     key
         The `key_added` of :func:`scsign.tl.aldex2`.
     mod
-        The modality of a MuData. By default, all that hold `key`.
+        The modality of a MuData, or several. By default, all that hold `key`.
     group
-        The level whose contrast is drawn. By default, each gets a panel.
+        The level whose contrasts are drawn, or one `contrast`. By default, each gets a panel.
     labels
         How many of the strongest hits to name, or a list of features.
     label_by
@@ -107,7 +107,7 @@ def _against(
     column: str,
     data: Container,
     key: str,
-    mod: str | None,
+    mod: str | Sequence[str] | None,
     group: object,
     labels: int | Sequence[str],
     label_by: str | None,

@@ -1,5 +1,6 @@
 """What all plots share: panels, colours, and text that is never read as a formula."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -47,7 +48,9 @@ def drawn(axes: Sequence[Axes]) -> Axes | Figure:
 
 def caption(ax: Axes, title: str, note: str) -> None:
     """A title, over a smaller note."""
-    ax.set_title(title, fontsize="medium", fontweight="bold", pad=8 + 11 * len(note.splitlines()), **LITERAL)
+    ax.set_title(
+        textwrap.fill(title, 52), fontsize="medium", fontweight="bold", pad=8 + 11 * len(note.splitlines()), **LITERAL
+    )
     place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "center", "va": "bottom"}
     ax.annotate(note, (0.5, 1), (0, 4), fontsize="small", color=INK, gid="note", **place, **LITERAL)
 

@@ -81,20 +81,24 @@ def concordance(
     several = len({comparison.mod for comparison in found}) > 1
     for index, (comparison, table) in enumerate(zip(found, tables, strict=True)):
         levels = level_names(comparison.groupby, [comparison.group, comparison.reference])
-        _calls(axes[2 * index], shown[index].iloc[:, -len(comparison.results) :], names[index], levels)
+        _calls(
+            axes[2 * index], shown[index].iloc[:, -len(comparison.results) :], names[index], levels, comparison.crossed
+        )
         called, agreed = (table["n_significant"] > 0).sum(), (table["agreement"] == "all").sum()
         note = f"{called:,} called by any test, {agreed:,} by all" if called else "no test calls any feature"
         note += f"; first {n_features} shown" * int(called > n_features)
-        caption(axes[2 * index], f"{clip(str(comparison.mod))}: " * several + " vs ".join(levels), note)
+        plain = comparison.contrast == f"{comparison.group} vs {comparison.reference}"
+        title = " vs ".join(levels) if plain else clip(comparison.contrast, 100)
+        caption(axes[2 * index], f"{clip(str(comparison.mod))}: " * several + title, note)
         _curves(axes[2 * index + 1], comparison, top)
     return drawn(axes)
 
 
-def _calls(ax: Axes, calls: pd.DataFrame, names: list[str], levels: list[str]) -> None:
-    values = calls.to_numpy()
+def _calls(ax: Axes, calls: pd.DataFrame, names: list[str], levels: list[str], crossed: bool) -> None:
+    values, words = calls.to_numpy(), "more rise" if crossed else "higher"
     kinds = [
-        (f"higher in {levels[0]}", values > 0, "^", UP, 55),
-        (f"higher in {levels[1]}", values < 0, "v", DOWN, 55),
+        (f"{words} in {levels[0]}", values > 0, "^", UP, 55),
+        (f"{words} in {levels[1]}", values < 0, "v", DOWN, 55),
         ("not significant", values == 0, "o", MUTED, 12),
         ("not tested", np.isnan(values), "x", MUTED, 16),
     ]

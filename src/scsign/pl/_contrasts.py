@@ -1,5 +1,6 @@
 """The contrasts of a stored test, one for each panel, and the scatter that several plots make of one."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -14,10 +15,12 @@ from scsign._data.container import modality
 from scsign._data.storage import load_entry, load_results
 from scsign._data.stored import by_evidence, tested_modalities
 from scsign._design.columns import label
+from scsign._design.kinds import CURVE, NUMBER, REST, TREND
+from scsign._design.words import contrast_name, exposure_name, is_directed, slope
 from scsign._infer.result import FOLD_CHANGES
 from scsign._messages import listing
 from scsign._methods import METHODS
-from scsign._types import Container, Flags, Floats, as_list
+from scsign._types import Container, Flags, Floats, Modalities, as_list
 from scsign.pl._canvas import DOWN, MANY_POINTS, MUTED, UP, caption
 from scsign.pl._labels import PointLabels
 from scsign.pl._names import clip, feature_names, shorten
@@ -37,9 +40,14 @@ class Contrast:
 
     @property
     def title(self) -> str:
-        group, reference = self._levels()
-        title = clip(self.entry["params"]["groupby"]) if self.entry["continuous"] else f"{group} vs {reference}"
+        entry, name = self.entry, clip(self.entry["params"]["groupby"])
+        title = {CURVE: f"curve over {name}", NUMBER: name, TREND: f"trend over {name}"}.get(entry["design"])
+        title = ", ".join(filter(None, [title or " vs ".join(self._levels()), self._change()]))
         return title if self.mod is None else f"{clip(self.mod, _LEVEL_WIDTH)}: {title}"
+
+    @property
+    def directed(self) -> bool:
+        return is_directed(self.entry)
 
     @property
     def has_pvalues(self) -> bool:
@@ -67,22 +75,47 @@ class Contrast:
 
     def effect_label(self, quantity: str | None = None) -> str:
         """An axis label with the direction in words, for the effect or for another `quantity`."""
-        if self.entry["continuous"]:
-            name = clip(self.entry["params"]["groupby"], _LEVEL_WIDTH)
-            share = "log2 share of " * (self.entry["params"]["groupby"] in self.entry["log_shares"])
-            quantity = quantity or f"{self.effect_name} per unit of {share}{name}"
-            return f"{quantity}\n← falls with {name}      rises with {name} →"
-        quantity = quantity or self.effect_name
+        if not self.directed:
+            return f"{self.effect_name} from the curve's trough to its peak"
+        crossed = self.entry["params"]["interaction"] is not None
+        quantity, (lower, higher) = (
+            quantity or f"{'difference in ' * crossed}{self.effect_name}{self.per}",
+            self.directions,
+        )
+        gap = "\n" if len(lower + higher) > 44 else " " * 6
+        return f"{textwrap.fill(quantity, 60)}\n← {lower}{gap}{higher} →"
+
+    @property
+    def per(self) -> str:
+        """The units of an effect that is a slope, with a space before."""
+        entry, units = self.entry, [slope(self.entry)] * self.directed
+        if entry["params"]["interaction"] is not None and entry["visits"] is None:
+            units.append(f"per unit of {exposure_name(entry, 'interaction')}")
+        return "".join(f" {clip(unit, 52)}" for unit in units if unit)
+
+    @property
+    def directions(self) -> tuple[str, str]:
+        """What a negative effect means, and a positive one."""
+        name, crossed = clip(self.entry["params"]["groupby"], _LEVEL_WIDTH), self.entry["params"]["interaction"]
+        if self.entry["continuous"] and not crossed:
+            return f"falls with {name}", f"rises with {name}"
         group, reference = self._levels()
-        if len(group + reference) > 24:
-            return f"{quantity}\n← higher in {reference}\nhigher in {group} →"
-        return f"{quantity}\n← higher in {reference}      higher in {group} →"
+        words = "more rise in" if crossed else "higher in"
+        return f"{words} {reference}", f"{words} {group}"
 
     def _levels(self) -> tuple[str, str]:
-        reference, *groups = level_names(
-            self.entry["params"]["groupby"], [self.entry["reference"], *self.entry["groups"]]
-        )
-        return groups[self.index], reference
+        entry = self.entry
+        levels = list(dict.fromkeys([*entry["references"], *entry["groups"]]))
+        known = [level for level in levels if entry["design"] != REST or level != REST]
+        names = dict(zip(known, level_names(entry["params"]["groupby"], known), strict=True))
+        return names[entry["groups"][self.index]], names.get(entry["references"][self.index], REST)
+
+    def _change(self) -> str:
+        name, visits = self.entry["params"]["interaction"], self.entry["visits"]
+        if name is None or visits is None:
+            return f"slope over {clip(name, _LEVEL_WIDTH)}" if name else ""
+        first, later = shorten([visits[0], self.entry["followed_to"][self.index]], _LEVEL_WIDTH)
+        return f"{clip(name, 14)} {first} to {later}"
 
 
 def level_names(groupby: str, levels: Sequence[str]) -> list[str]:
@@ -91,15 +124,15 @@ def level_names(groupby: str, levels: Sequence[str]) -> list[str]:
     return [f"{clip(groupby, 14)} {name}" if bare else name for name in shorten(levels, _LEVEL_WIDTH)]
 
 
-def contrasts(data: Container, key: str, mod: str | None, group: object) -> list[Contrast]:
-    """The contrast of `group` or else all, in `mod` or else in every modality that holds `key`."""
+def contrasts(data: Container, key: str, mod: Modalities, group: object) -> list[Contrast]:
+    """The contrasts of a `group`, or the one of that name, or else all; by default in every tested modality."""
     names, found, known = tested_modalities(data, key, mod), [], []
     for name in names:
         adata = modality(data, name)
         entry, results = load_entry(adata, key), load_results(adata, key)
         known += entry["groups"]
         for index, level in enumerate(entry["groups"]):
-            if group is None or label(group) == level:
+            if group is None or label(group) in (level, contrast_name(entry, index)):
                 ranked = by_evidence(results.iloc[index * adata.n_vars : (index + 1) * adata.n_vars])
                 found.append(Contrast(adata, name if len(names) > 1 else None, entry, index, ranked))
     if not found:

@@ -20,7 +20,7 @@ def forest(
     data: Container,
     key: str = "sign_test",
     *,
-    mod: str | None = None,
+    mod: str | Sequence[str] | None = None,
     group: str | float | None = None,
     features: int | Sequence[str] = 15,
     label_by: str | None = None,
@@ -38,9 +38,10 @@ def forest(
     key
         The test's `key_added`.
     mod
-        The modality of a MuData. By default, all that hold `key`.
+        The modality of a MuData, or several. By default, all that hold `key`.
     group
-        The level whose contrast is drawn. By default, each gets a panel, with the same features in the same rows.
+        The level whose contrasts are drawn, or one `contrast`. By default, each gets a panel, with the same features
+        in the same rows.
     features
         How many features to show, sorted by their effect: the hits with the largest sure change, and then the smallest
         p-values. Or a list of features, in its own order.
@@ -76,7 +77,7 @@ def forest(
     ]
     limits = symmetric(np.vstack(effects), 1.1)
     for each, contrast, table, own in zip(axes, found, tables, names, strict=True):
-        each.set(xlim=limits, ylim=(len(own) - 0.4, -0.6))
+        each.set(xlim=limits if contrast.directed else (-0.02 * limits[1], limits[1]), ylim=(len(own) - 0.4, -0.6))
         _draw(each, contrast, table)
         each.set_yticks(range(len(own)), own, **LITERAL)
     for left, right, first, second in zip(axes[::2], axes[1::2], names[::2], names[1::2], strict=False):
@@ -120,5 +121,5 @@ def _draw(ax: Axes, contrast: Contrast, table: pd.DataFrame) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], symmetric=True))
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
-    ax.set_xlabel(contrast.effect_label().replace("\n", " (95% CI)\n", 1), **LITERAL)
+    ax.set_xlabel(contrast.effect_label().replace("\n←", " (95% CI)\n←", 1), **LITERAL)
     caption(ax, contrast.title, contrast.outcome)

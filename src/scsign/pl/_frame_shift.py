@@ -1,5 +1,6 @@
 """The shift between the groups: what suggests it, how sure it is, and what hangs on it."""
 
+import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from scsign._types import Floats
 from scsign.pl._canvas import DOWN, INK, LITERAL, UP, Target, caption, colour, legend, panels
 from scsign.pl._contrasts import Contrast
-from scsign.pl._names import clip, feature_names
+from scsign.pl._names import feature_names
 
 _MOST_NAMES = 20
 _LN2 = np.log(2)
@@ -45,20 +46,20 @@ class _Shift:
 def draw_shift(found: list[Contrast], label_by: str | None, target: Target) -> list[Axes]:
     """The three panels that `pl.reference_frame` describes."""
     shifts = [_Shift(contrast, colour(contrast.index + 1) if found[1:] else INK) for contrast in found]
-    own = pd.DataFrame({index: shift.own for index, shift in enumerate(shifts)})
+    own = pd.DataFrame({index: shift.own for index, shift in enumerate(shifts)}).dropna(how="all")
     sd = found[0].entry["params"]["shift_sd"]
     marks = np.hstack([[shift.log2(name) for name in ("low", "high", "rival")] for shift in shifts])
     marks = np.hstack([marks, own.quantile([0.02, 0.98]).to_numpy().ravel(), np.array([-2.5, 2.5]) * min(sd, 4) / _LN2])
     limits = np.array([np.nanmin(marks), np.nanmax(marks)])
     limits += np.array([-0.06, 0.06]) * np.ptp(limits)
 
-    axes = panels(target, 3, (7.2, 2.7), columns=1)
-    if len(own) <= _MOST_NAMES:
-        _named_candidates(axes[0], own.clip(*limits), shifts, label_by)
-    else:
+    axes = panels(target, 2 if own.empty else 3, (7.2, 2.7), columns=1)
+    if len(own) > _MOST_NAMES:
         _crowd(axes[0], len(own), shifts, limits)
-    _beliefs(axes[1], shifts, sd, limits)
-    _tallies(axes[2], shifts)
+    elif not own.empty:
+        _named_candidates(axes[0], own.clip(*limits), shifts, label_by)
+    _beliefs(axes[-2], shifts, sd, limits)
+    _tallies(axes[-1], shifts)
     for ax in axes:
         ax.set_xlim(*limits)
         for shift in shifts:
@@ -66,13 +67,10 @@ def draw_shift(found: list[Contrast], label_by: str | None, target: Target) -> l
             if np.isfinite(rival := float(shift.log2("rival"))):
                 ax.axvline(rival, color=shift.shade, linestyle=":", linewidth=1.2)
     entry = found[0].entry
-    scope = (
-        f"per {entry['shift']['step']:.3g} of {clip(entry['params']['groupby'])}"
-        if entry["continuous"]
-        else found[0].title
-    )
-    scope = "against the reference" if found[1:] else scope
-    axes[2].set_xlabel(f"shift: log2 change in the unchanged features' share of the library\n{scope}", **LITERAL)
+    scope = "for each contrast" if found[1:] else found[0].title
+    if (step := entry["shift"]["step"]) != 1:
+        scope += f"; for {step:.3g} of its units"
+    axes[-1].set_xlabel(f"shift: log2 change in the unchanged features' share of the library\n{scope}", **LITERAL)
     return axes
 
 
@@ -116,7 +114,7 @@ def _beliefs(ax: Axes, shifts: list[_Shift], sd: float, limits: Floats) -> None:
         edges = shift.log2("edges")
         density = shift.stored("posterior") / np.diff(edges)
         handles += ax.plot((edges[1:] + edges[:-1]) / 2, density / density.max(), color=shift.shade, linewidth=1.6)
-    names = [shift.contrast.title for shift in shifts] if shifts[1:] else ["posterior"]
+    names = [textwrap.fill(shift.contrast.title, 30) for shift in shifts] if shifts[1:] else ["posterior"]
     legend(ax, handles, [f"prior (shift_sd = {sd:g})", *names], **_BESIDE)
     ax.set(ylim=(0, 1.08), yticks=[], ylabel="density, scaled to its peak")
     note = "shaded: 95% of the posterior"

@@ -1,6 +1,7 @@
 """What a test finds under permuted labels."""
 
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ def null_check(
     data: Container,
     key: str = "sign_test",
     *,
-    mod: str | None = None,
+    mod: str | Sequence[str] | None = None,
     group: str | float | None = None,
     ax: Target = None,
 ) -> Axes | Figure:
@@ -35,9 +36,9 @@ def null_check(
     key
         The test's `key_added`.
     mod
-        The modality of a MuData. By default, all that were checked.
+        The modality of a MuData, or several. By default, all that were checked.
     group
-        The level whose contrast is drawn. By default, each gets a row of panels.
+        The level whose contrasts are drawn, or one `contrast`. By default, each gets a row of panels.
     ax
         Where to draw: one Axes for each panel, or one to divide.
 

@@ -33,6 +33,8 @@ def reference_frame(
     3. How many features would be higher and lower, at p < 0.05, were each shift known. If these change little over the
        shifts that you find plausible, the directions are safe.
 
+    A test of presence gives no fold changes, and so lacks the first. For a curve, the members are drawn as below.
+
     A frame that is fixed has no shift: one that you name, RioNorm2's, or any as published. Its members are drawn.
 
     1. The members among the candidates, by abundance and by how much their ratio to the frame varies over samples. A
@@ -53,7 +55,7 @@ def reference_frame(
     mod
         The modality of a MuData, if several have a frame.
     group
-        The level whose shift is drawn. By default, each has a colour.
+        The level whose shift is drawn, or one `contrast`. By default, each has a colour.
     groupby
         Draw the members by this `obs` column, in place of the test's.
     label_by

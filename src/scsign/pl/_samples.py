@@ -69,7 +69,7 @@ def draw_samples(ax: Axes, values: Floats, grouping: Grouping, *, log: bool) -> 
     else:
         _by_group(ax, values, grouping, style, count_zeros=bool(values.min() == 0))
     if log:
-        _log_axis(ax, values)
+        log_axis(ax, values)
 
 
 def _by_group(ax: Axes, values: Floats, grouping: Grouping, style: dict[str, Any], *, count_zeros: bool) -> None:
@@ -114,7 +114,8 @@ def _along(ax: Axes, values: Floats, exposure: pd.Series, style: dict[str, Any])
     ax.set_xlabel(clip(str(exposure.name)), **LITERAL)
 
 
-def _log_axis(ax: Axes, values: Floats) -> None:
+def log_axis(ax: Axes, values: Floats) -> None:
+    """With a band of their own for any zeros."""
     least, most = values[values > 0].min(), values.max()
     if values.min() > 0:
         if most > 10 * least:

@@ -16,7 +16,7 @@ def volcano(
     data: Container,
     key: str = "sign_test",
     *,
-    mod: str | None = None,
+    mod: str | Sequence[str] | None = None,
     group: str | float | None = None,
     labels: int | Sequence[str] = 10,
     label_by: str | None = None,
@@ -34,9 +34,9 @@ def volcano(
     key
         The test's `key_added`.
     mod
-        The modality of a MuData. By default, all that hold `key`.
+        The modality of a MuData, or several. By default, all that hold `key`.
     group
-        The level whose contrast is drawn. By default, each gets a panel.
+        The level whose contrasts are drawn, or one `contrast`. By default, each gets a panel.
     labels
         How many hits to name, those with the largest sure change first, or a list of features. A label that finds no
         room is left out.
@@ -86,5 +86,7 @@ def _draw(ax: Axes, contrast: Contrast, labels: int | list[str], label_by: str |
     top = max(y.max(initial=2), threshold or 0)
     crowded = np.sum(y[hit] > 0.95 * top) > 4  # hits that tie at the top need room above them for their labels
     ax.set(xlim=symmetric(x, 1.45 if crowded else 1.2), ylim=(-0.03 * top, (1.35 if crowded else 1.12) * top))
+    if not contrast.directed:
+        ax.set_xlim(left=0)
     ax.set_xlabel(contrast.effect_label(), **LITERAL)
     label_features(ax, contrast, x, y, labels, label_by)

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from scsign._data.container import sample_column
 from scsign._design.columns import exposure_codes
-from scsign._design.question import choose_levels
+from scsign._design.levels import choose_levels
 from scsign._types import Container, Floats, Ints, Seed
 from scsign.sim._studies import check_effects, directions, group_codes, pack, source_counts
 

@@ -1,6 +1,6 @@
 """ANCOM."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from scsign._methods.ancom import Ancom
 from scsign._run import run
@@ -14,9 +14,14 @@ def ancom(
     reference: object = None,
     groups: Sequence[object] | None = None,
     covariates: Sequence[str] = (),
-    subject: str | None = None,
-    layer: str | None = None,
-    mod: str | None = None,
+    subject: str | Sequence[str] | None = None,
+    interaction: str | None = None,
+    baseline: str | float | None = None,
+    trend: bool = False,
+    pairwise: bool = False,
+    curve: bool = False,
+    layer: str | Mapping[str, str] | None = None,
+    mod: str | Sequence[str] | None = None,
     min_prevalence: float = 0.05,
     published: bool = False,
     cutoff: float | None = None,
@@ -38,17 +43,22 @@ def ancom(
     groupby
         The `obs` column to test: levels, or a number.
     reference
-        The baseline level. It is needed if there are more than two.
+        The baseline level. It is needed if there are more than two. ``"rest"`` is all other samples.
     groups
         The levels to compare with it; by default all others. Samples of other levels take no part.
     covariates
         `obs` columns to adjust for. Not with `published`.
     subject
-        The `obs` column that names paired or repeated samples. Not with `published`.
+        The `obs` column that names paired or repeated samples, or a list of nested units, outermost first.
+        Not with `published`.
+    interaction, baseline, trend, pairwise
+        Further designs, as in :func:`sign_test`. Not with `published`.
+    curve
+        Refused, since only :func:`sign_test` fits curves.
     layer
-        The layer that holds the counts, if not `X`.
+        The layer that holds the counts, if not `X`, or a dict of them by modality.
     mod
-        The modality of a MuData.
+        The modality of a MuData, or a list of them. Each is tested and corrected on its own.
     min_prevalence
         Features seen in a smaller share of the compared samples are not tested, and are in no ratio.
     published

@@ -1,6 +1,7 @@
 """Repeating a stored test on permuted labels."""
 
 import warnings
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -14,7 +15,7 @@ from scsign._design.columns import is_missing
 from scsign._infer.relabelling import Relabelling
 from scsign._messages import ScsignWarning, listing, warn
 from scsign._run import fit, seed_of
-from scsign._types import Container, Ints, Seed
+from scsign._types import Container, Ints, Seed, as_list
 
 _BINS = 20
 
@@ -23,9 +24,9 @@ def null_check(
     data: Container,
     key: str = "sign_test",
     *,
-    mod: str | None = None,
+    mod: str | Sequence[str] | None = None,
     n_permutations: int = 100,
-    subject: str | None = None,
+    subject: str | Sequence[str] | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,
 ) -> None:
@@ -34,7 +35,8 @@ def null_check(
     A test that holds its level has a hit in about `alpha` of the runs, or fewer, for each contrast. Only the samples
     that took part are relabelled. An exposure that is constant within subjects moves between whole subjects, one that
     varies moves within them, and a mixed one does both. With covariates, labels move only between samples of the same
-    categories and a like propensity, so that they stay confounded as the real ones are.
+    categories and a like propensity, so that they stay confounded as the real ones are. In an interaction the groups
+    move and the visits stay. With nested units, labels move between the units to which they were given.
 
     Permuting labels also breaks any link between group and depth, or anything else that is not a covariate. A clean
     check therefore does not show that a test copes with groups of unequal depth. In a very small study, some
@@ -52,12 +54,12 @@ def null_check(
     key
         The test's `key_added`.
     mod
-        The modality of a MuData, if several hold `key`.
+        The modality of a MuData, if several hold `key`, or a list of them.
     n_permutations
         The number of runs. Each takes as long as the test did.
     subject
-        The `obs` column that names repeated samples; by default the test's. It steers only the permutations, so it
-        shows what ignoring subjects has cost a test.
+        The `obs` column that names repeated samples, or nested units; by default the test's. It steers only the
+        permutations, so it shows what ignoring subjects has cost a test.
     rng
         Seeds the permutations.
     n_jobs
@@ -74,9 +76,18 @@ def null_check(
     """
     if not isinstance(n_permutations, Integral) or n_permutations < 1:
         raise ValueError(f"n_permutations must be a positive whole number, not {n_permutations!r}.")
-    test, seed = StoredTest.find(data, key, mod), seed_of(rng)
-    subject = test.params["subject"] if subject is None else subject
-    subjects = [] if subject is None else [test.column(subject, "subject")]
+    tests, seed = [StoredTest.find(data, key, name) for name in as_list(mod) or [None]], seed_of(rng)
+    checks = [_check(test, int(n_permutations), subject, seed, n_jobs) for test in tests]
+    for test, check in zip(tests, checks, strict=True):
+        # A new dict, since a view shares its nested ones with its parent.
+        test.adata.uns[key] = {**test.adata.uns[key], "null_check": check}
+
+
+def _check(
+    test: StoredTest, n_permutations: int, subject: str | Sequence[str] | None, seed: int, n_jobs: int | None
+) -> dict[str, Any]:
+    subject = test.params["subject"] if subject is None else subject if isinstance(subject, str) else list(subject)
+    subjects = [test.column(name, "subject") for name in as_list(subject)]
     for column in subjects:
         if (missing := is_missing(column)).any():
             raise ValueError(f"subject: {column.name!r} is missing for {listing(column.index[missing])}. Fill it in.")
@@ -102,10 +113,10 @@ def null_check(
 
     hits, histograms = map(np.array, zip(*runs, strict=True))
     observed_hits, observed_histogram = _summary(
-        [table for _, table in load_results(test.adata, key).groupby("contrast", sort=False)]
+        [table for _, table in load_results(test.adata, test.key).groupby("contrast", sort=False)]
     )
-    check = {
-        "n_permutations": int(n_permutations),
+    return {
+        "n_permutations": n_permutations,
         "n_refused": len(refusals),
         "scheme": relabelling.scheme,
         "subject": subject,
@@ -116,8 +127,6 @@ def null_check(
         "pvalue_histogram": histograms.sum(axis=0),
         "observed_histogram": observed_histogram,
     }
-    # A new dict, since a view shares its nested ones with its parent.
-    test.adata.uns[key] = {**test.adata.uns[key], "null_check": check}
 
 
 def _summary(contrasts: list[Any]) -> tuple[Ints, Ints]:

@@ -1,6 +1,6 @@
 """The sign and rank tests."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from scsign._methods.sign import SignTest
 from scsign._run import run
@@ -14,14 +14,19 @@ def sign_test(
     reference: str | float | None = None,
     groups: Sequence[str | float] | None = None,
     covariates: Sequence[str] = (),
-    subject: str | None = None,
-    layer: str | None = None,
-    mod: str | None = None,
+    subject: str | Sequence[str] | None = None,
+    interaction: str | None = None,
+    baseline: str | float | None = None,
+    trend: bool = False,
+    pairwise: bool = False,
+    curve: bool = False,
+    layer: str | Mapping[str, str] | None = None,
+    mod: str | Sequence[str] | None = None,
     min_prevalence: float = 0.05,
     published: bool = False,
     sign: str = "r",
     estimator: str = "conditional",
-    frame: str | Sequence[str] | None = None,
+    frame: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None = None,
     load: str | None = None,
     shift_sd: float | None = None,
     latent_factors: bool | None = None,
@@ -55,6 +60,7 @@ def sign_test(
         or `groups` is given. ``"a:b"`` combines the levels of two columns.
     reference
         The baseline level. It must be given if there are more than two; of two, the first is the default.
+        ``"rest"`` compares each level with all other samples, unless a level has that name.
     groups
         The levels to compare with it, each on its own; by default all. Samples of other levels take no part.
         Two or more also get an omnibus test, except as published.
@@ -63,10 +69,25 @@ def sign_test(
         or be another modality's column or feature: ``"metabolites:butyrate"``.
     subject
         The `obs` column that names paired or repeated samples. The tested column may vary within subjects or not.
+        A list names nested units, outermost first, such as ``["cage", "mouse"]``. The outermost are independent.
+    interaction
+        A second column, such as the visit. The test is then of whether the fold change over it differs between the
+        groups, and a positive effect means more of a rise in `group`. Numbers with more than two values give a slope.
+        Each other visit is compared with `baseline`, and several contrasts also get an omnibus test.
+    baseline
+        The visit from which changes are taken; by default the first. Naming it makes numbers levels.
+    trend
+        One test of a rise or fall along the levels, in equal steps. Their order is that of `reference` and `groups`,
+        or else of the column's categories or numbers.
+    pairwise
+        Compare every pair of levels, or of `groups`, and correct over all pairs and features together.
+    curve
+        Let a number act along a cubic in its ranks. `estimate` then has no sign: it is the log odds between the
+        curve's `peak_at` and its `trough_at`. There is no interval or fold change.
     layer
-        The layer that holds the counts, if not `X`.
+        The layer that holds the counts, if not `X`, or a dict of them by modality.
     mod
-        The modality of a MuData.
+        The modality of a MuData, or a list of them. Each is tested and corrected on its own.
     min_prevalence
         Features seen in a smaller share of a contrast's samples keep their row but are not tested.
     published
@@ -74,7 +95,8 @@ def sign_test(
         unequal depth. The default matches depth between the groups and uses a score test.
     sign
         ``"r"`` compares ranks in a probabilistic index model; ``"s"`` compares each sample with the feature's median
-        in a logistic regression, and has less power.
+        in a logistic regression, and has less power. ``"presence"`` tests only whether the feature is seen at
+        matched depth, and gives no fold change.
     estimator
         ``"conditional"`` compares samples with equal covariates; ``"ri"`` (regression imputation) averages that
         comparison over the study's covariates; ``"marginal"`` adjusts for nothing.
@@ -82,7 +104,7 @@ def sign_test(
         What each feature is divided by: a list of features, such as spike-ins; ``"stable"``, chosen from the data;
         ``"rionorm2"``, the paper's choice; ``"total"``, the library size; or ``"none"``, for values that are not
         compositional. By default `var["reference_frame"]` if it exists, else ``"stable"``, or ``"rionorm2"`` as
-        published. Only members of the stable frame are themselves tested.
+        published. Only members of the stable frame are themselves tested. A dict gives each modality its own.
     load
         An `obs` column with each sample's measured total load, to test absolute abundance in place of a frame.
     shift_sd
@@ -101,7 +123,7 @@ def sign_test(
         The level at which a q-value is significant.
     correction
         ``"benjamini-hochberg"`` (the default), ``"benjamini-yekutieli"``, ``"holm"`` or ``"bonferroni"``, over the
-        tested features of each contrast.
+        tested features of each contrast, or with `pairwise` of all together.
     rng
         Seeds the bootstrap. Nothing else is random.
     n_jobs

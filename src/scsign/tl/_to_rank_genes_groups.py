@@ -13,9 +13,11 @@ from scsign._data.container import in_memory, sample_column
 from scsign._data.storage import load_results, result_keys
 from scsign._data.stored import StoredTest, sure_change
 from scsign._design.columns import exposure_codes
+from scsign._design.kinds import GROUPS, REST
+from scsign._design.words import contrast_name
 from scsign._infer.result import TESTED
 from scsign._messages import warn
-from scsign._types import Container, Floats, Ints
+from scsign._types import Container, Flags, Floats
 
 # What stands for no comparison. scanpy's plots draw NaN as 1, or fail on it.
 _NEUTRAL = {"scores": 0.0, "logfoldchanges": 0.0, "pvals": 1.0, "pvals_adj": 1.0}
@@ -37,7 +39,7 @@ def to_rank_genes_groups(
 
     scanpy wants every feature and the reference too. Untested features get a score and log fold change of 0, and
     p-values of 1. The reference gets the mirror image of each feature's strongest contrast, with p-values multiplied
-    by the number of contrasts.
+    by the number of contrasts. With ``reference="rest"``, each group has its own contrast.
 
     Writes `uns[key_added]`. Unless the tested column is a categorical of the modality's `obs` with just the tested
     levels, it also writes those to `obs[f"{key_added}_group"]`, which scanpy then groups by. Samples of other levels
@@ -49,7 +51,7 @@ def to_rank_genes_groups(
     data
         The AnnData or MuData that was tested. Pass the modality itself to scanpy.
     key
-        The test's `key_added`. It must compare groups.
+        The test's `key_added`. It must compare groups with a reference or with the rest.
     mod
         The modality of a MuData, if several hold `key`.
     key_added
@@ -69,10 +71,17 @@ def to_rank_genes_groups(
     adata, levels = test.adata, test.levels
     if levels is None:
         raise ValueError(f"{key!r} tests the continuous {test.params['groupby']!r}, but scanpy's layout needs groups.")
+    if test.entry["design"] not in (GROUPS, REST) or test.params["interaction"] is not None:
+        raise ValueError(
+            f"scanpy's layout holds one comparison for each group, with a reference or the rest, and {key!r} has the "
+            f"contrast {contrast_name(test.entry, 0)!r}. Read it with get.results."
+        )
+    if test.entry["design"] == REST:
+        levels = tuple(test.entry["groups"])
     if not isinstance(key_added, str) or not key_added or "/" in key_added or key_added in result_keys(adata):
         raise ValueError(f"key_added={key_added!r} must be text without a slash, and not the key of a stored test.")
 
-    fields = _fields(test, levels)
+    fields = _fields(test)
     keys = np.nan_to_num(fields["logfoldchanges"]), fields["scores"], fields.pop("sure"), fields.pop("called")
     order = np.lexsort(-np.array(keys))
     groupby = test.params["groupby"]
@@ -89,24 +98,29 @@ def to_rank_genes_groups(
 
     export = {name: _records(np.take_along_axis(values, order, axis=1), levels) for name, values in fields.items()}
     export["names"] = _records(adata.var_names.to_numpy(dtype=object)[order], levels)
-    params = {"groupby": groupby, "reference": levels[0], "method": test.entry["method"], "use_raw": False}
+    params = {
+        "groupby": groupby,
+        "reference": test.entry["reference"],
+        "method": test.entry["method"],
+        "use_raw": False,
+    }
     params |= {"layer": test.params["layer"], "corr_method": test.params["correction"]}
     adata.uns[key_added] = {"params": params, **export}
 
 
-def _fields(test: StoredTest, levels: tuple[str, ...]) -> dict[str, Floats]:
+def _fields(test: StoredTest) -> dict[str, Floats]:
     """Each of scanpy's numbers as levels by features, and with their signs, the hits and their sure changes."""
     results = load_results(test.adata, test.key)
     direction = np.sign(results["estimate"])
     results = results.assign(called=direction * results["significant"], sure=direction * sure_change(results))
 
     def wide(column: str) -> Any:
-        return results[column].to_numpy().reshape(len(levels) - 1, -1)
+        return results[column].to_numpy().reshape(len(test.entry["groups"]), -1)
 
     changes = wide("log2fc")
     if np.isnan(changes).all():
         base = test.entry.get("log_base")
-        changes = _log2_fold_changes(test, levels) if base is None else wide("estimate") * np.log2(base)
+        changes = _log2_fold_changes(test) if base is None else wide("estimate") * np.log2(base)
     fields = {
         "scores": np.sign(wide("estimate")) * np.abs(wide("statistic")),
         "logfoldchanges": changes,
@@ -118,6 +132,8 @@ def _fields(test: StoredTest, levels: tuple[str, ...]) -> dict[str, Floats]:
     fields = {
         name: np.where(wide("status") == TESTED, values, _NEUTRAL.get(name, 0.0)) for name, values in fields.items()
     }
+    if test.entry["design"] == REST:
+        return fields
     strongest = np.abs(fields["scores"]).argmax(axis=0)[None]
     for name, values in fields.items():
         own = np.take_along_axis(values, strongest, axis=0)
@@ -125,29 +141,30 @@ def _fields(test: StoredTest, levels: tuple[str, ...]) -> dict[str, Floats]:
     return fields
 
 
-def _log2_fold_changes(test: StoredTest, levels: tuple[str, ...]) -> Floats:
-    log_base = None
+def _log2_fold_changes(test: StoredTest) -> Floats:
+    log_base, entry = None, test.entry
     if test.entry["scale"] == scales.LOGGED and "log1p" in test.adata.uns:
         log_base = test.adata.uns["log1p"].get("base") or np.e
     elif test.entry["scale"] in (scales.LOGGED, scales.SIGNED):
         warn(f"The table holds {test.entry['scale']}, which give no fold change, so logfoldchanges is NaN.")
-        return np.full((len(levels) - 1, test.adata.n_vars), np.nan)
-    codes, level = exposure_codes(test.exposure, levels), test.frame_level()
-    if len(np.unique(codes)) < len(levels):
+        return np.full((len(entry["groups"]), test.adata.n_vars), np.nan)
+    codes = exposure_codes(test.exposure, entry["levels"])
+    in_group = np.array([codes == entry["levels"].index(group) for group in entry["groups"]])
+    sides = np.array([in_group, ~in_group if entry["design"] == REST else np.broadcast_to(codes == 0, in_group.shape)])
+    if not sides.any(axis=2).all():
         raise ValueError(f"A group of {test.key!r} has no samples left. Export before subsetting, or test again.")
-    compare = partial(_compare_means, codes=codes, level=level, log_base=log_base)
+    compare = partial(_compare_means, sides=sides, level=test.frame_level(), log_base=log_base)
     return np.hstack(list(map_blocks(compare, test.table(), n_jobs=None)))
 
 
-def _compare_means(block: csc_array, *, codes: Ints, level: Floats | None, log_base: float | None) -> Floats:
+def _compare_means(block: csc_array, *, sides: Flags, level: Floats | None, log_base: float | None) -> Floats:
+    """`sides` flags the samples of each contrast's group, and then of its reference."""
     ratios = block.toarray() if log_base is None else np.expm1(block.toarray() * np.log(log_base))
     if level is not None:
         ratios /= level[:, None]
     smallest = ratios.min(axis=0, where=ratios > 0, initial=ratios.max() or 1)
-    means = np.array(
-        [(ratios[codes == code].sum(axis=0) + smallest / 2) / n for code, n in enumerate(np.bincount(codes))]
-    )
-    return np.log2(means[1:] / means[0])
+    means = (sides @ ratios + smallest / 2) / sides.sum(axis=2, keepdims=True)
+    return np.log2(means[0] / means[1])
 
 
 def _holds_just(column: pd.Series | None, levels: tuple[str, ...]) -> bool:

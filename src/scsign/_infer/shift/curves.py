@@ -7,9 +7,10 @@ import numpy as np
 from scipy.sparse import csc_array
 from scipy.special import ndtr, ndtri_exp
 
+from scsign._counts.alignment import NOTHING_UNDONE, Undone
 from scsign._counts.depth import Peers, peers
 from scsign._design.design import Design
-from scsign._infer.scores import Ratios, score_work
+from scsign._infer.scores import KINDS, Ratios, score_work
 from scsign._infer.variance.score_test import ScoreTest, Slopes
 from scsign._kernels import integrals, splines, tracing
 from scsign._types import Floats, Ints
@@ -96,7 +97,9 @@ class Curves:
 class Tracer:
     """Traces a test's statistic as the frame's level is shifted along `position`, matching depth anew at each shift."""
 
-    def __init__(self, test: ScoreTest, ratios: Ratios, design: Design, position: Floats, *, signs: bool) -> None:
+    def __init__(
+        self, test: ScoreTest, ratios: Ratios, design: Design, position: Floats, *, sign: str, enough: float = np.inf
+    ) -> None:
         self._ratios, self._length = ratios, test.length
         depth = ratios.depth / ratios.keep
         found = peers(depth, design, position)
@@ -126,20 +129,24 @@ class Tracer:
             weight=float(squares.sum()),
             spread=float(position.std()),
             largest_z=float(test.largest_z),
+            enough=enough,
             counted=ratios.counted,
-            signs=signs,
+            kind=KINDS[sign],
         )
 
-    def __call__(self, block: csc_array, anchor: Slopes | None = None) -> Curves:
-        """With `anchor`, the full test at no shift, the curves pass through its statistics."""
+    def __call__(self, block: csc_array) -> Curves:
+        return self.trace(*self._ratios.aligned(block))
+
+    def trace(self, block: csc_array, undone: Undone = NOTHING_UNDONE, anchor: Slopes | None = None) -> Curves:
+        """Take an aligned block. With `anchor`, the full test at no shift, the curves pass through its statistics."""
         m = block.shape[1]
         curves = Curves.empty(m)
         anchors = np.full((2, m), np.nan) if anchor is None else np.array([anchor.z, anchor.se * self._length])
         cells, floats, integers = score_work(block)
         owners, along = np.empty(cells.shape[1], dtype=np.int64), np.empty(self._problem.weights.shape[1])
-        work = tracing.Work(cells, floats, integers, owners, along, np.zeros(self._n_rows))
+        rows = np.zeros(self._n_rows)
+        work = tracing.Work(cells, floats, integers, owners, along, rows, np.ones(undone.keep.shape[1]), np.ones(2))
         data, floor = self._ratios.countable(block)
-        tracing.trace_curves(
-            block.indptr, block.indices, data, floor, self._problem, work, anchors, curves.knots, curves.sizes
-        )
+        given = block.indptr, block.indices, data, floor, self._problem, work, undone.keep, undone.lifts, anchors
+        tracing.trace_curves(*given, curves.knots, curves.sizes)
         return curves

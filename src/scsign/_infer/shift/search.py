@@ -1,5 +1,6 @@
 """The shift of each contrast of a study and, for a test of all levels, of every two of them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
@@ -37,7 +38,11 @@ def estimate_shifts(study: Study, shift_sd: float = DEFAULT_SD) -> Shifts:
                 frames.append(stable_frame(study.compare(study.plan.pair(*pair)), shift_sd, study.n_jobs))
                 posteriors[pair] = frames[-1].shift
 
+    return Shifts(contrasts, posteriors, *agreed_members(frames))
+
+
+def agreed_members(frames: Sequence[StableFrame]) -> tuple[Ints, Ints]:
+    """The `members` and the `candidates` of several frames."""
     candidates = np.unique(np.concatenate([frame.pool.candidates for frame in frames]))
-    votes = np.bincount(np.concatenate([frame.members for frame in frames]), minlength=len(study.counts.features))
-    members = np.flatnonzero(votes >= max(1, np.quantile(votes[candidates], 2 / 3, method="lower")))
-    return Shifts(contrasts, posteriors, members, candidates)
+    votes = np.bincount(np.concatenate([frame.members for frame in frames]), minlength=candidates.max() + 1)
+    return np.flatnonzero(votes >= max(1, np.quantile(votes[candidates], 2 / 3, method="lower"))), candidates

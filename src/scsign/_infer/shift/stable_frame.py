@@ -37,7 +37,7 @@ class Pool:
 
 @dataclass(frozen=True)
 class StableFrame:
-    """The frame of two levels, or of a continuous exposure."""
+    """The frame along one tested column."""
 
     pool: Pool
     shift: Posterior
@@ -73,11 +73,17 @@ def common_pool(comparison: Comparison, n_jobs: int | None) -> Pool:
 
 
 def stable_frame(comparison: Comparison, shift_sd: float, n_jobs: int | None) -> StableFrame:
-    """Weigh each shift by how many candidates would be unchanged under it."""
-    design, counts, pool = comparison.design, comparison.counts, common_pool(comparison, n_jobs)
-    position = design.position
+    """The frame of a hypothesis that tests one column."""
+    return frame_along(comparison.design.position, comparison, common_pool(comparison, n_jobs), shift_sd, n_jobs)
+
+
+def frame_along(
+    position: Floats, comparison: Comparison, pool: Pool, shift_sd: float, n_jobs: int | None
+) -> StableFrame:
+    """Weigh each shift along a tested column by how many candidates would be unchanged under it."""
+    design, counts = comparison.design, comparison.counts
     test = ScoreTest(Adjustment.of(comparison.units, design.covariates), position)
-    tracer = Tracer(test, Ratios.matched(pool.level, counts.reads, design), design, position, signs=False)
+    tracer = Tracer(test, Ratios.matched(pool.level, counts.reads, design), design, position, sign="r")
     parts = map_blocks(tracer, counts.table.take(features=pool.candidates), n_jobs=n_jobs, cells=_TRACED_CELLS)
     curves = Curves.joined(parts, len(pool.candidates))
     shift = posterior(curves, pool.weights, shift_sd)

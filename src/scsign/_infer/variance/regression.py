@@ -10,8 +10,8 @@ from scipy import special
 from scipy.sparse import csr_array
 
 from scsign._design.design import Design
-from scsign._design.linear import orthonormal_basis, residualize
-from scsign._types import Floats
+from scsign._design.linear import deviations, orthonormal_basis, residualize
+from scsign._types import Floats, Ints
 
 MIN_VARIANCE = 1e-20  # of a value on the log scale; less is rounding
 _NO_FREEDOM = 1e-8
@@ -40,17 +40,20 @@ class Regression:
         self.unit_variance = (self.weights**2).sum(axis=1)
 
         subjects = np.arange(n) if design.subjects is None else design.subjects
-        self._sizes = np.bincount(subjects)
-        self._members = csr_array((np.ones(n), (subjects, np.arange(n))))
-        self._subjects = subjects if len(self._sizes) < n else None
+        self._members = _membership(subjects)
+        # The pooled variance is taken at the level where contrasts are formed, and the sandwich at the outermost.
+        varying = [codes for codes in design.nesting if deviations(design.exposure, codes).any()]
+        pooling = varying[-1] if varying else subjects
+        self._sizes, self._pools = np.bincount(pooling), _membership(pooling)
+        self._subjects = pooling if len(self._sizes) < n else None
         self._adjusted = self._reduce_bias(subjects)
         self.df = np.array([self._degrees_of_freedom(row) for row in self._adjusted])
 
         # The pooled variance has a part between subjects and a part within them, each with its own share of freedom.
-        totals = self._members @ self.weights.T
-        between_df = len(self._sizes) - ((self._members @ self.basis) ** 2).sum(axis=1) @ (1 / self._sizes)
+        totals = self._pools @ self.weights.T
+        between_df = len(self._sizes) - ((self._pools @ self.basis) ** 2).sum(axis=1) @ (1 / self._sizes)
         within_df = self.residual_df - between_df
-        inside = self.weights.T - (totals / self._sizes[:, None])[subjects]
+        inside = self.weights.T - (totals / self._sizes[:, None])[pooling]
         self._between = totals.T @ totals * (1 / between_df if between_df > _NO_FREEDOM else 0)
         self._within = inside.T @ inside * (1 / within_df if within_df > _NO_FREEDOM else 0)
 
@@ -65,7 +68,7 @@ class Regression:
 
     def scores(self, residuals: Floats, contrast: int) -> tuple[Floats, Floats]:
         """Linear maps of the residuals, whose sums of squares are the sandwich and the pooled variance."""
-        sandwich = self._by_subject(residuals * self._adjusted[contrast])
+        sandwich = self._summed(self._members, residuals * self._adjusted[contrast])
         between, within = np.sqrt([self._between[contrast, contrast], self._within[contrast, contrast]])
         if self._subjects is None:
             return sandwich, residuals * between
@@ -90,7 +93,7 @@ class Regression:
     def covariances(self, residuals: Floats, noise: Floats | float = 0.0) -> Floats:
         """The sandwich and the pooled covariance of the levels' effects, stacked on a new first axis."""
         own = slice(self.n_effects)
-        scores = np.stack([self._by_subject(residuals * row) for row in self._adjusted[own]], axis=-2)
+        scores = np.stack([self._summed(self._members, residuals * row) for row in self._adjusted[own]], axis=-2)
         between, within = map(sum_of_squares, self._split(residuals))
         unit, outer = self.weights[own] @ self.weights[own].T, np.multiply.outer
         pooled = outer(between, self._between[own, own]) + outer(within, self._within[own, own])
@@ -102,22 +105,22 @@ class Regression:
         df = max(self.df.min() - self.n_effects + 1, 1)
         return wald, special.fdtrc(self.n_effects, df, wald * df / (self.n_effects * (df + self.n_effects - 1)))
 
-    def _by_subject(self, values: Floats) -> Floats:
+    def _summed(self, members: csr_array, values: Floats) -> Floats:
         if self._subjects is None:
             return values
-        return (self._members @ values.reshape(-1, values.shape[-1]).T).T.reshape(*values.shape[:-1], -1)
+        return (members @ values.reshape(-1, values.shape[-1]).T).T.reshape(*values.shape[:-1], -1)
 
     def _split(self, residuals: Floats) -> tuple[Floats, Floats]:
         """Each subject's mean, and each sample's distance from it."""
         if self._subjects is None:
             return residuals, residuals[..., :0]
-        means = self._by_subject(residuals) / self._sizes
+        means = self._summed(self._pools, residuals) / self._sizes
         return means, residuals - means[..., self._subjects]
 
     def _reduce_bias(self, subjects: np.ndarray) -> Floats:
         """Multiply each subject's weights by (I - H)^(-1/2), which undoes how the fit shrinks its residuals."""
         adjusted = self.weights * _inverse_root(1 - sum_of_squares(self.basis))
-        for subject in np.flatnonzero(self._sizes > 1):
+        for subject in np.flatnonzero(np.bincount(subjects) > 1):
             rows = subjects == subject
             axes, lengths, _ = np.linalg.svd(self.basis[rows], full_matrices=False)
             weights = self.weights[:, rows]
@@ -157,6 +160,10 @@ def interval(estimate: Floats, se: Floats, df: Floats | float) -> dict[str, Floa
     """The result columns for an estimate and its 95% interval."""
     reach = special.stdtrit(df, 0.975) * se
     return {"estimate": estimate, "se": se, "ci_low": estimate - reach, "ci_high": estimate + reach}
+
+
+def _membership(codes: Ints) -> csr_array:
+    return csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
 
 
 def _inverse_root(values: Floats) -> Floats:

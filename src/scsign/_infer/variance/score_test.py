@@ -80,7 +80,10 @@ class ScoreTest:
         leverage = direction**2 + np.square(adjustment.basis).sum(axis=1)
         self._robust = direction**2 / np.maximum(1 - leverage, 0.01)
         # A subject's contrast is as likely to be reversed, so it brings no skewness.
-        self._third = np.sum(direction[~adjustment.units.within] ** 3)
+        self._skewed = (
+            np.flatnonzero(~adjustment.units.reversible) if adjustment.units.reversible.any() else slice(None)
+        )
+        self._third = np.sum(direction[self._skewed] ** 3)
         self._fourth = np.sum(direction**4)
         self.largest_z = -ndtri(adjustment.units.smallest_pvalue / 2)
 
@@ -90,7 +93,7 @@ class ScoreTest:
         squares = residuals * residuals
         score, cross = (residuals @ np.column_stack([direction, self._robust * direction])).T
         second, robust = (squares @ np.column_stack([np.ones(n), self._robust])).T
-        third, fourth = np.vecdot(squares, residuals), np.vecdot(squares, squares)
+        third, fourth = np.vecdot(squares[:, self._skewed], residuals[:, self._skewed]), np.vecdot(squares, squares)
         second = np.where(second > FLAT * n, second, np.nan)
 
         # The HC2 variance, less the part that comes from a sparse feature's variance rising with its mean.
@@ -103,7 +106,9 @@ class ScoreTest:
             unequal, self.adjustment.units.modelled_variance(direction, scores.values, pooled) - pooled
         )
         excess = np.maximum(unequal, scores.missed_variance(self._sample_weights))
-        variance = pooled + excess + (0 if scores.signs else self._spread_variance(scores.values)) + extra_variance
+        variance = (
+            pooled + excess + (self._spread_variance(scores.values) if scores.sign == "r" else 0) + extra_variance
+        )
 
         skewness = self._third * third / second**1.5 * n * np.sqrt(n - 1) / (n - 2) if n > 2 else np.zeros(len(score))
         z = score / np.sqrt(variance)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from scsign._design.design import Design
+from scsign._design.linear import deviations, orthonormal_basis, residualize, unit_means
 from scsign._types import Flags, Floats, Ints
 
 _MOSTLY_BETWEEN = 0.1  # share of a continuous exposure's variance within subjects, below which that part is ignored
@@ -26,11 +27,20 @@ class Units:
     """The log of the number of equally likely ways to label the units."""
     membership: sparse.csr_array | None = None
     """Samples by subjects."""
+    compared: Flags | None = None
+    """In an interaction: the contrasts that are compared between subjects, as a change is between arms."""
+
+    @property
+    def reversible(self) -> Flags:
+        """The rows that are as likely to have the other sign if there is no effect."""
+        return self.within if self.compared is None else self.within & ~self.compared
 
     @property
     def kind(self) -> str:
         if self.weights is None:
             return "independent"
+        if self.compared is not None and self.within.all():
+            return "changes"
         return "within" if self.within.all() else "mixed" if self.within.any() else "between"
 
     @property
@@ -56,41 +66,69 @@ class Units:
 def units_of(design: Design) -> Units:
     """A subject whose exposure varies gives its contrast, and any other its mean.
 
-    Rows are scaled to equal variance for a correlation of 1/2 within subjects. `modelled_variance` allows for any.
+    With nested units, a subject is an outermost one, and its contrast comes from the innermost level at which its
+    exposure varies. Rows are scaled to equal variance for a correlation of 1/2. `modelled_variance` allows for any.
     """
-    exposure, n = design.exposure, design.n_samples
-    if design.subjects is None or design.subjects.max() + 1 == n:
-        return Units(None, np.zeros(n, dtype=bool), np.arange(n), _log_arrangements(exposure))
+    n, subjects = design.n_samples, design.subjects
+    if subjects is None or subjects.max() + 1 == n:
+        return Units(None, np.zeros(n, dtype=bool), np.arange(n), _log_arrangements(design.exposure))
 
-    members = np.split(np.argsort(design.subjects, kind="stable"), np.bincount(design.subjects).cumsum()[:-1])
-    means = np.array([exposure[samples].mean(axis=0) for samples in members])
-    deviations = exposure - means[design.subjects]
-    if not design.grouped and deviations.var() < _MOSTLY_BETWEEN * exposure.var():
-        deviations[:] = 0
-    contrasts = [_contrasts(deviations[samples], exposure.std()) for samples in members]
-    constant = np.array([not len(rows) for rows in contrasts])
+    terms, sizes = np.column_stack([design.exposure, design.main_effects]), np.bincount(subjects)
+    changes = _innermost_changes(terms, design)
+    varies = np.column_stack([np.bincount(subjects, column != 0) > 0 for column in changes.T])
+    constant, means = varies.sum(axis=1) == 0, unit_means(terms, subjects)[np.unique(subjects, return_index=True)[1]]
     # Subjects that stay at one and the same level have nobody to be compared with.
     use_means = len(np.unique(means[constant], axis=0)) > 1
+    arrangements = _log_arrangements(means[constant, : design.n_tested]) if use_means else 0.0
+    compared = np.zeros(len(sizes), dtype=bool)
+    if design.n_aligned:
+        compared = ~constant & (varies[:, 1] != varies[:, 2])
+        arrangements += _log_arrangements(np.where(varies[:, 1:], 0, means[:, 1:])[compared].round(9))
+        changes = _interaction_contrasts(changes, subjects, compared)
+    arrangements += (~constant & ~compared).sum() * math.log(2)
 
-    blocks = [
-        np.full((int(use_means), len(samples)), 1 / math.sqrt(len(samples) * (len(samples) + 1))) if flat else rows
-        for samples, rows, flat in zip(members, contrasts, constant, strict=True)
-    ]
-    owners = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
-    weights = sparse.csr_array(
-        sparse.block_diag([sparse.coo_array(block) for block in blocks], format="csc")[
-            :, np.argsort(np.concatenate(members))
-        ]
+    contrasts = _orthonormal_rows(changes, subjects)
+    if design.inner:  # the units within a subject share part of their change
+        contrasts /= np.sqrt(0.5 + np.bincount(subjects, changes.any(axis=1)) / 4)[subjects, None]
+    contrasts[:, 0] += (use_means * constant / np.sqrt(sizes * (sizes + 1.0)))[subjects]
+    samples, axes = np.nonzero(contrasts)
+    used, rows = np.unique(subjects[samples] * contrasts.shape[1] + axes, return_inverse=True)
+    weights = sparse.csr_array((contrasts[samples, axes], (rows, samples)), shape=(len(used), n))
+    owners, membership = used // contrasts.shape[1], sparse.csr_array((np.ones(n), (np.arange(n), subjects)))
+    return Units(
+        weights, ~constant[owners], owners, arrangements, membership, compared[owners] if design.n_aligned else None
     )
-    arrangements = (~constant).sum() * math.log(2) + (_log_arrangements(means[constant]) if use_means else 0)
-    membership = sparse.csr_array((np.ones(n), (np.arange(n), design.subjects)))
-    return Units(weights, ~constant[owners], owners, arrangements, membership)
 
 
-def _contrasts(deviations: Floats, scale: float) -> Floats:
-    """Orthonormal rows that span a subject's changes of exposure."""
-    _, sizes, rows = np.linalg.svd(deviations.T, full_matrices=False)
-    return rows[sizes > 1e-9 * scale]
+def _innermost_changes(terms: Floats, design: Design) -> Floats:
+    """How the terms vary at the innermost level of each subject at which they do."""
+    found, settled = np.zeros_like(terms), np.zeros(len(terms), dtype=bool)
+    subjects, spread = design.nesting[0], terms.var()
+    for codes in reversed(design.nesting):
+        changes = deviations(terms, codes)
+        if design.grouped or design.n_aligned or changes.var() >= _MOSTLY_BETWEEN * spread:
+            found[~settled] = changes[~settled]
+            settled = np.bincount(subjects, found.any(axis=1))[subjects] > 0
+        terms = unit_means(terms, codes)
+    return found
+
+
+def _interaction_contrasts(changes: Floats, subjects: Ints, compared: Flags) -> Floats:
+    """A subject in which one main effect varies gives its rise along that, and one in which both do their product."""
+    product = residualize(changes[:, 0], orthonormal_basis(changes[:, 1:]))
+    return np.where(compared[subjects], changes[:, 1:].sum(axis=1), product * changes.any(axis=1))[:, None]
+
+
+def _orthonormal_rows(changes: Floats, subjects: Ints) -> Floats:
+    """Within each subject, orthonormal columns that span its changes, and then zeros."""
+    if changes.shape[1] == 1:
+        lengths = np.sqrt(np.bincount(subjects, changes[:, 0] ** 2))
+        return changes / np.where(lengths > 0, lengths, 1)[subjects, None]
+    found, least = np.zeros_like(changes), 1e-9 * np.abs(changes).max()
+    for samples in np.split(np.argsort(subjects, kind="stable"), np.bincount(subjects).cumsum()[:-1]):
+        _, sizes, rows = np.linalg.svd(changes[samples].T, full_matrices=False)
+        found[samples, : np.sum(sizes > least)] = rows[sizes > least].T
+    return found
 
 
 def _log_arrangements(exposure: Floats) -> float:

@@ -38,7 +38,7 @@ class Analysis:
         self.design, self.published, self.legacy = design, published, legacy
         self.model = Regression(design)
         # By default each contrast is analysed on its own samples, so several levels are here for their omnibus test.
-        levels = range(1, len(design.levels)) if published or len(design.levels) == 2 else ()
+        levels = range(1, design.n_tested + 1) if published or design.n_tested == 1 else ()
         self.contrasts = [_contrast(design, level, n_instances, seed) for level in levels]
         self.classical = published and all(contrast.plain for contrast in self.contrasts)
         """Whether Welch's or the paired t-test decides, and not the linear model."""
@@ -74,9 +74,13 @@ class Analysis:
         for name in "we", "wi":
             pooled = tests.pool(signed[name], _EXPECTED, directional=directional) if name in signed else [missing] * 2
             columns[f"{name}_ep"], columns[f"{name}_ebh"] = pooled
-        main = signed["p" if "p" in signed else "we"]
+        main = self.signed_pvalues(measures, index)[tested]
         columns["pvalue"], columns["qvalue"] = tests.pool(main, correction, directional=directional)
         return columns
+
+    def signed_pvalues(self, measures: Measures, index: int) -> Floats:
+        """Features by instances, from the test that decides."""
+        return measures[index, "we" if self.classical else "p"]
 
     def pool_omnibus(self, measures: Measures, tested: Flags, correction: str) -> dict[str, Floats]:
         """The columns of the tests over three or more levels, for the `tested` features."""
@@ -171,7 +175,14 @@ def _wilcoxon(group: Floats, reference: Floats, contrast: _Contrast) -> Floats:
 
 
 def _contrast(design: Design, level: int, n_instances: int, seed: int) -> _Contrast:
-    group, reference = np.flatnonzero(design.codes == level), np.flatnonzero(design.codes == 0)
+    by_level, codes = design.n_tested == len(design.levels) - 1, design.codes
+    if (
+        not by_level
+    ):  # in a trend or an interaction, effect sizes compare the cells at the two ends of the tested column
+        centres = np.bincount(codes, design.position) / design.sizes
+        outer = np.abs(centres - (centres.max() + centres.min()) / 2) > np.ptp(centres) / 4
+        codes = np.where(outer, centres > (centres.max() + centres.min()) / 2, -1)[codes]
+    group, reference = np.flatnonzero(codes == level), np.flatnonzero(codes == 0)
     paired, independent = False, True
     if (subjects := design.subjects) is not None:
         high, low = (rows[np.argsort(subjects[rows])] for rows in (group, reference))
@@ -179,7 +190,7 @@ def _contrast(design: Design, level: int, n_instances: int, seed: int) -> _Contr
         independent = n_subjects == len(high) + len(low)
         if paired := n_subjects == len(high) and np.array_equal(subjects[high], subjects[low]):
             group, reference = high, low
-    plain = (paired or independent) and design.grouped and not design.covariates.size
+    plain = (paired or independent) and design.grouped and by_level and not design.covariates.size
     # The level that holds the first sample draws first, whichever is the reference.
     step = 1 if group.min() < reference.min() else -1
     first, second = (group, reference)[::step]

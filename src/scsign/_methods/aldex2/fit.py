@@ -11,7 +11,7 @@ from scsign._infer.result import CONSTANT, Result, collect_effects, scatter
 from scsign._infer.shift.search import estimate_shifts
 from scsign._infer.study import Study
 from scsign._messages import listing, named, option, use_default
-from scsign._methods.aldex2 import Aldex2
+from scsign._methods.aldex2 import Aldex2, classical
 from scsign._methods.aldex2.analysis import Analysis, Measures, measure_table
 from scsign._methods.aldex2.denominators import PRIOR, iqlr_features, lvha_features
 from scsign._methods.aldex2.instances import Sampler, drawing_order
@@ -33,14 +33,21 @@ def fit(options: Aldex2, study: Study) -> Result:
         if study.plan.joint:
             whole = _run(whole_part(study, shifts, study.whole.testable_in_any_pair()), options, study)
 
-    contrasts = []
-    for each, index in own:
-        columns = each.analysis.pool(each.measures, index, each.tested[each.fitted], options.correction)
-        untested = {CONSTANT: each.fitted & ~each.tested}
-        contrasts.append(collect_effects(each.tested, columns, untested=untested, log_base=2))
+    tables = [each.analysis.pool(each.measures, at, each.tested[each.fitted], options.correction) for each, at in own]
+    for family in (family for family in study.plan.families if family[1:]):
+        runs = [own[index][0] for index in family]
+        signed = [each.analysis.signed_pvalues(each.measures, 0)[each.tested[each.fitted]] for each in runs]
+        qvalues = classical.pool(np.vstack(signed), options.correction, directional=True)[1]
+        for index, part in zip(family, np.split(qvalues, np.cumsum([len(rows) for rows in signed])), strict=False):
+            tables[index]["qvalue"] = part
+    contrasts = [
+        collect_effects(each.tested, columns, untested={CONSTANT: each.fitted & ~each.tested}, log_base=2)
+        for (each, _), columns in zip(own, tables, strict=True)
+    ]
     omnibus = whole.analysis.pool_omnibus(whole.measures, whole.tested[whole.fitted], options.correction)
     per_feature = {name: scatter(values, whole.tested) for name, values in omnibus.items()}
-    return Result(study, contrasts, {"log_base": 2.0}, per_feature, frame=whole.frame)
+    frame = whole.frame if study.plan.joint else np.logical_or.reduce([each.frame for each, _ in own])
+    return Result(study, contrasts, {"log_base": 2.0}, per_feature, frame=frame)
 
 
 @dataclass(frozen=True)
@@ -71,7 +78,7 @@ def _run(part: Part, options: Aldex2, study: Study) -> _Run:
         )
     thinning = Thinning(np.ones(len(order)), 1) if options.published else part.thinning
     assert thinning is not None
-    sampler = Sampler(order, thinning.keep[order], n_instances, seed, thinning.floor)
+    sampler = Sampler(order, thinning, n_instances, seed)
     sets = np.atleast_2d(_denominator_sets(part, options.denominator, options.legacy, study.n_jobs))
     keys = name_keys(counts.features[part.features])
     measures = measure_table(part.table, keys, sampler, analysis, sets, options.gamma, study.n_jobs)
@@ -94,7 +101,7 @@ def _denominator_sets(part: Part, rule: str | list[str], legacy: bool, n_jobs: i
         return lvha_features(table, design.codes, n_jobs=n_jobs)
     if rule == "zero":
         sets = seen[:, fitted] > 0
-        if not design.grouped or not sets.any(axis=1).all():
+        if not design.grouped or design.n_aligned or not sets.any(axis=1).all():
             raise ValueError(
                 f"{option('denominator', rule)} needs groups that each hold some tested feature. Choose another."
             )

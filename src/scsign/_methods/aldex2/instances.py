@@ -13,6 +13,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scsign._counts.blocks import map_tasks
+from scsign._counts.log_counts import Thinning
 from scsign._counts.table import Table
 from scsign._design.design import Design
 from scsign._methods.aldex2.denominators import PRIOR
@@ -28,25 +29,23 @@ class Sampler:
     """Draws for the samples in a fixed order, so that the order of the table's rows does not matter."""
 
     order: Ints
-    keep: Floats
-    """The chance with which each sample, in that order, keeps a read."""
+    thinning: Thinning
     n_instances: int
     seed: int
-    floor: int = 1
-    """Fewer reads than this count as none."""
 
     def draw(self, counts: csc_array, keys: Ints) -> Floats:
         """Features by instances by samples: log2 of unnormalized Dirichlet draws."""
-        n_samples, thinned = len(self.order), self.keep < 1
+        n_samples = len(self.order)
+        chances, floor = self.thinning.by_feature(counts)[:, self.order], self.thinning.floor
         logs = np.empty((len(keys), self.n_instances, n_samples), dtype=np.float32)
         draws = np.empty((n_samples, self.n_instances), dtype=np.float32)
-        for out, column, key in zip(logs, counts.T.toarray()[:, self.order], keys.tolist(), strict=True):
-            rng, seen = np.random.Generator(np.random.SFC64([key, self.seed])), column >= self.floor
-            whole, thin = seen & ~thinned, seen & thinned
+        for out, column, key, keep in zip(logs, counts.T.toarray()[:, self.order], keys.tolist(), chances, strict=True):
+            rng, seen = np.random.Generator(np.random.SFC64([key, self.seed])), column >= floor
+            whole, thin = seen & (keep >= 1), seen & (keep < 1)
             shapes = (column[whole, None] + PRIOR).astype(np.float32)
             draws[whole] = rng.standard_gamma(shapes, (len(shapes), self.n_instances), dtype=np.float32)
-            reads = rng.binomial(column[thin, None].astype(int), self.keep[thin, None], (thin.sum(), self.n_instances))
-            reads[reads < self.floor] = 0
+            reads = rng.binomial(column[thin, None].astype(int), keep[thin, None], (thin.sum(), self.n_instances))
+            reads[reads < floor] = 0
             draws[thin] = rng.standard_gamma(np.add(reads, PRIOR, dtype=np.float32), dtype=np.float32)
             draws[~seen] = _half_gammas(rng, n_samples - seen.sum(), self.n_instances)
             draws += _SMALLEST
@@ -109,7 +108,7 @@ def map_instances(
 def scale_shifts(design: Design, gamma: float, sampler: Sampler, *, published: bool) -> Floats:
     """Instances by samples, in log2 units: a random change of scale along each column of the design."""
     terms = design.matrix[:, 1:]
-    if len(design.levels) > 2 and not published:  # every level moves, so that none is special
+    if design.n_tested > 1 and not published:  # every level moves, so that none is special
         levels = np.sort(np.unique(design.codes, return_index=True)[1])
         terms = np.column_stack([design.codes[:, None] == design.codes[levels], design.covariates])
     binary = ((terms == terms.min(axis=0)) | (terms == terms.max(axis=0))).all(axis=0)
@@ -118,7 +117,7 @@ def scale_shifts(design: Design, gamma: float, sampler: Sampler, *, published: b
     signs = np.where(terms[0] > terms.mean(axis=0), -1, 1)
     if not published:
         terms = terms - terms.mean(axis=0)
-        if len(design.levels) > 2:
+        if design.n_tested > 1:
             terms[:, : len(design.levels)] /= np.sqrt(2)
     errors = np.random.default_rng(sampler.seed).normal(0, gamma, (sampler.n_instances, terms.shape[1]))
     return errors @ (terms * signs).T / np.log(2)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
+from scsign._design.words import corrected_over
 from scsign._messages import joined, named, use_default
 from scsign._methods.base import Method, Record, described
 from scsign._methods.phrases import CORRECTIONS, depth_matching, percent
@@ -61,7 +62,10 @@ class Ancom(Method):
             sentences, test = [], f"one-way ANOVA, corrected within each feature's ratios by {correction}"
         else:
             sentences = [depth_matching(entry)]
-            test = f"a t-test that allows unequal variances, corrected for the number of features by {correction}"
+            test = (
+                f"a t-test that allows unequal variances, corrected for the number of features{corrected_over(entry)} "
+            )
+            test += f"by {correction}"
         if params["published"] and params["cutoff"] is None:
             rule = "the original's adaptive cutoff"
         else:

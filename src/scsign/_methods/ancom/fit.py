@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from scsign._counts.blocks import map_features
-from scsign._infer.compositions import Part, check_contrasts, contrast_parts, whole_part
+from scsign._infer.compositions import check_contrasts, contrast_parts, whole_part
 from scsign._infer.result import Result, collect_effects, scatter
 from scsign._infer.shift.search import estimate_shifts
 from scsign._infer.study import Study
 from scsign._messages import option
 from scsign._methods.ancom import DEFAULT_CUTOFF, Ancom
-from scsign._methods.ancom.ratios import AncomFit, fit_ancom, percentiles
+from scsign._methods.ancom.ratios import fit_ancom, percentiles
 
 
 def fit(options: Ancom, study: Study) -> Result:
@@ -20,21 +20,17 @@ def fit(options: Ancom, study: Study) -> Result:
     check_contrasts(study, least=2 if options.published else 3)
     shifts = None if options.published else estimate_shifts(study)
 
-    def fit_part(part: Part) -> AncomFit:
-        return fit_ancom(
-            part.table,
-            part.thinning,
-            part.design,
-            published=options.published,
-            share=options.cutoff,
-            alpha=options.alpha,
-            correction=options.correction,
-            n_jobs=study.n_jobs,
-        )
-
-    contrasts, cutoffs = [], []
-    for part in contrast_parts(study, shifts):
-        found = fit_part(part)
+    fit_together = partial(
+        fit_ancom,
+        published=options.published,
+        share=options.cutoff,
+        alpha=options.alpha,
+        correction=options.correction,
+        n_jobs=study.n_jobs,
+    )
+    parts, contrasts, cutoffs = contrast_parts(study, shifts), [], []
+    fits = [found for family in study.plan.families for found in fit_together([parts[index] for index in family])]
+    for part, found in zip(parts, fits, strict=True):
         columns = found.clr | {"statistic": found.w, "significant": found.w >= found.cutoff}
         sides = part.comparison.hypothesis.sides[part.design.codes]
         columns |= map_features(partial(percentiles, codes=sides), part.table, n_jobs=study.n_jobs)
@@ -46,7 +42,7 @@ def fit(options: Ancom, study: Study) -> Result:
     if study.plan.joint:
         whole = whole_part(study, shifts, study.whole.testable())
         whole.check_features(2)
-        found = fit_part(whole)
+        (found,) = fit_together([whole])
         missing = np.full(len(found.w), np.nan)
         columns = {"statistic": found.w, "pvalue": missing, "qvalue": missing}
         columns |= {"significant": found.w >= found.cutoff, "clr_f": found.clr_f}

@@ -5,7 +5,7 @@ product and no ratio is ever formed.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,11 +14,10 @@ import numpy as np
 from scipy import sparse, special
 
 from scsign._counts.blocks import BLOCK_CELLS, map_blocks, map_tasks
-from scsign._counts.log_counts import Thinning, log_counts
-from scsign._counts.table import Table
-from scsign._design.design import Design
-from scsign._infer.corrections import count_rejections, multipliers
-from scsign._infer.variance.regression import MIN_VARIANCE, Regression, interval, sum_of_squares
+from scsign._counts.log_counts import log_counts
+from scsign._infer.compositions import Part
+from scsign._infer.corrections import adjust_rows, count_rejections, multipliers, smallest_of
+from scsign._infer.variance.regression import MIN_VARIANCE, Regression, interval, sum_of_squares, t_pvalue
 from scsign._methods.ancom import DEFAULT_CUTOFF
 from scsign._types import Floats, Ints
 
@@ -41,36 +40,31 @@ class AncomFit:
 
 
 def fit_ancom(
-    table: Table,
-    thinning: Thinning | None,
-    design: Design,
-    *,
-    published: bool,
-    share: float | None,
-    alpha: float,
-    correction: str,
-    n_jobs: int | None,
-) -> AncomFit:
-    """Test all the design's levels at once. `share` is the cutoff as a share of the other features."""
-    model, n_features = Regression(design), table.shape[1]
-    blocks = list(map_blocks(partial(log_counts, thinning=thinning), table, n_jobs=n_jobs))
-    logs = sparse.vstack([block.values.T for block in blocks], format="csr")
-    ratios = _Ratios(logs, np.concatenate([block.noise for block in blocks]), model, published)
-    needed = max(1, math.ceil(round((share or DEFAULT_CUTOFF) * (n_features - 1), 9)))
-
+    parts: Sequence[Part], *, published: bool, share: float | None, alpha: float, correction: str, n_jobs: int | None
+) -> list[AncomFit]:
+    """Test all the levels of each part at once, and correct over all parts. `share` is the cutoff, of the features."""
+    prepared = [_Ratios.of(part, published=published, n_jobs=n_jobs) for part in parts]
+    needs = [max(1, math.ceil(round((share or DEFAULT_CUTOFF) * (part.features.sum() - 1), 9))) for part in parts]
     if published:
-        levels = alpha / multipliers(n_features - 1, correction)
+        (ratios,), (needed,) = prepared, needs
+        model, levels = ratios.model, alpha / multipliers(ratios.logs.shape[0] - 1, correction)
         critical = model.residual_df / model.n_effects * (1 / _f_share(model, levels) - 1)
         w = ratios.reduce(partial(count_rejections, critical=critical, correction=correction), n_jobs)
-        return AncomFit(w, needed if share else adaptive_cutoff(w), *ratios.clr())
+        return [AncomFit(w, needed if share else adaptive_cutoff(w), *ratios.clr())]
 
     # A feature reaches the cutoff when its `needed`-th strongest ratio is rejected. So correcting those statistics
     # across features gives the one level, for all ratios, at which the calls are corrected for their number.
-    levels = -np.expm1(np.log1p(-alpha / multipliers(n_features, correction)) / len(model.df))
-    critical = special.stdtrit(model.df.min(), levels / 2) ** 2
-    decisive = ratios.reduce(partial(_largest, rank=needed), n_jobs)
-    threshold = critical[max(int(count_rejections(decisive, critical, correction)), 1) - 1]
-    return AncomFit(ratios.reduce(partial(_count_above, threshold=threshold), n_jobs), needed, *ratios.clr())
+    pvalues = []
+    for ratios, needed in zip(prepared, needs, strict=True):
+        decisive, df = ratios.reduce(partial(_largest, rank=needed), n_jobs), ratios.model.df
+        pvalues.append(smallest_of(t_pvalue(np.sqrt(decisive), df.min()), len(df)))
+    qvalues = adjust_rows(np.concatenate(pvalues), correction)
+    level, fits = alpha / multipliers(len(qvalues), correction)[max(int(np.sum(qvalues < alpha)), 1) - 1], []
+    for ratios, needed in zip(prepared, needs, strict=True):
+        df = ratios.model.df
+        threshold = special.stdtrit(df.min(), -np.expm1(np.log1p(-level) / len(df)) / 2) ** 2
+        fits.append(AncomFit(ratios.reduce(partial(_count_above, threshold=threshold), n_jobs), needed, *ratios.clr()))
+    return fits
 
 
 def adaptive_cutoff(w: Ints) -> float:
@@ -104,6 +98,12 @@ class _Ratios:
     noise: Floats
     model: Regression
     published: bool
+
+    @classmethod
+    def of(cls, part: Part, *, published: bool, n_jobs: int | None) -> "_Ratios":
+        blocks = list(map_blocks(partial(log_counts, thinning=part.thinning), part.table, n_jobs=n_jobs))
+        logs = sparse.vstack([block.values.T for block in blocks], format="csr")
+        return cls(logs, np.concatenate([block.noise for block in blocks]), Regression(part.design), published)
 
     def reduce(self, summary: Callable[[Floats], Any], n_jobs: int | None) -> Any:
         """Summarize each feature's tests against the others, a strip of features at a time."""

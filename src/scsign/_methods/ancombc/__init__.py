@@ -49,6 +49,10 @@ class Ancombc(Method):
                 f"{named('structural_zeros')} needs groups, and {study.columns.exposure.name!r} is a number. "
                 "Leave it out."
             )
+        if self.write_layer and not has_one_model(study):
+            raise ValueError(
+                f"{named('write_layer')} needs one model of the abundances, which this design lacks. Leave it out."
+            )
         return replace(
             own := super().settled(study),
             correction="holm" if self.published and self.correction is None else own.correction,
@@ -86,6 +90,11 @@ class Ancombc(Method):
                 f"A feature was declared different if {rule} in just one of the groups (a structural zero)."
             )
         return [*sentences, decision(entry)]
+
+
+def has_one_model(study: "Study") -> bool:
+    """Whether some fit covers all samples as they are, and so gives their sampling fractions."""
+    return study.plan.joint or (len(study.plan.contrasts) == 1 and not study.question.crossed)
 
 
 METHOD = Ancombc

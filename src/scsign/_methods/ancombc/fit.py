@@ -12,7 +12,7 @@ from scsign._infer.result import Result, collect_effects, scatter
 from scsign._infer.shift.search import estimate_shifts
 from scsign._infer.study import Comparison, Study
 from scsign._messages import option, use_default
-from scsign._methods.ancombc import Ancombc
+from scsign._methods.ancombc import Ancombc, has_one_model
 from scsign._methods.ancombc.model import AncombcFit, corrected_abundances, fit_ancombc, flag_structural_zeros
 from scsign._types import Flags, Floats
 
@@ -56,7 +56,7 @@ def fit(options: Ancombc, study: Study) -> Result:
         contrasts,
         {"log_base": np.e, "bias": {name: [bias[name] for bias in biases] for name in biases[0]}},
         omnibus,
-        per_sample={"sampling_fraction": whole.sampling_fractions},
+        per_sample={"sampling_fraction": whole.sampling_fractions} if has_one_model(study) else {},
         layer=layer if options.write_layer else None,
         warnings=_warnings(study, min(tested.sum() for tested, *_ in own), published=options.published),
     )

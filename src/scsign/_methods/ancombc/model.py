@@ -69,7 +69,10 @@ def fit_ancombc(
             with_pairs(fit["coefficients"][:, own]), fit["variances"], design.sizes
         )
     effects, se = with_pairs(fit["coefficients"][:, own] - shifts[own]), np.sqrt(fit["variances"])
-    depth_covariance = np.multiply.outer(fit["slopes"] ** 2, _against_reference(doubts))
+    exposed = fit["slopes"]
+    if design.n_aligned:  # that thins a feature far below those that set the bias, so it follows less of the bias
+        exposed = np.maximum(exposed, np.average(exposed, weights=1 / fit["variances"][:, 0]) - exposed)
+    depth_covariance = np.multiply.outer(exposed**2, _against_reference(doubts))
     pairs = with_pairs(np.eye(model.n_effects))
     added = ((shift_covariance + depth_covariance) @ pairs * pairs).sum(axis=1)
     if conserve:

@@ -6,7 +6,8 @@ from math import inf
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
-from scsign._counts.scales import ABUNDANCES, ANY_VALUES
+from scsign._counts.scales import ABUNDANCES, ANY_VALUES, BINARY, SIGNED
+from scsign._design.kinds import ALL, TREND
 from scsign._infer.shift import DEFAULT_SD
 from scsign._messages import check_choice, named, option, use_default
 from scsign._methods.base import Method, Record, described
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from scsign._infer.result import Result
     from scsign._infer.study import Study
 
-SIGNS = ("r", "s")
+SIGNS = ("r", "s", "presence")
 ESTIMATORS = ("conditional", "marginal", "ri")
 
 
@@ -28,8 +29,9 @@ class SignTest(Method):
     name = "sign_test"
     effect = "log odds"
     plots = ("reference_frame",)
+    designs = ALL
 
-    sign: str = described("ranks or signs (default: r)", choices=SIGNS)
+    sign: str = described("ranks, signs or presence (default: r)", choices=SIGNS)
     estimator: str = described("(default: conditional)", choices=ESTIMATORS)
     frame: Any = described("stable, rionorm2, total, none, or the names of features", nargs="+")
     load: str | None = described("each sample's measured load, to test absolute abundance", metavar="COLUMN")
@@ -48,6 +50,8 @@ class SignTest(Method):
                 f"{named('n_bootstrap')} applies only with {option('published', True)}, {option('sign', 's')} and "
                 f"{option('estimator', 'ri')}."
             )
+        if self.published and self.sign == "presence":
+            raise ValueError(f"The published tests have no {option('sign', 'presence')}. {use_default()}")
         if self.load is not None and self.frame is not None and as_list(self.frame) != ["total"]:
             raise ValueError(
                 f"{option('load')} scales each feature's share of the library, so it takes no frame. "
@@ -88,7 +92,8 @@ class SignTest(Method):
 
     @classmethod
     def citation(cls, params: Mapping[str, Any]) -> str:
-        return f"the {params['sign'].upper()}-sign test (Kodalci and Thas 2023, PLoS ONE 18:e0292055)"
+        name = "a presence test after the S" if params["sign"] == "presence" else f"the {params['sign'].upper()}"
+        return f"{name}-sign test (Kodalci and Thas 2023, PLoS ONE 18:e0292055)"
 
     @classmethod
     def describe(cls, record: Record) -> list[str]:
@@ -121,6 +126,16 @@ class SignTest(Method):
                 f"{study.columns.exposure.name!r} is continuous, but {culprit} compares groups. Use the default, or "
                 f"name a level with {option('reference')}."
             )
+        if self.estimator == "ri" and (study.question.crossed or study.question.kind == TREND):
+            raise ValueError(f"{option('estimator', 'ri')} compares two groups, not a trend or changes. Leave it out.")
+        if self.latent_factors and study.contrasts[0].design.n_tested > 1:
+            raise ValueError(f"{named('latent_factors')} cannot go with {option('curve', True)}. Leave it out.")
+        if self.sign == "presence" and study.counts.scale == SIGNED:
+            raise ValueError(
+                f"{option('sign', 'presence')} takes a zero for absence, but the table has negative values."
+            )
+        if study.question.crossed and study.counts.scale == BINARY:
+            raise ValueError(f"{named('interaction')} compares fold changes, and the table holds {BINARY}.")
 
 
 METHOD = SignTest

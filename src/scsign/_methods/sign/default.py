@@ -44,29 +44,32 @@ class DefaultTest:
     ) -> None:
         self._shift = KNOWN if shift is None else shift.around(shift.median)
         self._landmarks = np.empty(0) if shift is None else shift.landmarks - shift.median
-        self._ratios, self._signs, self._standardize = ratios, sign == "s", estimator == "ri"
+        self._ratios, self._sign, self._signs, self._standardize = ratios, sign, sign != "r", estimator == "ri"
         exposure, covariates = design.exposure[:, 0], design.covariates
         adjustment = Adjustment.of(units, covariates)
         if estimator != "marginal" and adjustment.df >= _ROWS_FOR_DEPTH:
             adjustment = adjustment.with_column(np.log(ratios.depth))
         self.test = ScoreTest(adjustment, exposure)
         self.noise = SharedNoise(self.test, None if pool is None else adjustment.residuals(ratios.scores(pool).values))
-        self._tracer = Tracer(self.test, ratios, design, design.position, signs=self._signs) if fold_changes else None
+        traced, self._fold_changes = fold_changes or shift is not None, fold_changes
+        self._tracer = Tracer(self.test, ratios, design, design.position, sign=sign) if traced else None
 
         model = LogisticModel if self._signs else IndexModel
         self._null = model(covariates) if covariates.shape[1] else None
-        two_groups = self._null is None and design.grouped
+        two_groups = self._null is None and design.grouped and len(design.levels) == 2
         self._full = None if two_groups else model(np.column_stack([covariates, exposure]))
         nuisance = np.column_stack([np.ones(len(exposure)), covariates - covariates.mean(axis=0)])
         self._exposure = residualize(exposure - exposure.mean(), orthonormal_basis(nuisance))
         self._share = exposure.mean()
         self._span = design.span
         # Pseudo-observations without an effect keep estimates finite: one pair for ranks, two samples for signs.
-        self._shrink = 2 / (len(exposure) + 2) if self._signs else 1 / (np.prod(design.sizes, dtype=float) + 1)
+        pairs = (len(exposure) ** 2 - np.square(design.sizes, dtype=float).sum()) / 2
+        self._shrink = 2 / (len(exposure) + 2) if self._signs else 1 / (pairs + 1)
 
     def __call__(self, block: csc_array) -> dict[str, Any]:
         """The columns of the result, flags for the features whose scores do not vary, and the block's tally."""
-        scores = self._ratios.scores(block, signs=self._signs)
+        block, undone = self._ratios.aligned(block)
+        scores = self._ratios.scores(block, undone, sign=self._sign)
         outcome = unexplained = scores.values
         if self._full is not None:
             outcome = unexplained = outcome + self._shrink * (outcome.mean(axis=1, keepdims=True) - outcome)
@@ -80,14 +83,16 @@ class DefaultTest:
         se = np.where(constant, 1.0, slopes.se)
         slope = unexplained @ self._exposure / (self._exposure @ self._exposure)
         per_slope = self._log_odds_per_slope(outcome, slope, 1e-3 * np.where(constant, 0, se)) / surviving
-        z, se, changes = slopes.z, np.abs(per_slope) * se, {}
+        z, se = slopes.z, np.abs(per_slope) * se
+        changes: dict[str, Any] = {}
         if self._tracer is not None:
-            curves = self._tracer(block, slopes)
+            curves = self._tracer.trace(block, undone, slopes)
             z, widening = curves.statistics(slopes.z, self._shift)
             z = np.clip(z, -self.test.largest_z, self.test.largest_z)
             # The estimate must vanish with the averaged z. Away from there, this leaves it as the model gave it.
             se *= np.hypot(slopes.z, _NEAR_ZERO * widening) / np.hypot(z, _NEAR_ZERO)
-            changes = dict(zip(FOLD_CHANGES, curves.changes(z, self._shift) / (np.log(2) * self._span), strict=True))
+            if self._fold_changes:
+                changes |= zip(FOLD_CHANGES, curves.changes(z, self._shift) / (np.log(2) * self._span), strict=True)
             changes["tally"] = curves.tally(self._landmarks)[None]
         estimate = se * z
         margin = self._margin(estimate, se)

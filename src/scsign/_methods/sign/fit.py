@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from scsign._counts.alignment import Alignment
 from scsign._counts.blocks import map_features
+from scsign._counts.scales import ABUNDANCES, COUNTS, LOGGED
+from scsign._design.columns import numbers
 from scsign._infer.corrections import adjust
 from scsign._infer.result import CONSTANT, NOT_CONVERGED, Effects, Result, collect_effects, scatter
 from scsign._infer.scores import Ratios
@@ -15,10 +18,10 @@ from scsign._infer.study import Comparison, Study
 from scsign._methods.sign import SignTest
 from scsign._methods.sign.default import DefaultTest
 from scsign._methods.sign.frames import Frame, check_frame_coverage, choose_frame, measured_load
-from scsign._methods.sign.joint import OmnibusTest
+from scsign._methods.sign.joint import CurveTest, JointTest
 from scsign._methods.sign.published import PublishedTest
 from scsign._methods.sign.shared_noise import factor_pool
-from scsign._methods.sign.shift_report import report_shifts
+from scsign._methods.sign.shift_report import report_curve, report_shifts
 from scsign._types import Flags, Ints
 
 _WORTH_A_WARNING = 0.1  # share of the features that would have to reach the smallest p-value
@@ -45,7 +48,7 @@ def fit(options: SignTest, study: Study) -> Result:
     # A member of a small frame is much of its own denominator, so only the stable frame's are tested.
     set_aside = members & (options.published or frame.method != "stable")
     fits = [
-        _fit_contrast(contrast, frame, frame.stable[index] if frame.stable else None, set_aside, options, study.n_jobs)
+        _fit_contrast(study, contrast, frame, frame.stable[index] if frame.stable else None, set_aside, options)
         for index, contrast in enumerate(study.contrasts)
     ]
     details: dict[str, Any] = {
@@ -54,11 +57,19 @@ def fit(options: SignTest, study: Study) -> Result:
         "smallest_pvalue": [contrast.units.smallest_pvalue for contrast in study.contrasts],
         "n_factors": [each.n_factors for each in fits],
     }
-    warnings = frame.warnings + [text for each in study.contrasts if (text := _too_small(each, options.alpha))]
+    warnings = frame.warnings + [text for each in study.contrasts if (text := _too_small(study, each, options.alpha))]
+    if frame.method == "none" and study.question.crossed and _has_sampled_zeros(study):
+        warnings.append(
+            "Without a frame, an interaction takes zeros for values under a detection limit. If they come from "
+            "counting reads, main effects can pass for an interaction, so test the raw counts with a frame."
+        )
     if frame.stable and options.shift_sd:
         tallies = [each.tally for each in fits if each.tally is not None]
         shifts = [own.shift for own in frame.stable]
         details["shift"], doubts = report_shifts(study.plan.contrasts, shifts, tallies, options.shift_sd)
+        warnings += doubts
+    elif frame.curved and options.shift_sd:
+        details["curve_shift"], doubts = report_curve(frame.curved, options.shift_sd)
         warnings += doubts
     return Result(
         study,
@@ -72,19 +83,26 @@ def fit(options: SignTest, study: Study) -> Result:
 
 
 def _fit_contrast(
-    contrast: Comparison, frame: Frame, own: StableFrame | None, set_aside: Flags, options: SignTest, n_jobs: int | None
+    study: Study, contrast: Comparison, frame: Frame, own: StableFrame | None, set_aside: Flags, options: SignTest
 ) -> _Fit:
     tested = contrast.testable() & ~set_aside
     if not tested.any():
         raise ValueError("Every feature that is common enough is in the frame, so none is left to test.")
-    test = _prepare(contrast, frame, own, options)
-    columns = map_features(test, contrast.counts.table.take(features=tested), n_jobs=n_jobs)
+    test: CurveTest | PublishedTest | DefaultTest
+    if (design := contrast.design).n_tested > 1:
+        values = numbers(study.columns.exposure)
+        test = CurveTest(
+            design, contrast.units, _ratios(contrast, frame, None), frame.shifts, values, sign=options.sign
+        )
+    else:
+        test = _prepare(contrast, frame, own, options)
+    columns = map_features(test, contrast.counts.table.take(features=tested), n_jobs=study.n_jobs)
     n_factors = test.noise.factors.shape[1] if isinstance(test, DefaultTest) else 0
     tally = columns.pop("tally").sum(axis=0) if "tally" in columns else None
 
     constant = columns.pop("constant")
-    failed = ~np.isfinite(columns["estimate"] + columns["se"] + columns["statistic"])
-    if options.sign == "r":
+    failed = ~np.isfinite(columns["estimate"] + columns.get("se", 0) + columns["statistic"])
+    if options.sign == "r" and not design.n_aligned:
         columns["prob_index"] = expit(columns["estimate"])
     untested = {NOT_CONVERGED: scatter(failed, tested), CONSTANT: scatter(constant, tested), "in the frame": set_aside}
     return _Fit(collect_effects(tested, columns, untested=untested), n_factors, tally)
@@ -94,7 +112,7 @@ def _omnibus(study: Study, frame: Frame, set_aside: Flags, options: SignTest) ->
     """The test over all levels, of the features that any pair of them could test."""
     whole = study.whole
     tested = whole.testable_in_any_pair() & ~set_aside
-    test = OmnibusTest(whole.design, whole.units, _ratios(whole, frame, None), frame.shifts, sign=options.sign)
+    test = JointTest(whole.design, whole.units, _ratios(whole, frame, None), frame.shifts, sign=options.sign)
     columns = map_features(test, whole.counts.table.take(features=tested), n_jobs=study.n_jobs)
     columns["qvalue"] = adjust(columns["pvalue"], options.correction)
     return {f"omnibus_{name}": scatter(values, tested) for name, values in columns.items()}
@@ -125,27 +143,36 @@ def _prepare(
         pool,
         sign=sign,
         estimator=estimator,
-        fold_changes=frame.method != "none" or not counts.may_be_logs,
+        fold_changes=sign != "presence" and (frame.method != "none" or not counts.may_be_logs),
     )
 
 
 def _ratios(comparison: Comparison, frame: Frame, own: StableFrame | None) -> Ratios:
     level = frame.level[comparison.hypothesis.samples] if own is None else own.level
     if frame.method == "none":
-        return Ratios.plain(level)
+        return Ratios.plain(level, Alignment.of(comparison.design), logged=comparison.counts.scale not in ABUNDANCES)
     return Ratios.matched(level, comparison.counts.reads, comparison.design)
 
 
-def _too_small(contrast: Comparison, alpha: float) -> str | None:
-    design, units, hypothesis = contrast.design, contrast.units, contrast.hypothesis
+def _has_sampled_zeros(study: Study) -> bool:
+    """Whether the table looks like counts, or like their logs plus one."""
+    seen = study.whole.tally.seen.sum(axis=0)
+    return study.counts.scale in (COUNTS, LOGGED) and bool(((seen > 0) & (seen < len(study.counts.samples))).any())
+
+
+def _too_small(study: Study, contrast: Comparison, alpha: float) -> str | None:
+    units, hypothesis = contrast.units, contrast.hypothesis
     needed = units.smallest_pvalue / alpha
     if needed <= _WORTH_A_WARNING:
         return None
     outcome = "no feature can be" if needed >= 1 else f"{needed:.0%} of the features would have to reach it to be"
-    subjects = "" if design.subjects is None else f" from {len(np.unique(units.owners))} subjects"
+    size = f"{hypothesis.sizes[1]} against {hypothesis.sizes[0]} samples"
+    if subjects := study.columns.subjects:
+        size += f" from {len(np.unique(units.owners))} " + (
+            f"units of {subjects[0].name!r}" if subjects[1:] else "subjects"
+        )
     return (
-        f"{hypothesis.group!r} against {hypothesis.reference!r} ({hypothesis.sizes[1]} against {hypothesis.sizes[0]} "
-        f"samples{subjects}) is too small for a rank test: the smallest valid p-value is "
+        f"{hypothesis.title} ({size}) is too small for a rank test: the smallest valid p-value is "
         f"{units.smallest_pvalue:.2g}, so {outcome} significant. Read the estimates as a ranking, or use a model that "
         "shares information across features."
     )

@@ -9,11 +9,13 @@ import pandas as pd
 from scsign._counts.counts import flag_features
 from scsign._counts.profile import sum_rows
 from scsign._design.design import Design
+from scsign._design.linear import orthonormal_basis, residualize
 from scsign._infer.shift import DEFAULT_SD
 from scsign._infer.shift.curves import Uncertainty
-from scsign._infer.shift.search import estimate_shifts
-from scsign._infer.shift.stable_frame import StableFrame, common_pool, joint_shifts
-from scsign._infer.study import Study
+from scsign._infer.shift.posterior import Posterior
+from scsign._infer.shift.search import agreed_members, estimate_shifts
+from scsign._infer.shift.stable_frame import StableFrame, common_pool, frame_along, joint_shifts
+from scsign._infer.study import Comparison, Study
 from scsign._messages import listing, named, option
 from scsign._methods.sign.rionorm2 import rionorm2
 from scsign._types import Flags, Floats, Ints
@@ -35,7 +37,9 @@ class Frame:
     stable: tuple[StableFrame, ...] = ()
     """Each contrast's own frame, for the default test with the stable rule."""
     shifts: Sequence[Uncertainty] | None = None
-    """With several of those: how far each level's shift may lie from the one in `level`."""
+    """For a joint test: how far the shift along each of its directions may lie from the one in `level`."""
+    curved: tuple[Posterior, ...] = ()
+    """For a curve: the shift along each of its polynomials."""
     warnings: list[str] = field(default_factory=list)
 
     def flags(self, n_features: int) -> Flags:
@@ -117,10 +121,38 @@ def _stable(study: Study, shift_sd: float) -> Frame:
             f"A frame cannot be chosen among {n_seen} features. Use {option('frame', 'total')} or "
             f"{option('frame', 'none')}."
         )
-    found = estimate_shifts(study, shift_sd)
-    if not study.plan.joint:
-        return Frame("stable", found.contrasts[0].level, found.members, found.candidates, found.contrasts)
-    design = study.whole.design
-    centres, uncertainties = joint_shifts(found.posteriors, design.sizes)
-    level = common_pool(study.whole, study.n_jobs).level * np.exp(centres[design.codes])
-    return Frame("stable", level, found.members, found.candidates, found.contrasts, uncertainties)
+    if study.contrasts[0].design.n_tested > 1:
+        return _along_curve(study.contrasts[0], shift_sd, study.n_jobs)
+    found, shifts = estimate_shifts(study, shift_sd), None
+    if study.plan.joint:
+        design = study.whole.design
+        centres, shifts = joint_shifts(found.posteriors, design.sizes)
+        level = common_pool(study.whole, study.n_jobs).level * np.exp(centres[design.codes])
+    elif len(study.contrasts) == 1 and study.plan.contrasts[0].samples.all():
+        level = found.contrasts[0].level
+    else:
+        level = _agreeing_level(study, found.contrasts)
+    return Frame("stable", level, found.members, found.candidates, found.contrasts, shifts)
+
+
+def _along_curve(contrast: Comparison, shift_sd: float, n_jobs: int | None) -> Frame:
+    """The polynomials are orthogonal, so each has a shift of its own."""
+    pool, positions = common_pool(contrast, n_jobs), contrast.design.positions
+    frames = [frame_along(position, contrast, pool, shift_sd, n_jobs) for position in positions.T]
+    shifts = tuple(frame.shift for frame in frames)
+    level = pool.level * np.exp(positions @ [shift.median for shift in shifts])
+    return Frame(
+        "stable", level, *agreed_members(frames), shifts=[own.around(own.median) for own in shifts], curved=shifts
+    )
+
+
+def _agreeing_level(study: Study, frames: Sequence[StableFrame]) -> Floats:
+    """One level for all samples, for plots: the nearest to that of no shift that has each contrast's own."""
+    level = common_pool(study.whole, study.n_jobs).level
+    slopes, gaps = np.zeros((len(frames), len(level))), []
+    for row, hypothesis, frame in zip(slopes, study.plan.contrasts, frames, strict=True):
+        design = hypothesis.design
+        others = orthonormal_basis(np.column_stack([np.ones(design.n_samples), design.main_effects]))
+        row[hypothesis.samples] = residualize(design.position, others)
+        gaps.append(row[hypothesis.samples] @ np.log(frame.level / level[hypothesis.samples]))
+    return level * np.exp(np.linalg.lstsq(slopes, gaps, rcond=1e-8)[0])

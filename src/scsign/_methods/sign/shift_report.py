@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from scsign._design.plan import Hypothesis
+from scsign._design.hypotheses import Hypothesis
 from scsign._infer.shift.posterior import Posterior
 from scsign._messages import option
 from scsign._types import Ints
@@ -37,6 +37,18 @@ def report_shifts(
     return record, warnings
 
 
+def report_curve(shifts: Sequence[Posterior], sd: float) -> tuple[dict[str, Any], list[str]]:
+    """The same in brief, with a row for each polynomial of a curve."""
+    low, median, high = np.array([shift.quantiles(np.array([0.025, 0.5, 0.975])) for shift in shifts]).T.copy()
+    rivals = np.array([shift.rival(sd) for shift in shifts])
+    doubtful = any(rival == 0 or _weight(own, rival) >= _SLIGHT for own, rival in zip(shifts, rivals, strict=True))
+    warning = (
+        "The counts allow two readings of how the unchanged features' share of the library moves along the curve, and "
+        f"cannot tell which is right. A measured load ({option('load')}) or spike-ins ({option('frame')}) would."
+    )
+    return {"median": median, "low": low, "high": high, "rival": rivals}, [warning] * doubtful
+
+
 def _rival(shift: Posterior, tally: Ints, sd: float) -> float:
     """A peak is no reading worth telling if it has next to no weight and would leave more features changed."""
     rival = shift.rival(sd)
@@ -61,7 +73,7 @@ def _two_readings(contrast: Hypothesis, shift: Posterior, tally: Ints, rival: fl
     chance = _weight(shift, rival)
     weight = f"{chance:.0%}" if chance >= _SLIGHT else f"under {_SLIGHT:.0%}"
     return (
-        f"The counts allow two readings of {contrast.group!r} against {contrast.reference!r}. Either the unchanged "
+        f"The counts allow two readings of {contrast.title}. Either the unchanged "
         f"features' share of the library {reading(shift.median)} at p < 0.05. Or it {reading(rival)}. The results give "
         f"the second reading a weight of {weight}, but counts alone cannot tell. A measured load ({option('load')}) or "
         f"spike-ins ({option('frame')}) would settle it. If you know how far that share can have moved, set "

@@ -2,6 +2,8 @@
 
 from math import isfinite
 
+from scsign._counts.scales import ABUNDANCES
+from scsign._design.words import contrast_labels, is_directed, slope
 from scsign._messages import counted, joined
 from scsign._methods.base import Record
 from scsign._methods.phrases import decision, depth_matching
@@ -14,6 +16,7 @@ _FRAMES = {
 }
 _UNITS = {
     "within": "compared within subjects",
+    "changes": "reduced to each subject's change",
     "between": "averaged within subjects",
     "mixed": "compared within the subjects whose exposure varied and averaged within the others",
 }
@@ -33,6 +36,13 @@ def _frame(record: Record) -> str:
         return "Values were compared as they are, without a reference frame."
     if rule == "total":
         return "Each feature was divided by the library size."
+    if "curve_shift" in entry:
+        common = counted(len(entry["frame"]["candidates"]), "common feature")
+        return (
+            f"Each feature was divided by a reference frame built from {common}. "
+            "Results were averaged over the posterior of the unchanged features' shift along each polynomial, whose "
+            f"prior standard deviation was {params['shift_sd']:g}."
+        )
     if "shift" in entry:
         return _shift(entry)
     size = "features" if record.n_members is None else counted(record.n_members, "feature")
@@ -45,9 +55,11 @@ def _shift(entry: Entry) -> str:
     shift = entry["shift"]
     found = [
         f"{median:.2f} ({low:.2f} to {high:.2f})" + f" for {group}" * (len(entry["groups"]) > 1)
-        for group, median, low, high in zip(entry["groups"], shift["median"], shift["low"], shift["high"], strict=True)
+        for group, median, low, high in zip(
+            contrast_labels(entry), shift["median"], shift["low"], shift["high"], strict=True
+        )
     ]
-    step = f" per {shift['step']:.3g} units of the exposure" * entry["continuous"]
+    step = f" per {shift['step']:.3g} units of the exposure" * (shift["step"] != 1)
     rivals = " The counts also allowed a second, clearly different shift." * any(map(isfinite, shift["rival"]))
     common = counted(len(entry["frame"]["candidates"]), "common feature")
     return (
@@ -62,12 +74,18 @@ def _model(entry: Entry) -> list[str]:
     published, has_frame = params["published"], entry["frame"]["method"] != "none"
     if params["sign"] == "r":
         model = "a probabilistic index model (Thas et al. 2012, J R Stat Soc B 74:623)"
+    elif params["sign"] == "presence":
+        model = "a logistic regression of whether the feature was seen"
     else:
         model = "a logistic regression of whether a sample lies above the feature's median"
         model += ", with Firth's correction (Firth 1993, Biometrika 80:27)" * published
     estimator = {"ri": "regression imputation"}.get(params["estimator"], params["estimator"])
-    scale = f"log odds per unit of {params['groupby']}" if entry["continuous"] else "log odds"
+    scale = " ".join(filter(None, ["log odds", slope(entry)]))
     sentences = [f"Effects are {scale} from {model}, by the {estimator} estimator."]
+    if not is_directed(entry):
+        sentences = ["Effects are log odds between the highest and the lowest point of the fitted curve."]
+    if params["interaction"] is not None and not has_frame and entry["scale"] not in ABUNDANCES:
+        sentences.append("The values were taken to be logarithms, so that equal changes are equal differences.")
     if published:
         if has_frame and params["estimator"] != "marginal":
             sentences.append("Library size, where it varied, entered the model as a covariate.")
@@ -80,4 +98,4 @@ def _model(entry: Entry) -> list[str]:
     if most := max(entry["n_factors"]):
         factors = "up to " * (min(entry["n_factors"]) < most) + counted(most, "latent factor")
         sentences.append(f"Variation that the features share was removed with {factors}.")
-    return [*sentences, "P-values come from two-sided score tests."]
+    return [*sentences, f"P-values come from {'two-sided' if is_directed(entry) else 'joint'} score tests."]

@@ -1,0 +1,134 @@
+"""Undoing each feature's main effects, so that only their interaction is left.
+
+Ranks and logs of counts are not linear in a fold change: a rare feature's respond less than an abundant one's. Arms
+that differ at baseline would so seem to change unequally. Each feature is therefore thinned to its lowest cell. If its
+fold changes are equal, all cells are then alike, and errors in the two main effects matter only through their product.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from scsign._design.design import Design
+from scsign._kernels.log_counts import thinned_logs
+from scsign._kernels.thinning import MAX_POINTS
+from scsign._types import Floats, Ints
+
+_ROUNDS = 3
+# Without a limit, vast main effects could explain a feature that is seen only in one cell, such as a probiotic.
+_MOST_UNSEEN = np.log(2)
+_HALF_A_READ = 0.35  # on the scale of ln(count + 1)
+_LEAST_SLOPE = 0.5
+_WIDEST_LOGS = 100.0
+
+
+@dataclass(frozen=True)
+class Undone:
+    """What alignment does to a block of features."""
+
+    keep: Floats
+    """Features by samples: the further chance that a read survives."""
+    lifts: Floats
+    """By feature: the lowest corner at each end of the product, over the lowest of all."""
+
+
+NOTHING_UNDONE = Undone(np.empty((0, 0)), np.empty((0, 2)))
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """The two main effects of a design, and its cells."""
+
+    main_effects: Floats
+    codes: Ints
+
+    @classmethod
+    def of(cls, design: Design) -> "Alignment | None":
+        return cls(design.main_effects, design.codes) if design.n_aligned else None
+
+    def of_reads(self, reads: csc_array, keep: Floats, floor: int) -> Undone:
+        """`keep` has matched the samples' depths."""
+        matched, room, moments = keep[reads.indices], np.empty((2, MAX_POINTS)), np.empty((4, reads.nnz))
+
+        def logs(further: Floats) -> tuple[Floats, Floats]:
+            thinned_logs(reads.data, matched * further, floor, room[0], room[1], moments)
+            return moments[0], moments[2] + moments[3]
+
+        effects = self._effects(reads, logs)
+        ends = np.abs(effects @ [[1, 1], [-1, 1]])
+        lifts = np.exp((ends.max(axis=1, keepdims=True) - ends) / 2)
+        return Undone(np.exp(_lowest(effects)[:, None] - effects @ self.main_effects.T), lifts)
+
+    def of_values(self, block: csc_array, *, logged: bool) -> csc_array:
+        """Values that are not reads are scaled down instead, and become zero below the least that was seen."""
+        values = block.T.toarray()
+        if logged:
+            values -= values.min(axis=1, keepdims=True)
+            values = np.exp(values / np.maximum(values.max(axis=1, keepdims=True) / _WIDEST_LOGS, 1)) * (values > 0)
+        least = values.min(axis=1, keepdims=True, where=values > 0, initial=np.inf)
+        scaled = csc_array((values / least).T)
+        features = _features(scaled)
+        # The limit lies half a step under the least value, or a hair's breadth would wipe out all that tie with it.
+        step = np.min(values / least, axis=1, where=values > least, initial=2) - 1
+        limits = (1 - step / 2)[features]
+
+        def logs(further: Floats) -> tuple[Floats, Floats]:
+            above = np.maximum(np.log(scaled.data * further / limits), 0)
+            return above, np.sign(above)
+
+        effects = self._effects(scaled, logs)
+        scaled.data *= self._further(effects, features, scaled.indices)
+        scaled.data[scaled.data < limits] = 0
+        scaled.eliminate_zeros()
+        return scaled
+
+    def _effects(self, block: csc_array, logs: Callable[[Floats], tuple[Floats, Floats]]) -> Floats:
+        """Features by main effects, in natural logs: those at which the cells' mean `logs` are most alike.
+
+        `logs` gives each value's log and its slope, for Newton's method. A cell counts by how often the feature is
+        seen in it, so a misfit is laid on the cells that say least.
+        """
+        sizes, features = np.bincount(self.codes), _features(block)
+        places, shape = features * len(sizes) + self.codes[block.indices], (block.shape[1], len(sizes))
+        centres = np.column_stack([np.bincount(self.codes, column) / sizes for column in self.main_effects.T])
+        additive = np.column_stack([np.ones(len(sizes)), centres])
+        saturated = np.linalg.pinv(np.column_stack([additive, centres.prod(axis=1)]))
+        weighted = additive.T * (np.bincount(places, minlength=np.prod(shape)).reshape(shape) + 0.5)[:, None]
+        fitting = np.linalg.solve(weighted @ additive, weighted)[:, 1:]
+
+        effects, lowest, highest = np.zeros((3, shape[0], 2))
+        for _ in range(_ROUNDS):
+            found = logs(self._further(effects, features, block.indices))
+            means, slopes = (np.bincount(places, own, np.prod(shape)).reshape(shape) / sizes for own in found)
+            offsets = effects @ centres.T - _lowest(effects)[:, None]
+            steepness = (slopes.sum(axis=1) + 1e-9) / (1e-9 - np.expm1(-means).sum(axis=1))
+            # An empty cell has half a read. Counted after thinning, that keeps a feature that is wiped out from
+            # starting over; counted before, it lends no support to the thinning itself.
+            halves = _HALF_A_READ / sizes * np.array([np.ones(shape), np.exp(-offsets)])
+            levels = offsets + np.log(np.expm1(means) + halves) / np.maximum(steepness, _LEAST_SLOPE)[:, None]
+            seen = _smaller_simple_effects(levels[1] @ saturated.T)
+            lowest, highest = np.minimum(lowest, seen), np.maximum(highest, seen)
+            effects = np.clip(np.vecdot(fitting, levels[0, :, None]), lowest - _MOST_UNSEEN, highest + _MOST_UNSEEN)
+        return effects
+
+    def _further(self, effects: Floats, features: Ints, samples: Ints) -> Floats:
+        logs = _lowest(effects)[features]
+        for effect, column in zip(effects.T, self.main_effects.T, strict=True):
+            logs -= effect[features] * column[samples]
+        return np.exp(logs)
+
+
+def _smaller_simple_effects(coefficients: Floats) -> Floats:
+    """From the intercept, the main effects and their product: what both ends of the other column show of each."""
+    mains, product = coefficients[:, 1:3], coefficients[:, 3:]
+    return np.sign(mains) * np.maximum(np.abs(mains) - np.abs(product) / 2, 0)
+
+
+def _lowest(effects: Floats) -> Floats:
+    return -np.abs(effects).sum(axis=1) / 2
+
+
+def _features(block: csc_array) -> Ints:
+    return np.repeat(np.arange(block.shape[1]), np.diff(block.indptr))

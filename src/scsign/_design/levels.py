@@ -1,0 +1,146 @@
+"""Which levels of a column take part in each design, and in what order."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from natsort import natsorted
+
+from scsign._design.columns import is_number, label, levels_of, refuse_numbers_as_text
+from scsign._design.kinds import CURVE, GROUPS, PAIRWISE, REST, TREND
+from scsign._messages import either, listing, named, option
+
+_Choice = tuple[tuple[str, ...] | None, dict[str, Any]]
+"""The levels that take part, and the settled `reference` and `groups`."""
+_EARLY = re.compile(r"pre|before|base|start|initial|screening", re.IGNORECASE)
+
+
+def choose_levels(exposure: pd.Series, reference: object, groups: Sequence[object] | None) -> tuple[str, ...] | None:
+    """The reference and the levels compared with it, or None for a continuous exposure."""
+    name = exposure.name
+    if reference is None and groups is None:
+        if is_number(exposure) and exposure.nunique() > 2:
+            return None
+        refuse_numbers_as_text(exposure)
+    present, wanted = _present(exposure, reference, groups), [label(group) for group in groups or ()]
+    if reference is None:
+        others = [level for level in present if level not in wanted] or present
+        if len(present) > 2 and (not wanted or len(others) > 1):
+            raise ValueError(
+                f"{name!r} has the levels {listing(present, 20)}. Name the baseline, as in "
+                f"{option('reference', others[0])}."
+            )
+        reference = others[0]
+    compared = [level for level in dict.fromkeys(present if groups is None else wanted) if level != label(reference)]
+    if not compared:
+        raise ValueError(
+            f"{named('groups')} must name a level of {name!r} other than the reference {label(reference)!r}."
+        )
+    return label(reference), *compared
+
+
+def _present(exposure: pd.Series, reference: object, groups: Sequence[object] | None) -> list[str]:
+    """The levels that occur, which must include those that are named."""
+    name, present = exposure.name, levels_of(exposure)
+    for argument, level in [("reference", reference), *(("groups", group) for group in groups or ())]:
+        if level is not None and label(level) not in present:
+            shown = level if argument == "reference" else label(level)
+            raise ValueError(
+                f"{named(argument)}: {name!r} has no level {shown!r}. Its levels are {listing(present, 20)}."
+            )
+    if len(present) < 2:
+        raise ValueError(f"{name!r} has nothing to compare: its levels are {listing(present) or 'all missing'}.")
+    return present
+
+
+def _against_first(levels: tuple[str, ...] | None) -> _Choice:
+    return levels, {} if levels is None else {"reference": levels[0], "groups": list(levels[1:])}
+
+
+def _groups(exposure: pd.Series, reference: object, groups: list[object] | None) -> _Choice:
+    return _against_first(choose_levels(exposure, reference, groups))
+
+
+def _pairwise(exposure: pd.Series, reference: object, groups: list[object] | None) -> _Choice:
+    if reference is not None:
+        raise ValueError(
+            f"{option(PAIRWISE, True)} compares every pair of levels, so it takes no {option('reference')}."
+        )
+    present = _present(exposure, None, groups)
+    levels = _at_least_two(present if groups is None else groups, exposure)
+    return levels, {"groups": list(levels)}
+
+
+def _rest(exposure: pd.Series, reference: object, groups: list[object] | None) -> _Choice:
+    """As in scanpy, the rest includes the levels that `groups` leaves out."""
+    present = _present(exposure, None, groups)
+    if groups == []:
+        raise ValueError(f"{named('groups')} must name a level of {exposure.name!r}.")
+    return tuple(present), {"reference": REST, "groups": list(dict.fromkeys(map(label, groups or present)))}
+
+
+def _trend(exposure: pd.Series, reference: object, groups: list[object] | None) -> _Choice:
+    present, first = _present(exposure, reference, groups), [] if reference is None else [label(reference)]
+    if groups is not None:
+        return _against_first(_at_least_two([*first, *groups], exposure))
+    order = _order(exposure, present)
+    if order is None and len(present) == 2:
+        order = list(dict.fromkeys([*first, *present]))
+    if order is None or order[: len(first)] != first:
+        problem = "has no order" if order is None else f"starts at {order[0]!r}, not at the reference"
+        raise ValueError(
+            f"A trend follows ordered levels, but {exposure.name!r} {problem}. List {listing(present, 20)} from lowest "
+            f"to highest in {option('groups')}{either(', or make the column an ordered Categorical', '')}."
+        )
+    return _against_first(tuple(order))
+
+
+def _curve(exposure: pd.Series, reference: object, groups: list[object] | None) -> _Choice:
+    refuse_numbers_as_text(exposure)
+    if reference is not None or groups is not None or not is_number(exposure) or exposure.nunique() < 3:
+        raise ValueError(
+            f"{option(CURVE, True)} needs {exposure.name!r} to be a number with three or more values, and takes "
+            f"neither {option('reference')} nor {option('groups')}. Levels get an omnibus test without it."
+        )
+    return None, {}
+
+
+CHOOSERS = {GROUPS: _groups, PAIRWISE: _pairwise, REST: _rest, TREND: _trend, CURVE: _curve}
+
+
+def _at_least_two(names: Sequence[object], exposure: pd.Series) -> tuple[str, ...]:
+    levels = tuple(dict.fromkeys(map(label, names)))
+    if len(levels) < 2:
+        raise ValueError(f"{named('groups')} must name at least two levels of {exposure.name!r}.")
+    return levels
+
+
+def _order(column: pd.Series, present: list[str]) -> list[str] | None:
+    """The levels in the order that the user gave them. Sorted categories say nothing, since saving text makes those."""
+    categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    if is_number(column) or (categorical and column.cat.ordered):
+        return present
+    if (values := pd.to_numeric(pd.Series(present), errors="coerce")).notna().all():
+        return [present[index] for index in values.argsort(kind="stable")]
+    return present if categorical and present not in (sorted(present), natsorted(present)) else None
+
+
+def choose_visits(visit: pd.Series, baseline: object) -> tuple[str, ...] | None:
+    """The levels of an interaction's column, the baseline first, or None if it is a number."""
+    if baseline is None:
+        if is_number(visit) and visit.nunique() > 2:
+            return None
+        refuse_numbers_as_text(visit)
+    present = levels_of(visit)
+    if len(present) < 2:
+        raise ValueError(
+            f"{named('interaction')}: {visit.name!r} does not vary. It holds {listing(present) or 'nothing'}."
+        )
+    if baseline is not None and label(baseline) not in present:
+        raise ValueError(
+            f"{named('baseline')}: {visit.name!r} has no level {baseline!r}. Its levels are {listing(present, 20)}."
+        )
+    # By the alphabet, "post" would come before "pre", and every change would be reversed.
+    order = _order(visit, present) or sorted(natsorted(present), key=lambda name: not _EARLY.match(name))
+    return tuple(dict.fromkeys([order[0] if baseline is None else label(baseline), *order]))

@@ -1,0 +1,79 @@
+"""One feature's values and verdicts in a stored test."""
+
+import numpy as np
+
+from scsign._counts import scales
+from scsign._counts.scales import ABUNDANCES
+from scsign._data.container import modality
+from scsign._data.storage import load_results
+from scsign._data.stored import StoredTest, tested_modalities
+from scsign._design.columns import exposure_codes
+from scsign._design.kinds import REST, TREND
+from scsign._infer.result import TESTED
+from scsign._messages import check_choice, listing
+from scsign._types import Container, Flags, Floats
+from scsign.pl._contrasts import Contrast, evidence
+from scsign.pl._names import clip
+from scsign.pl._samples import library_sizes
+
+_MOST_LINES = 4
+
+
+def find_test(data: Container, feature: str, key: str, mod: str | None) -> StoredTest:
+    """In `mod`, or else in the modality that has the feature."""
+    if not isinstance(feature, str):
+        raise TypeError(f"feature takes one name from var_names, not a {type(feature).__name__}.")
+    names = tested_modalities(data, key, mod)
+    holders = [name for name in names if feature in modality(data, name).var_names]
+    if not holders:
+        known = [name for each in names for name in modality(data, each).var_names]
+        alike = [name for name in known if feature.casefold() in name.casefold()]
+        hint = f"These contain it: {listing(alike)}" if alike else f"They begin {listing(known, 3)}"
+        raise KeyError(f"feature: {feature!r} is not among the tested var_names. {hint}.")
+    return StoredTest.find(data, key, holders[0] if len(holders) == 1 else mod)
+
+
+def feature_values(test: StoredTest, feature: str, relative_to: str | None) -> tuple[Floats, str]:
+    """A value for each sample that took part, and what the values are."""
+    if relative_to is not None:
+        check_choice("relative_to", relative_to, ("frame", "library"))
+    table, level = test.table(), test.frame_level()
+    values = table.take(features=test.adata.var_names == feature).dense()[:, 0]
+    frame = test.entry.get("frame", {}).get("method")
+    if frame == "none" and relative_to is None:
+        return values, "count" if test.entry["scale"] == scales.COUNTS else "value"
+    if level is None and relative_to == "frame":
+        raise ValueError(f"relative_to='frame' needs a sign test with a frame, and {test.key!r} is none.")
+    if test.entry["scale"] not in ABUNDANCES:
+        raise ValueError(f"relative_to='library' needs abundances, but the table holds {test.entry['scale']}.")
+    if level is None or relative_to == "library":
+        sizes = library_sizes(test.adata, test.params["layer"], table, test.entry["scale"])
+        return 100 * values / np.where(sizes > 0, sizes, 1), "share of the library (%)"
+    if test.params["load"] is not None:
+        return values / level, f"share of the library × {clip(test.params['load'], 20)}"
+    if frame == "total":
+        return 100 * values / level, "share of the library (%)"
+    return values / level, "abundance relative to the frame"
+
+
+def shown_levels(test: StoredTest, found: list[Contrast]) -> tuple[tuple[str, ...] | None, Flags]:
+    """The levels that these contrasts compare, and flags for their samples."""
+    if test.levels is None or test.entry["design"] in (REST, TREND):
+        return test.levels, np.ones(len(test.rows), dtype=bool)
+    compared = {test.entry[side][contrast.index] for contrast in found for side in ("groups", "references")}
+    levels = tuple(level for level in test.levels if level in compared)
+    return levels, exposure_codes(test.exposure, levels) >= 0
+
+
+def verdicts(test: StoredTest, feature: str, found: list[Contrast]) -> str:
+    """A line for each of these contrasts, or their count of hits if they are many."""
+    results = load_results(test.adata, test.key)
+    rows = results[results["feature"] == feature].iloc[[contrast.index for contrast in found]]
+    lines = [
+        evidence(row) if row["status"] == TESTED else f"not tested ({row['status']})" for _, row in rows.iterrows()
+    ]
+    if len(lines) == 1 and test.params["interaction"] is None:
+        return lines[0]
+    if len(lines) > _MOST_LINES:
+        return f"a hit in {rows['significant'].sum()} of {len(lines)} contrasts"
+    return "\n".join(f"{contrast.title}: {line}" for contrast, line in zip(found, lines, strict=True))
