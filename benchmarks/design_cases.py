@@ -101,9 +101,13 @@ def trial(
     independent: bool = False,
     mains: str = "",
     depth_ratio: float = 1,
+    erratic: bool = False,
     **options: Any,
 ) -> Case:
-    """Cases change over the visits, and are the more shallow the later. `mains` may hold "arm" and "visit"."""
+    """Cases change over the visits, and are the more shallow the later. `mains` may hold "arm" and "visit".
+
+    If `erratic`, each of their later counts is also changed by a factor of its own, from 1/5 to 5.
+    """
     rng = np.random.default_rng(seed)
     obs = pd.DataFrame(
         [(own, visit) for own in range(sum(arms)) for visit in range(n_visits)], columns=["subject", "visit"]
@@ -112,6 +116,8 @@ def trial(
     arm, time = (obs["subject"] >= arms[0]).to_numpy(dtype=int), obs["visit"].to_numpy() / (n_visits - 1)
     real = load(cohort).X
     counts = real[rng.permutation(len(real))[: len(obs)]] if independent else mixed(cohort, rng, obs["subject"])
+    if erratic:
+        counts = rng.binomial(counts, 5.0 ** ((arm * (time > 0))[:, None] * rng.uniform(-1, 1, counts.shape) - 1))
     main_effects = tuple(column for name, column in (("arm", arm), ("visit", time > 0)) if name in mains)
     obs = obs.assign(group=LEVELS[arm], visit=time if numeric else "v" + obs["visit"].astype(str))
     study = implant(
@@ -147,8 +153,14 @@ def cages(cohort: str, seed: int, *, by: str, depth_ratio: float = 1, **options:
     obs = pd.DataFrame(rows, columns=["cage", "mouse", "visit"])
     cage, mouse, visit = obs.to_numpy().T
     counts = mixed(cohort, rng, 2 * cage + visit, pd.factorize(4 * cage + mouse)[0])
-    group = {"cage": cage % 2, "mouse": (cage + mouse) % 2, "visit": visit, "change": cage % 2}[by]
-    effect = group * visit if by == "change" else group
+    group = {
+        "cage": cage % 2,
+        "mouse": (cage + mouse) % 2,
+        "visit": visit,
+        "change": cage % 2,
+        "change within": (cage + mouse) % 2,
+    }[by]
+    effect = group * visit if "change" in by else group
     study = implant(
         counts,
         obs.assign(group=LEVELS[group]),
@@ -157,4 +169,4 @@ def cages(cohort: str, seed: int, *, by: str, depth_ratio: float = 1, **options:
         depth=depth_ratio ** -effect.astype(float),
         **options,
     )
-    return study, {"subject": ["cage", "mouse"]} | ({"interaction": "visit"} if by == "change" else {})
+    return study, {"subject": ["cage", "mouse"]} | ({"interaction": "visit"} if "change" in by else {})

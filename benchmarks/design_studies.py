@@ -95,7 +95,13 @@ def times(name: str) -> pd.Series:
         "visit": index % 2,
         "visits": "v" + pd.Series(index % 4).astype(str),
     }
-    columns |= {"time": index % 4, "mouse": index // 2, "person": index // 4, "cage": index // 4}
+    columns |= {
+        "arms": index // 2 % 3,
+        "time": index % 4,
+        "mouse": index // 2,
+        "person": index // 4,
+        "cage": index // 4,
+    }
     study.obs = pd.DataFrame({**columns, "dose": np.random.default_rng(0).random(study.n_obs)}).set_axis(
         study.obs_names
     )
@@ -104,6 +110,7 @@ def times(name: str) -> pd.Series:
         "two groups": ("arm", {}),
         "two visits": ("arm", {"interaction": "visit", "subject": "mouse"}),
         "four visits": ("arm", {"interaction": "visits", "subject": "person"}),
+        "three arms, two visits": ("arms", {"interaction": "visit", "subject": "mouse", "reference": 0}),
         "slope": ("arm", {"interaction": "time", "subject": "person"}),
         "two factors": ("arm", {"interaction": "visit"}),
         "trend": ("three", {"trend": True, "groups": list(LEVELS[:3])}),

@@ -38,6 +38,7 @@ SCENARIOS = {
 }
 
 NULL, SHALLOW, BOTH = {"changed": 0}, {"depth_ratio": 4}, {"mains": "arm, visit"}
+CAGES = ("cage", "mouse", "visit", "change", "change within")
 ONE_WAY = {"changed": 0.3, "directions": (1,)}
 trend = partial(asked, levels, arguments={"trend": True, "groups": ["control", "case", "case2"]}, effect=[0, 0.75, 1.5])
 pairwise = partial(asked, levels, arguments={"pairwise": True}, effect=[0, 0, 1])
@@ -51,6 +52,7 @@ SCENARIOS |= {
     "trial, both effects, null": partial(trial, **NULL, **BOTH),
     "trial, both effects, depth, null": partial(trial, **NULL, **BOTH, **SHALLOW),
     "trial of 70 v 30, both effects, null": partial(trial, arms=(70, 30), **NULL, **BOTH),
+    "trial of 45 v 8 erratic, null": partial(trial, arms=(45, 8), erratic=True, **NULL),
     "trial": trial,
     "trial, both effects, depth": partial(trial, **BOTH, **SHALLOW),
     "trial, one way": partial(trial, **ONE_WAY),
@@ -77,11 +79,8 @@ SCENARIOS |= {
     "curve, depth, null": partial(hump, **NULL, **SHALLOW),
     "curve": hump,
     "curve, one way, depth": partial(hump, **ONE_WAY, **SHALLOW),
-    **{
-        f"cages, by {by}, depth, null": partial(cages, by=by, **NULL, **SHALLOW)
-        for by in ("cage", "mouse", "visit", "change")
-    },
-    **{f"cages, by {by}": partial(cages, by=by) for by in ("cage", "mouse", "visit", "change")},
+    **{f"cages, by {by}, depth, null": partial(cages, by=by, **NULL, **SHALLOW) for by in CAGES},
+    **{f"cages, by {by}": partial(cages, by=by) for by in CAGES},
     "presence, depth, null": partial(presence, **NULL, **SHALLOW),
     "presence": presence,
     "presence, all faults": partial(presence, **FAULTS),

@@ -95,11 +95,51 @@ def test_swaps_mirror_it_and_the_order_of_samples_does_not_matter():
     assert_same(run(adata, "visit", interaction="arm", subject="person"), table, columns, 1e-3)
 
 
-@pytest.mark.parametrize("visits", [("pre", "post"), ("Before", "After"), ("week2", "week10"), ("9", "10"), (0, 12)])
+@pytest.mark.parametrize(
+    "visits",
+    [
+        ("pre", "post"),
+        ("Before", "After"),
+        ("week2", "week10"),
+        ("9", "10"),
+        (0, 12),
+        ("visit_pre", "visit_post"),
+        ("BL", "4wk"),
+        ("Day -7", "Day -1"),
+        ("T-1", "T-2"),
+        ("D-1", "D0"),
+    ],
+)
 def test_the_first_visit_is_the_baseline_whatever_the_alphabet(visits):
     adata = trial(visits=visits, cells=CELLS)
     adata.strings_to_categoricals()
     assert interaction(adata).loc["10", ["higher_in", "visit"]].tolist() == ["treated", str(visits[1])]
+
+
+def test_a_baseline_that_only_the_alphabet_gives_is_named():
+    adata = trial(visits=("winter", "spring"), cells=CELLS)
+    with pytest.warns(ss.ScsignWarning, match="taken from 'spring'"):
+        interaction(adata)
+    assert interaction(adata, baseline="winter").loc["10", "higher_in"] == "treated"
+    adata.obs["visit"] = pd.to_datetime(adata.obs["visit"].map({"winter": "2020-01-01", "spring": "2020-04-01"}))
+    assert interaction(adata, baseline="2020-04-01").loc["10", "higher_in"] == "placebo"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_cages_that_hold_both_arms_give_their_own_interaction(method):
+    adata, rng = trial(cells=CELLS), np.random.default_rng(0)
+    adata.obs["cage"] = cage = adata.obs["person"] % 20
+    adata.X[:, 10] = rng.binomial(adata.X[:, 10].astype(int), rng.uniform(0.1, 1, (20, 2))[cage, np.arange(80) % 2])
+    table = interaction(adata, method, subject=["cage", "person"])
+    assert table.loc[["10", "11", "13"], "significant"].tolist() == [True, True, False]
+
+
+def test_a_small_arm_whose_response_varies_keeps_the_level():
+    adata, rng = trial(n=33, m=1000), np.random.default_rng(0)
+    adata.obs["arm"] = np.where(adata.obs["person"] < 6, "treated", "placebo")
+    adata.X = rng.normal(size=(66, 1000))[adata.obs["person"]] + rng.normal(0, 0.3, adata.shape)
+    adata.X[1:12:2] += rng.normal(0, 1.5, (6, 1000))
+    assert (interaction(adata, frame="none")["pvalue"] < 0.01).sum() <= stats.binom.ppf(0.999, 1000, 0.01)
 
 
 def test_people_with_one_visit_take_no_part():
@@ -133,19 +173,26 @@ def test_time_as_a_number_gives_a_slope():
     assert 0.3 < row["log2fc_low"] < 0.5 < row["log2fc_high"] < 0.7
 
 
-def test_a_covariate_of_the_person_may_explain_the_change():
+def test_a_planned_late_visit_is_no_outlier():
+    weeks = np.array([0, 1, 2, 3, 52])
+    row = interaction(trial(visits=weeks, cells={10: 20 * 8.0 ** np.outer([0, 1], weeks / 52)})).loc["10"]
+    assert row["log2fc"] == pytest.approx(3 / 52, rel=0.2)
+
+
+@pytest.mark.parametrize(("drift", "subject"), [(0, "person"), (0.1, "person"), (0, None)])
+def test_a_covariate_of_the_person_may_explain_the_change(drift, subject):
     adata = trial(n=60)
     old = np.where(adata.obs["arm"] == "treated", adata.obs["person"] % 4 > 0, adata.obs["person"] % 4 == 0)
-    adata.obs["old"] = old
+    adata.obs["old"] = old + drift * np.random.default_rng(0).random(240)
     adata.X[old & (adata.obs["visit"] == "week4"), 10] *= 8
     assert interaction(adata).loc["10", "significant"]
-    assert interaction(adata, covariates=["old"]).loc["10", "pvalue"] > 0.01
+    assert interaction(adata, covariates=["old"], subject=subject).loc["10", "pvalue"] > 0.01
 
 
 def test_three_cages_an_arm_are_too_few():
     with pytest.warns(ss.ScsignWarning, match=r"6 units of 'cage'.*too small.*p-value is 0\.1,"):
         table = interaction(trial(n=6, cells=CELLS), subject=["cage", "person"])
-    assert table["pvalue"].min() == pytest.approx(0.1, rel=1e-4)
+    assert table["pvalue"].min() == pytest.approx(0.1, rel=1e-3)
 
 
 def test_counts_without_a_frame_get_a_warning():

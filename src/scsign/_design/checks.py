@@ -18,11 +18,22 @@ def check_sizes(design: Design, name: str) -> None:
         size = members.sum() if design.subjects is None else len(np.unique(design.subjects[members]))
         if size < MIN_GROUP_SIZE:
             kind = "sample" if design.subjects is None else "subject"
-            remedy = "Drop those samples" if design.n_aligned else f"Leave it out with {option('groups')}"
+            remedy = f"Leave it out with {option('groups')}, or merge it with another."
+            if design.n_aligned:
+                remedy = _cell_remedy(name, design.covariate_terms[1], followed=design.subjects is not None)
             raise ValueError(
                 f"The group {level!r} of {name!r} has {size} usable {kind}{'' if size == 1 else 's'}, and a test needs "
-                f"at least {MIN_GROUP_SIZE}. {remedy}, or merge it with another."
+                f"at least {MIN_GROUP_SIZE}. {remedy}"
             )
+
+
+def _cell_remedy(name: str, visit: str, *, followed: bool) -> str:
+    return (
+        "Only subjects that show a change count. "
+        * followed
+        + f"Drop that level of {visit!r} from all groups, or merge it with another. If {visit!r} holds dates or times, "
+        f"turn it into numbers. If {name!r} itself starts at some visit, test the assigned arm in its place."
+    )
 
 
 def check_estimable(hypothesis: Hypothesis, name: str) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from scsign._design.design import Design
 from scsign._design.hypotheses import Hypothesis
-from scsign._design.linear import deviations, orthonormal_basis, residualize
+from scsign._design.linear import deviations, orthonormal_basis, residualize, unit_means
 from scsign._types import Flags, Floats, Ints
 
 
@@ -35,15 +35,16 @@ def cross(arms: Hypothesis, visits: Hypothesis, names: tuple[str, str], nesting:
     return replace(arms, samples=samples, design=design, sides=np.repeat(arms.sides, 2), pair=None, visit=followed)
 
 
-def effects_on_change(design: Design, covariates: Floats, terms: tuple[str, ...]) -> tuple[Floats, tuple[str, ...]]:
-    """What is constant within a subject drops out of its change, so its product with the visit is adjusted for."""
+def effects_on_change(design: Design, covariates: Floats) -> Floats:
+    """Each covariate's product with the visit, since one that tracks the arm may alter the change as well as the level.
+
+    In a subject that is followed, it is the mean under one arm that counts.
+    """
     visit = design.main_effects[:, 1:]
-    followed = [codes for codes in design.nesting if deviations(visit, codes).any()]
-    if not followed:
-        return covariates[:, :0], ()
-    constant = np.count_nonzero(deviations(covariates, followed[-1]), axis=0) == 0
-    products = (covariates - covariates.mean(axis=0))[:, constant] * visit
-    return products, tuple(term for term, own in zip(terms, constant, strict=True) if own)
+    if followed := [codes for codes in design.nesting if deviations(visit, codes).any()]:
+        courses = followed[-1] * len(design.levels) + design.codes // 2
+        covariates = unit_means(covariates, np.unique(courses, return_inverse=True)[1])
+    return deviations(covariates, np.zeros(design.n_samples, dtype=int)) * visit
 
 
 def _informative(columns: Floats, nesting: list[Ints]) -> Flags:

@@ -6,14 +6,16 @@ from typing import Any
 
 import pandas as pd
 from natsort import natsorted
+from pandas.api.types import is_bool_dtype
 
 from scsign._design.columns import is_number, label, levels_of, refuse_numbers_as_text
 from scsign._design.kinds import CURVE, GROUPS, PAIRWISE, REST, TREND
-from scsign._messages import either, listing, named, option
+from scsign._messages import either, listing, named, option, warn
 
 _Choice = tuple[tuple[str, ...] | None, dict[str, Any]]
 """The levels that take part, and the settled `reference` and `groups`."""
-_EARLY = re.compile(r"pre|before|base|start|initial|screening", re.IGNORECASE)
+_EARLY = re.compile(r"(?<![a-z])(pre|before|base|bl\b|start|initial|first|screening|enrol|admission)", re.IGNORECASE)
+_NUMBERED = re.compile(r"(\D*?)(-?\d+(?:\.\d+)?)(\D*)")
 
 
 def choose_levels(exposure: pd.Series, reference: object, groups: Sequence[object] | None) -> tuple[str, ...] | None:
@@ -68,7 +70,7 @@ def _pairwise(exposure: pd.Series, reference: object, groups: list[object] | Non
             f"{option(PAIRWISE, True)} compares every pair of levels, so it takes no {option('reference')}."
         )
     present = _present(exposure, None, groups)
-    levels = _at_least_two(present if groups is None else groups, exposure)
+    levels = _at_least_two((_order(exposure, present) or present) if groups is None else groups, exposure)
     return levels, {"groups": list(levels)}
 
 
@@ -84,8 +86,13 @@ def _trend(exposure: pd.Series, reference: object, groups: list[object] | None) 
     present, first = _present(exposure, reference, groups), [] if reference is None else [label(reference)]
     if groups is not None:
         return _against_first(_at_least_two([*first, *groups], exposure))
+    if is_number(exposure) and exposure.value_counts().min() == 1:
+        raise ValueError(
+            f"A trend needs levels with several samples each, and {exposure.name!r} has {len(present)} values. Leave "
+            f"out {option(TREND, True)} to test it as a number."
+        )
     order = _order(exposure, present)
-    if order is None and len(present) == 2:
+    if order is None and len(present) == 2 and first:
         order = list(dict.fromkeys([*first, *present]))
     if order is None or order[: len(first)] != first:
         problem = "has no order" if order is None else f"starts at {order[0]!r}, not at the reference"
@@ -119,28 +126,47 @@ def _at_least_two(names: Sequence[object], exposure: pd.Series) -> tuple[str, ..
 def _order(column: pd.Series, present: list[str]) -> list[str] | None:
     """The levels in the order that the user gave them. Sorted categories say nothing, since saving text makes those."""
     categorical = isinstance(column.dtype, pd.CategoricalDtype)
-    if is_number(column) or (categorical and column.cat.ordered):
+    if is_number(column) or is_bool_dtype(column) or (categorical and column.cat.ordered):
         return present
-    if (values := pd.to_numeric(pd.Series(present), errors="coerce")).notna().all():
-        return [present[index] for index in values.argsort(kind="stable")]
+    parts = [found.groups() for name in present if (found := _NUMBERED.fullmatch(name))]
+    if len(parts) == len(present) and len({(before.rstrip(), after) for before, _, after in parts}) == 1:
+        # In "T-1" and "T-2" the dash only joins, unlike in "Day -1" or beside "T0".
+        joining = all(number[0] == "-" and before[-1:].isalpha() for before, number, _ in parts)
+        values = [float(number) * (-1 if joining else 1) for _, number, _ in parts]
+        return [name for _, name in sorted(zip(values, present, strict=True))]
     return present if categorical and present not in (sorted(present), natsorted(present)) else None
 
 
-def choose_visits(visit: pd.Series, baseline: object) -> tuple[str, ...] | None:
+def in_time_order(visit: pd.Series) -> tuple[list[str], bool]:
+    """The levels, and whether more than the alphabet says which is first. By that, "post" would come before "pre"."""
+    present = levels_of(visit)
+    if order := _order(visit, present):
+        return order, True
+    early = [name for name in natsorted(present) if _EARLY.search(name)]
+    return list(dict.fromkeys([*early, *natsorted(present)])), len(early) == 1
+
+
+def choose_visits(visit: pd.Series, baseline: object, *, followed: bool) -> tuple[str, ...] | None:
     """The levels of an interaction's column, the baseline first, or None if it is a number."""
     if baseline is None:
         if is_number(visit) and visit.nunique() > 2:
             return None
         refuse_numbers_as_text(visit)
-    present = levels_of(visit)
-    if len(present) < 2:
+    order, sure = in_time_order(visit)
+    if len(order) < 2:
         raise ValueError(
-            f"{named('interaction')}: {visit.name!r} does not vary. It holds {listing(present) or 'nothing'}."
+            f"{named('interaction')}: {visit.name!r} does not vary. It holds {listing(order) or 'nothing'}."
         )
-    if baseline is not None and label(baseline) not in present:
+    first = (
+        order[0] if baseline is None else label(pd.Timestamp(str(baseline)) if visit.dtype.kind == "M" else baseline)
+    )
+    if first not in order:
         raise ValueError(
-            f"{named('baseline')}: {visit.name!r} has no level {baseline!r}. Its levels are {listing(present, 20)}."
+            f"{named('baseline')}: {visit.name!r} has no level {baseline!r}. Its levels are {listing(order, 20)}."
         )
-    # By the alphabet, "post" would come before "pre", and every change would be reversed.
-    order = _order(visit, present) or sorted(natsorted(present), key=lambda name: not _EARLY.match(name))
-    return tuple(dict.fromkeys([order[0] if baseline is None else label(baseline), *order]))
+    if followed and baseline is None and not sure:
+        warn(
+            f"Nothing says which of {listing(order)} comes first, so changes in {visit.name!r} are taken from "
+            f"{first!r}. Name the first with {option('baseline')}; the wrong one reverses every sign."
+        )
+    return tuple(dict.fromkeys([first, *order]))

@@ -31,7 +31,9 @@ class Plan:
             check_sizes(self._bare.within(self._nesting), self._name)
         self._visits = []
         if columns.visit is not None:
-            self._visits = against_first(column_design(columns.visit, question.visits, guarded=guarded))
+            # A late visit is no outlier: within subjects it gives none of them more say than another.
+            fence = guarded and not self._nesting
+            self._visits = against_first(column_design(columns.visit, question.visits, guarded=fence))
         hypotheses = self._crossed(BUILDERS[question.kind](self._bare, question))
         self.contrasts = [self._complete(own, checked=True) for own in hypotheses]
         """One for each block of rows in the result."""
@@ -87,7 +89,7 @@ class Plan:
         covariates = self._covariates[bare.samples]
         straight = design.adjusted(covariates, self._terms)
         if design.n_aligned:
-            straight = straight.adjusted(*effects_on_change(design, covariates, self._terms))
+            straight = straight.adjusted(effects_on_change(design, covariates), self._terms)
         design = straight.curved() if self._guarded and straight.covariates.size else straight
         for own in (straight, design)[: 1 + (design is not straight)] if checked else ():
             check_estimable(replace(bare, design=own), self._name)

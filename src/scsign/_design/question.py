@@ -6,12 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from scsign._design.columns import (
-    Columns,
-    exposure_codes,
-    is_missing,
-    levels_of,
-)
+from scsign._design.columns import Columns, exposure_codes, is_missing, levels_of
 from scsign._design.kinds import CURVE, GROUPS, INTERACTION, NUMBER, PAIRWISE, REST, TREND
 from scsign._design.levels import CHOOSERS, choose_visits
 from scsign._messages import joined, named, option
@@ -52,6 +47,9 @@ def ask(columns: Columns, arguments: Mapping[str, Any]) -> Question:
     """Check the arguments that say what is compared, and fill in their defaults."""
     exposure, reference = columns.exposure, arguments["reference"]
     groups = None if arguments["groups"] is None else as_list(arguments["groups"])
+    for kind in PAIRWISE, TREND, CURVE:
+        if arguments[kind] not in (True, False):
+            raise ValueError(f"{kind} is True or False, not {arguments[kind]!r}. It applies to the column in groupby.")
     asked = {kind: option(kind, True) for kind in (PAIRWISE, TREND, CURVE) if arguments[kind]}
     if isinstance(reference, str) and reference == REST and REST not in levels_of(exposure):
         asked[REST], reference = option("reference", REST), None
@@ -70,6 +68,7 @@ def ask(columns: Columns, arguments: Mapping[str, Any]) -> Question:
         raise ValueError(f"{option(CURVE, True)} cannot go with {option('interaction')}. Cut the number into levels.")
     if columns.visit.name == exposure.name:
         raise ValueError(f"{named('interaction')} must name a second column, such as the visit, not {exposure.name!r}.")
-    visits = choose_visits(columns.visit[question.concerns(columns)], arguments["baseline"])
+    followed = any(columns.visit.groupby(own, observed=True).nunique().max() > 1 for own in columns.subjects)
+    visits = choose_visits(columns.visit[question.concerns(columns)], arguments["baseline"], followed=followed)
     crossing = {"interaction": arguments["interaction"], "baseline": visits and visits[0]}
     return replace(question, visits=visits, params=params | crossing)

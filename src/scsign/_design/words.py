@@ -142,6 +142,8 @@ def _interaction(entry: Entry) -> list[str]:
         f"What we compared was the fold change {over}, that is, the interaction. Each feature's two main effects were "
         "first undone, so that they could not pass for one."
     ]
-    if entry["params"]["covariates"] and entry["params"]["subject"] is not None:
-        sentences.append("Covariates that were constant within subjects were allowed to alter the change.")
+    if entry["params"]["covariates"]:
+        sentences.append("Each covariate was allowed to alter that change.")
+    if visits is None and entry["params"]["subject"] is None:
+        sentences.append(f"Any {name} beyond Tukey's outer fences was set to them.")
     return sentences

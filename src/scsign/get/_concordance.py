@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scsign._data.container import is_mudata, modality
+from scsign._data.container import is_mudata, modality, modality_names
 from scsign._data.storage import load_entry, load_results, result_keys
 from scsign._data.stored import by_pvalue
 from scsign._design.columns import label
 from scsign._design.words import change, contrast_name, slope
 from scsign._infer.result import TESTED
 from scsign._messages import check_choice, listing
-from scsign._types import Container, as_list
+from scsign._types import Container, Modalities, as_list
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def concordance(
     data: Container,
     keys: Sequence[str] | None = None,
     *,
-    mod: str | None = None,
+    mod: str | Sequence[str] | None = None,
     group: str | float | None = None,
     kind: str = "features",
 ) -> pd.DataFrame:
@@ -90,7 +90,7 @@ def concordance(
     keys
         The tests' `key_added`; by default all stored tests.
     mod
-        The modality of a MuData. By default all that hold two of the tests, with the further column `modality`.
+        The modality of a MuData, or several, which adds the column `modality`. By default all that hold two tests.
     group
         Keep only the contrasts of this level, or one `contrast`.
     kind
@@ -122,15 +122,15 @@ def concordance(
     tables = []
     for comparison in comparisons(data, keys, mod, group):
         table = comparison.agreement() if kind == "features" else comparison.curves()
-        if mod is None and comparison.mod is not None:
+        if not isinstance(mod, str) and comparison.mod is not None:
             table.insert(0, "modality", comparison.mod)
         tables.append(table)
     return pd.concat(tables, ignore_index=True)
 
 
-def comparisons(data: Container, keys: Sequence[str] | None, mod: str | None, group: object) -> list[Comparison]:
+def comparisons(data: Container, keys: Sequence[str] | None, mod: Modalities, group: object) -> list[Comparison]:
     """Every contrast that two or more of the tests share."""
-    names = list(data.mod) if mod is None and is_mudata(data) else [mod]
+    names = list(data.mod) if mod is None and is_mudata(data) else modality_names(data, mod)
     stored = {name: result_keys(modality(data, name)) for name in names}
     known = list(dict.fromkeys(key for own in stored.values() for key in own))
     wanted = known if keys is None else list(dict.fromkeys(as_list(keys)))

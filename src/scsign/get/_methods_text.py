@@ -8,7 +8,7 @@ from scsign._data.storage import load_entry, load_results
 from scsign._data.stored import frame_of_test, tested_modalities
 from scsign._design.words import contrast_labels, describe_design
 from scsign._infer.result import TESTED
-from scsign._messages import joined
+from scsign._messages import counted, joined
 from scsign._methods import METHODS
 from scsign._methods.base import Record
 from scsign._methods.phrases import percent
@@ -89,6 +89,7 @@ def _null_check(entry: Entry) -> str:
     if len(runs) > 1:
         runs = [f"{count} ({group})" for count, group in zip(runs, contrast_labels(entry), strict=True)]
     return (
-        f"As a check, the analysis was repeated {check['n_permutations']} times with {entry['params']['groupby']} "
-        f"permuted {check['scheme']}; {joined(runs)} of these runs had any significant feature."
+        f"As a check, the analysis was repeated {counted(check['n_permutations'], 'time')} with "
+        f"{entry['params']['groupby']} permuted {check['scheme']}; {joined(runs)} of these runs had any "
+        "significant feature."
     )

@@ -23,7 +23,7 @@ def concordance(
     data: Container,
     keys: Sequence[str] | None = None,
     *,
-    mod: str | None = None,
+    mod: str | Sequence[str] | None = None,
     group: str | float | None = None,
     n_features: int = 25,
     top: int = 50,

@@ -11,7 +11,8 @@ from matplotlib.collections import LineCollection
 from scsign._counts.scales import ABUNDANCES
 from scsign._data.stored import StoredTest
 from scsign._design.columns import exposure_codes, is_missing, is_number, numbers
-from scsign._design.levels import choose_visits
+from scsign._design.kinds import TREND
+from scsign._design.levels import in_time_order
 from scsign._types import Container, Floats
 from scsign.pl._canvas import LITERAL, MANY_POINTS, caption, colour, legend, panels
 from scsign.pl._contrasts import Contrast, contrasts
@@ -92,7 +93,9 @@ def draw_trajectory(
     visit = test.exposure if alone else test.column(over, "over")
     shown = shown & ~is_missing(visit)
     grouping, subjects = Grouping(test.exposure[shown], levels), test.subjects()
-    order = levels if alone else test.entry["visits"] if over == test.params["interaction"] else None
+    order = test.entry["visits"] if over == test.params["interaction"] else None
+    if alone and test.entry["design"] == TREND:
+        order = levels
     x, ticks = _places(visit[shown], order)
     points = pd.DataFrame({"x": x, "y": values[shown], "group": 0 if alone else grouping.codes, "stop": _stops(x)})
     points["subject"] = np.arange(len(points)) if subjects is None else subjects[shown].to_numpy()
@@ -126,7 +129,7 @@ def _places(visit: pd.Series, order: Sequence[str] | None) -> tuple[Floats, list
     """Each sample's place on the axis, and the names of the places if they are levels."""
     if is_number(visit) and (order is None or visit.dtype.kind in "iuf"):
         return numbers(visit), []
-    order = tuple(order or choose_visits(visit, None) or ())
+    order = tuple(order or in_time_order(visit)[0])
     return exposure_codes(visit, order).astype(float), shorten(order, 20)
 
 

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtr
 
 from scsign._design.linear import independent_columns, residualize
 from scsign._infer.scores import Scores
 from scsign._infer.variance.units import Units
+from scsign._messages import option
 from scsign._types import Floats
 
 FLAT = 1e-14  # mean square of scores that vary only by rounding
@@ -71,7 +72,9 @@ class ScoreTest:
         if adjustment.df < 2 or self.length < 1e-9 * np.linalg.norm(centred):
             raise ValueError(
                 "Once each subject's samples are taken together, too few subjects are left free to show an effect. "
-                "A test needs at least 3, and one more for each covariate; none of these may mirror the tested column."
+                "A test needs at least 3, and one more for each covariate; none of these may mirror the tested column. "
+                f"If that column starts at some visit in one arm, test the arm, with "
+                f"the visit as {option('interaction')}."
             )
         self.direction = direction = direction / self.length
         self.direction_and_basis = np.column_stack([direction, adjustment.basis])
@@ -85,6 +88,7 @@ class ScoreTest:
         )
         self._third = np.sum(direction[self._skewed] ** 3)
         self._fourth = np.sum(direction**4)
+        self._robust_df = max(direction**2 @ (1 - leverage) / self._fourth, 1.0)
         self.largest_z = -ndtri(adjustment.units.smallest_pvalue / 2)
 
     def __call__(self, residuals: Floats, scores: Scores, extra_variance: Floats | float = 0.0) -> Slopes:
@@ -97,8 +101,8 @@ class ScoreTest:
         second = np.where(second > FLAT * n, second, np.nan)
 
         # The HC2 variance, less the part that comes from a sparse feature's variance rising with its mean.
-        robust = robust - 2 * score * cross + score**2 * (self._robust @ direction**2)
-        robust -= third / second * score * self._third
+        sandwich = robust - 2 * score * cross + score**2 * (self._robust @ direction**2)
+        robust = sandwich - third / second * score * self._third
         pooled = second / df
         unequal = np.maximum(robust - (second - score**2) / (df - 1), 0)
         unequal += score**2 * self._fourth * np.minimum(unequal / pooled, 1)  # it rests on few rows, as Welch's does
@@ -119,6 +123,10 @@ class ScoreTest:
         # Within one standard error the correction is held at its value there, so z keeps the sign of the slope.
         size = np.maximum(np.abs(z), 1)
         stretch = _normal_deviate(size, skewness, kurtosis, df) / size
+        if self.adjustment.units.compared is not None:
+            # Ranks can differ only so much in spread, but their changes without limit, so Welch's test must agree.
+            welch = size * np.sqrt(variance / np.maximum(sandwich, FLAT))
+            stretch = np.minimum(stretch, -ndtri(stdtr(self._robust_df, -welch)) / size)
         stretch = np.minimum(stretch, self.largest_z / np.maximum(np.abs(z), 1e-12))
         se = np.sqrt(variance) / (stretch * self.length)
         return Slopes(score / self.length, z * stretch, se, score / np.sqrt(pooled))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -75,16 +76,18 @@ def units_of(design: Design) -> Units:
 
     terms, sizes = np.column_stack([design.exposure, design.main_effects]), np.bincount(subjects)
     changes = _innermost_changes(terms, design)
-    varies = np.column_stack([np.bincount(subjects, column != 0) > 0 for column in changes.T])
-    constant, means = varies.sum(axis=1) == 0, unit_means(terms, subjects)[np.unique(subjects, return_index=True)[1]]
+    constant = np.bincount(subjects, changes.any(axis=1)) == 0
+    means = unit_means(terms, subjects)[np.unique(subjects, return_index=True)[1]]
     # Subjects that stay at one and the same level have nobody to be compared with.
     use_means = len(np.unique(means[constant], axis=0)) > 1
     arrangements = _log_arrangements(means[constant, : design.n_tested]) if use_means else 0.0
     compared = np.zeros(len(sizes), dtype=bool)
     if design.n_aligned:
-        compared = ~constant & (varies[:, 1] != varies[:, 2])
-        arrangements += _log_arrangements(np.where(varies[:, 1:], 0, means[:, 1:])[compared].round(9))
-        changes = _interaction_contrasts(changes, subjects, compared)
+        changes, along = _interaction_contrasts(changes, subjects)
+        compared = ~constant & (along >= 0)
+        arrangements += _log_arrangements(
+            np.column_stack([along, np.where(along, means[:, 1], means[:, 2])])[compared].round(9)
+        )
     arrangements += (~constant & ~compared).sum() * math.log(2)
 
     contrasts = _orthonormal_rows(changes, subjects)
@@ -113,10 +116,22 @@ def _innermost_changes(terms: Floats, design: Design) -> Floats:
     return found
 
 
-def _interaction_contrasts(changes: Floats, subjects: Ints, compared: Flags) -> Floats:
-    """A subject in which one main effect varies gives its rise along that, and one in which both do their product."""
-    product = residualize(changes[:, 0], orthonormal_basis(changes[:, 1:]))
-    return np.where(compared[subjects], changes[:, 1:].sum(axis=1), product * changes.any(axis=1))[:, None]
+def _interaction_contrasts(changes: Floats, subjects: Ints) -> tuple[Floats, Ints]:
+    """A subject gives its own interaction if it has one, as a cage with both arms does, and else its rise.
+
+    Also returns the main effect that each subject's rise is along, or -1.
+    """
+    sums = partial(np.bincount, subjects)
+    along = (sums(changes[:, 2] ** 2) >= sums(changes[:, 1] ** 2)).astype(int)
+    own = changes[:, [1, 2, 0]]
+    for done in range(2):
+        axis = own[:, done] * (sums(own[:, done] ** 2) > 1e-18)[subjects]
+        axis /= np.sqrt(np.maximum(sums(axis**2), 1e-18))[subjects]
+        for later in range(done + 1, 3):
+            own[:, later] -= axis * sums(axis * own[:, later])[subjects]
+    in_all = sums(residualize(changes[:, 0], orthonormal_basis(changes[:, 1:])) ** 2)
+    along[sums(own[:, 2] ** 2) > _MOSTLY_BETWEEN * in_all + 1e-18 * np.square(changes[:, 0]).sum()] = -1
+    return np.choose(along[subjects] + 1, [own[:, 2], changes[:, 1], changes[:, 2]])[:, None], along
 
 
 def _orthonormal_rows(changes: Floats, subjects: Ints) -> Floats:

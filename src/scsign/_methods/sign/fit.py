@@ -102,7 +102,7 @@ def _fit_contrast(
 
     constant = columns.pop("constant")
     failed = ~np.isfinite(columns["estimate"] + columns.get("se", 0) + columns["statistic"])
-    if options.sign == "r" and not design.n_aligned:
+    if options.sign == "r" and design.n_tested == 1 and not design.n_aligned:
         columns["prob_index"] = expit(columns["estimate"])
     untested = {NOT_CONVERGED: scatter(failed, tested), CONSTANT: scatter(constant, tested), "in the frame": set_aside}
     return _Fit(collect_effects(tested, columns, untested=untested), n_factors, tally)
