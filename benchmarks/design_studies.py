@@ -4,7 +4,7 @@ import warnings
 from functools import partial
 from itertools import product
 from multiprocessing import Pool
-from timeit import repeat
+from timeit import timeit
 from typing import Any
 
 import numpy as np
@@ -121,10 +121,10 @@ def times(name: str) -> pd.Series:
         "nested, two visits": ("arm", {"interaction": "visit", "subject": ["cage", "mouse"]}),
         "presence": ("arm", {"sign": "presence"}),
     }
-    found = {}
-    for design, (groupby, arguments) in designs.items():
-        seconds = min(repeat(partial(ss.tl.sign_test, study, groupby, **arguments), number=1, repeat=6))
-        found[design] = seconds / len(study.uns["sign_test"]["groups"])
+    found = dict.fromkeys(designs, np.inf)
+    for _, (design, (groupby, arguments)) in product(range(6), designs.items()):
+        seconds = timeit(partial(ss.tl.sign_test, study, groupby, **arguments), number=1)
+        found[design] = min(found[design], seconds / len(study.uns["sign_test"]["groups"]))
     return pd.Series(found) / found["two groups"]
 
 

@@ -52,6 +52,7 @@ SCENARIOS |= {
     "trial, both effects, null": partial(trial, **NULL, **BOTH),
     "trial, both effects, depth, null": partial(trial, **NULL, **BOTH, **SHALLOW),
     "trial of 70 v 30, both effects, null": partial(trial, arms=(70, 30), **NULL, **BOTH),
+    "trial, erratic, null": partial(trial, erratic=True, **NULL),
     "trial of 45 v 8 erratic, null": partial(trial, arms=(45, 8), erratic=True, **NULL),
     "trial": trial,
     "trial, both effects, depth": partial(trial, **BOTH, **SHALLOW),
