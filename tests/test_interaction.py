@@ -35,6 +35,7 @@ def test_fold_changes_and_a_feature_that_only_the_treated_gain():
             (found["log2fc_low"] < truth) & (truth < found["log2fc_high"])
         ).sum() >= 34  # 95% falls short 3 in 1,000
     table = tables[0]
+    assert table.loc["11", "log2fc_low"] == -np.inf
     assert table.loc["12", "significant"]
     assert 0 < table.loc["12", "log2fc"] < table.loc["12", "log2fc_high"] == np.inf
 
@@ -140,6 +141,15 @@ def test_a_small_arm_whose_response_varies_keeps_the_level():
     adata.X = rng.normal(size=(66, 1000))[adata.obs["person"]] + rng.normal(0, 0.3, adata.shape)
     adata.X[1:12:2] += rng.normal(0, 1.5, (6, 1000))
     assert (interaction(adata, frame="none")["pvalue"] < 0.01).sum() <= stats.binom.ppf(0.999, 1000, 0.01)
+
+
+def test_an_erratic_cell_does_not_widen_the_statistic_of_steady_features():
+    adata, rng = trial(m=500), np.random.default_rng(0)
+    means = 1000 * rng.lognormal(0, 0.15, adata.shape)
+    means[41::2] *= 5.0 ** rng.uniform(-1, 1, (20, 500))
+    adata.X = rng.poisson(means).astype(float)
+    z = interaction(adata)["statistic"]
+    assert np.sqrt(np.mean(z**2)) < 1 + 3 / np.sqrt(2 * 500)
 
 
 def test_people_with_one_visit_take_no_part():

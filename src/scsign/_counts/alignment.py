@@ -30,11 +30,11 @@ class Undone:
 
     keep: Floats
     """Features by samples: the further chance that a read survives."""
-    lifts: Floats
-    """By feature: the lowest corner at each end of the product, over the lowest of all."""
+    effects: Floats
+    """By feature: the two main effects that this stands for, and then how each moves as an interaction is undone."""
 
 
-NOTHING_UNDONE = Undone(np.empty((0, 0)), np.empty((0, 2)))
+NOTHING_UNDONE = Undone(np.empty((0, 0)), np.empty((0, 4)))
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,16 @@ class Alignment:
 
     main_effects: Floats
     codes: Ints
+    step: float
+    """The design's position over the product of the main effects."""
 
     @classmethod
     def of(cls, design: Design) -> "Alignment | None":
-        return cls(design.main_effects, design.codes) if design.n_aligned else None
+        if not design.n_aligned:
+            return None
+        return cls(
+            design.main_effects, design.codes, np.ptp(design.position) / np.ptp(design.main_effects.prod(axis=1))
+        )
 
     def of_reads(self, reads: csc_array, keep: Floats, floor: int) -> Undone:
         """`keep` has matched the samples' depths."""
@@ -56,12 +62,10 @@ class Alignment:
             thinned_logs(reads.data, matched * further, floor, room[0], room[1], moments)
             return moments[0], moments[2] + moments[3]
 
-        effects = self._effects(reads, logs)
-        ends = np.abs(effects @ [[1, 1], [-1, 1]])
-        lifts = np.exp((ends.max(axis=1, keepdims=True) - ends) / 2)
-        return Undone(np.exp(_lowest(effects)[:, None] - effects @ self.main_effects.T), lifts)
+        effects, drifts = self._effects(reads, logs)
+        return Undone(np.exp(_lowest(effects)[:, None] - effects @ self.main_effects.T), np.hstack([effects, drifts]))
 
-    def of_values(self, block: csc_array, *, logged: bool) -> csc_array:
+    def of_values(self, block: csc_array, *, logged: bool) -> tuple[csc_array, Undone]:
         """Values that are not reads are scaled down instead, and become zero below the least that was seen."""
         values = block.T.toarray()
         if logged:
@@ -78,40 +82,49 @@ class Alignment:
             above = np.maximum(np.log(scaled.data * further / limits), 0)
             return above, np.sign(above)
 
-        effects = self._effects(scaled, logs)
+        effects, drifts = self._effects(scaled, logs)
         scaled.data *= self._further(effects, features, scaled.indices)
         scaled.data[scaled.data < limits] = 0
         scaled.eliminate_zeros()
-        return scaled
+        return scaled, Undone(NOTHING_UNDONE.keep, np.hstack([np.zeros_like(effects), drifts]))
 
-    def _effects(self, block: csc_array, logs: Callable[[Floats], tuple[Floats, Floats]]) -> Floats:
-        """Features by main effects, in natural logs: those at which the cells' mean `logs` are most alike.
+    def _effects(self, block: csc_array, logs: Callable[[Floats], tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+        """Features by main effects, in natural logs: those at which the cells are most alike, and their drifts.
 
-        `logs` gives each value's log and its slope, for Newton's method. A cell counts by how often the feature is
-        seen in it, so a misfit is laid on the cells that say least.
+        `logs` gives each value's log and its slope, for Newton's method. A cell counts by its precision, so a misfit is
+        laid on one in which the feature is rare or erratic. On the others, ranks would magnify it.
         """
         sizes, features = np.bincount(self.codes), _features(block)
         places, shape = features * len(sizes) + self.codes[block.indices], (block.shape[1], len(sizes))
         centres = np.column_stack([np.bincount(self.codes, column) / sizes for column in self.main_effects.T])
         additive = np.column_stack([np.ones(len(sizes)), centres])
         saturated = np.linalg.pinv(np.column_stack([additive, centres.prod(axis=1)]))
-        weighted = additive.T * (np.bincount(places, minlength=np.prod(shape)).reshape(shape) + 0.5)[:, None]
-        fitting = np.linalg.solve(weighted @ additive, weighted)[:, 1:]
+
+        def cell_means(values: Floats) -> Floats:
+            return np.bincount(places, values, np.prod(shape)).reshape(shape) / sizes
 
         effects, lowest, highest = np.zeros((3, shape[0], 2))
-        for _ in range(_ROUNDS):
-            found = logs(self._further(effects, features, block.indices))
-            means, slopes = (np.bincount(places, own, np.prod(shape)).reshape(shape) / sizes for own in found)
+        for step in range(_ROUNDS):
+            values, rises = logs(self._further(effects, features, block.indices))
+            means, slopes = cell_means(values), cell_means(rises)
+            if step == 0:
+                squares = sizes * np.maximum(cell_means(values**2) - means**2, 0) + 2 * _HALF_A_READ**2
+                weighted = additive.T * ((_HALF_A_READ - sizes * np.expm1(-means)) ** 2 / squares)[:, None]
+                fitting = np.linalg.solve(weighted @ additive, weighted)[:, 1:]
             offsets = effects @ centres.T - _lowest(effects)[:, None]
             steepness = (slopes.sum(axis=1) + 1e-9) / (1e-9 - np.expm1(-means).sum(axis=1))
             # An empty cell has half a read. Counted after thinning, that keeps a feature that is wiped out from
             # starting over; counted before, it lends no support to the thinning itself.
             halves = _HALF_A_READ / sizes * np.array([np.ones(shape), np.exp(-offsets)])
             levels = offsets + np.log(np.expm1(means) + halves) / np.maximum(steepness, _LEAST_SLOPE)[:, None]
-            seen = _smaller_simple_effects(levels[1] @ saturated.T)
+            full, fitted = levels[1] @ saturated.T, np.vecdot(fitting, levels[0, :, None])
+            seen = _smaller_simple_effects(full)
             lowest, highest = np.minimum(lowest, seen), np.maximum(highest, seen)
-            effects = np.clip(np.vecdot(fitting, levels[0, :, None]), lowest - _MOST_UNSEEN, highest + _MOST_UNSEEN)
-        return effects
+            effects = np.clip(fitted, lowest - _MOST_UNSEEN, highest + _MOST_UNSEEN)
+        # Once the whole interaction is undone nothing misfits, so the limit has given way by then.
+        product = full[:, 3:]
+        giving_way = (fitted - effects) * product / np.maximum(product**2, _MOST_UNSEEN**2)
+        return effects, self.step * (giving_way - fitting @ centres.prod(axis=1))
 
     def _further(self, effects: Floats, features: Ints, samples: Ints) -> Floats:
         logs = _lowest(effects)[features]

@@ -77,7 +77,7 @@ class Ratios:
         if self.alignment is None:
             return block, NOTHING_UNDONE
         if not self.counted:
-            return self.alignment.of_values(block, logged=self.logged), NOTHING_UNDONE
+            return self.alignment.of_values(block, logged=self.logged)
         data, floor = self.countable(block)
         reads = csc_array((data / self.reads.unit[block.indices], block.indices, block.indptr), shape=block.shape)
         return block, self.alignment.of_reads(reads, self.keep, floor)

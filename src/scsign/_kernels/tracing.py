@@ -19,8 +19,9 @@ _SLACK = 1.15  # how far a step may overshoot before a knot goes in between
 _GROWTH = 4.0
 _FLAT = 1e-12
 
-# The columns of `Problem.samples`. The last three are pairs, for the two ends of the exposure: see `Peers`.
+# The columns of `Problem.samples`. Three are pairs, for the two ends of the exposure: see `Peers`.
 PER_UNIT, POSITION, SHALLOWEST, PEERS, PER_MATCHED = 0, 1, 2, 4, 6
+MAIN_EFFECTS = 8  # two more, in an interaction
 # The rows of `Problem.sums`: a grid of shifts, and at each some sums over all samples.
 SHIFT, LOST, WEIGHTED_LOST, LOG_SAY = range(4)
 
@@ -62,9 +63,8 @@ class Work(NamedTuple):
     owners: Ints
     along: Floats
     rows: Floats
-    undone: Floats
-    """Empty, or its row of `Undone.keep`."""
-    lifts: Floats
+    effects: Floats
+    """Empty, or its row of `Undone.effects`."""
 
 
 @kernel
@@ -75,8 +75,7 @@ def trace_curves(
     floor: int,
     problem: Problem,
     work: Work,
-    undone: Floats,
-    lifts: Floats,
+    effects: Floats,
     anchors: Floats,
     knots: Floats,
     sizes: Ints,
@@ -89,8 +88,8 @@ def trace_curves(
     for feature in range(len(sizes)):
         own = slice(starts[feature], starts[feature + 1])
         samples, amounts, curve = rows[own], values[own], knots[feature]
-        for row in range(len(work.undone)):
-            work.undone[row], work.lifts[0], work.lifts[1] = undone[feature, row], lifts[feature, 0], lifts[feature, 1]
+        for at in range(len(work.effects)):
+            work.effects[at] = effects[feature, at]
         least, first_step = _scales(samples, amounts, problem)
         plain, deviation = _statistic(0.0, samples, amounts, least, floor, problem, work)
         start, scale = min(problem.largest_z, max(-problem.largest_z, plain)), 1.0
@@ -191,12 +190,18 @@ def _statistic(
     """
     table, cells, owners, along = problem.samples, work.cells, work.owners, work.along
     n, count = len(table), np.uint64(0)
-    undone, aligned = work.undone, len(work.undone) > 0
-    at_low, at_high = work.lifts[0] * math.exp(shift * problem.low), work.lifts[1] * math.exp(shift * problem.high)
+    first = second = 0.0
+    aligned = len(work.effects) > 0
+    if aligned:
+        first, second = work.effects[0] + shift * work.effects[2], work.effects[1] + shift * work.effects[3]
+    # Each end of a product has two corners, of which the lower counts.
+    at_low = math.exp(shift * problem.low - 0.5 * abs(first - second))
+    at_high = math.exp(shift * problem.high - 0.5 * abs(first + second))
     tilt = math.sqrt(at_high / at_low)
     for cell in range(len(samples)):
         row = np.uint32(samples[cell])
-        keep, say = _matching(table, row, shift, undone[row] if aligned else 1.0, at_low, at_high)
+        own = first * table[row, MAIN_EFFECTS] + second * table[row, MAIN_EFFECTS + 1] if aligned else 0.0
+        keep, say = _matching(table, row, shift, own, at_low, at_high)
         per_depth = max(table[row, PER_MATCHED] * tilt, table[row, PER_MATCHED + 1] / tilt)  # up to a common factor
         if keep > 1.0 + _FLAT:  # a corner of an interaction that no sample is in
             per_depth *= keep
@@ -224,8 +229,9 @@ def _statistic(
         squares -= along[column] ** 2
 
     lost = weighted_lost = total_say = 0.0
-    for row in range(len(undone)):
-        keep, say = _matching(table, np.uint32(row), shift, undone[row], at_low, at_high)
+    for row in range(n if aligned else 0):
+        own = first * table[row, MAIN_EFFECTS] + second * table[row, MAIN_EFFECTS + 1]
+        keep, say = _matching(table, np.uint32(row), shift, own, at_low, at_high)
         lost, total_say = lost + max(1.0 - keep, 0.0), total_say + say
         weighted_lost += max(1.0 - keep, 0.0) * problem.weights[row, 0] ** 2
     if not aligned:
@@ -241,11 +247,9 @@ def _statistic(
 
 
 @kernel
-def _matching(
-    table: Floats, row: int, shift: float, undone: float, at_low: float, at_high: float
-) -> tuple[float, float]:
-    """A sample's `Peers.keep` and `Peers.say` at a shift."""
-    per_own = undone * math.exp(-shift * table[row, POSITION])
+def _matching(table: Floats, row: int, shift: float, own: float, at_low: float, at_high: float) -> tuple[float, float]:
+    """A sample's `Peers.keep` and `Peers.say` at a shift, given its `own` main effects."""
+    per_own = math.exp(-own - shift * table[row, POSITION])
     keep = per_own * min(table[row, SHALLOWEST] * at_low, table[row, SHALLOWEST + 1] * at_high)
     return keep, 1.0 / (per_own * (table[row, PEERS] * at_low + table[row, PEERS + 1] * at_high))
 

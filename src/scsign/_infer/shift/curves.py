@@ -117,7 +117,7 @@ class Tracer:
             sums[:, column] = shift, lost.sum(), lost @ squares, np.log(shifted.say.sum())
         columns = 1 / ratios.reads.unit, position, *found.shallowest, *found.mean, *(1 / (found.shallowest * depth))
         self._problem = tracing.Problem(
-            samples=np.column_stack(columns),
+            samples=np.column_stack([*columns, design.main_effects]),
             low=float(ends[0]),
             high=float(ends[1]),
             sums=sums,
@@ -145,8 +145,8 @@ class Tracer:
         cells, floats, integers = score_work(block)
         owners, along = np.empty(cells.shape[1], dtype=np.int64), np.empty(self._problem.weights.shape[1])
         rows = np.zeros(self._n_rows)
-        work = tracing.Work(cells, floats, integers, owners, along, rows, np.ones(undone.keep.shape[1]), np.ones(2))
+        work = tracing.Work(cells, floats, integers, owners, along, rows, np.zeros(4 * (len(undone.effects) > 0)))
         data, floor = self._ratios.countable(block)
-        given = block.indptr, block.indices, data, floor, self._problem, work, undone.keep, undone.lifts, anchors
+        given = block.indptr, block.indices, data, floor, self._problem, work, undone.effects, anchors
         tracing.trace_curves(*given, curves.knots, curves.sizes)
         return curves
