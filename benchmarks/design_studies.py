@@ -132,7 +132,7 @@ def main() -> None:
     warnings.simplefilter("ignore", ss.ScsignWarning)
     with Pool(initializer=threadpool_limits, initargs=(1,)) as pool:
         for name, null in product(SUBJECTS, (False, True)):
-            runs = 100 * pd.DataFrame(pool.map(partial(trial_run, name, null=null), range(2 * RUNS)))
+            runs = 100 * pd.DataFrame(pool.map(partial(trial_run, name, null=null), range(4 * RUNS)))
             print(
                 f"\nA {'null ' * null}trial from {name}, in percent\n{runs.agg(['mean', 'sem']).round(1).to_string()}"
             )
