@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_array
 
+from scsign._counts.table import columns_of
 from scsign._design.design import Design
 from scsign._kernels.log_counts import thinned_logs
 from scsign._kernels.thinning import MAX_POINTS
@@ -73,7 +74,7 @@ class Alignment:
             values = np.exp(values / np.maximum(values.max(axis=1, keepdims=True) / _WIDEST_LOGS, 1)) * (values > 0)
         least = values.min(axis=1, keepdims=True, where=values > 0, initial=np.inf)
         scaled = csc_array((values / least).T)
-        features = _features(scaled)
+        features = columns_of(scaled)
         # The limit lies half a step under the least value, or a hair's breadth would wipe out all that tie with it.
         step = np.min(values / least, axis=1, where=values > least, initial=2) - 1
         limits = (1 - step / 2)[features]
@@ -94,7 +95,7 @@ class Alignment:
         `logs` gives each value's log and its slope, for Newton's method. A cell counts by its precision, so a misfit is
         laid on one in which the feature is rare or erratic. On the others, ranks would magnify it.
         """
-        sizes, features = np.bincount(self.codes), _features(block)
+        sizes, features = np.bincount(self.codes), columns_of(block)
         places, shape = features * len(sizes) + self.codes[block.indices], (block.shape[1], len(sizes))
         centres = np.column_stack([np.bincount(self.codes, column) / sizes for column in self.main_effects.T])
         additive = np.column_stack([np.ones(len(sizes)), centres])
@@ -141,7 +142,3 @@ def _smaller_simple_effects(coefficients: Floats) -> Floats:
 
 def _lowest(effects: Floats) -> Floats:
     return -np.abs(effects).sum(axis=1) / 2
-
-
-def _features(block: csc_array) -> Ints:
-    return np.repeat(np.arange(block.shape[1]), np.diff(block.indptr))

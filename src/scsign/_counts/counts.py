@@ -10,7 +10,7 @@ from scipy.sparse import csc_array
 
 from scsign._counts.blocks import SCAN_CELLS, map_blocks
 from scsign._counts.depth import Reads
-from scsign._counts.table import Table
+from scsign._counts.table import Table, columns_of
 from scsign._messages import listing, named
 from scsign._types import Flags, Floats, Ints, as_list
 
@@ -93,7 +93,7 @@ def flag_features(names: str | Sequence[str], features: pd.Index, argument: str)
 
 def _tally(block: csc_array, *, cells: Ints, totals: Floats, least: Floats | None) -> Floats:
     shape = cells.max() + 1, block.shape[1]
-    places = cells[block.indices] * shape[1] + np.repeat(np.arange(shape[1]), np.diff(block.indptr))
+    places = cells[block.indices] * shape[1] + columns_of(block)
     count = partial(np.bincount, places, minlength=shape[0] * shape[1])
     seen = count()
     usable = seen if least is None else count(block.data > least[block.indices])

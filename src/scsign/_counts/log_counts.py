@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scsign._counts.alignment import Alignment
+from scsign._counts.table import columns_of
 from scsign._kernels.log_counts import thinned_logs
 from scsign._kernels.thinning import MAX_POINTS
 from scsign._types import Floats
@@ -47,7 +48,7 @@ def log_counts(block: csc_array, thinning: Thinning | None) -> LogCounts:
     if thinning is None:
         return LogCounts(block.log1p(), np.zeros(n_features), np.ones(n_features))
     moments = np.empty((4, block.nnz))
-    keep = thinning.by_feature(block)[np.repeat(np.arange(n_features), np.diff(block.indptr)), block.indices]
+    keep = thinning.by_feature(block)[columns_of(block), block.indices]
     thinned_logs(block.data, keep, thinning.floor, np.empty(MAX_POINTS), np.empty(MAX_POINTS), moments)
     values, noise, slope = (csc_array((row, block.indices, block.indptr), shape=block.shape) for row in moments[:3])
     return LogCounts(values, noise.sum(axis=0) / n_samples, slope.sum(axis=0) / n_samples)

@@ -9,6 +9,11 @@ from scipy.sparse import csc_array
 from scsign._types import Flags, Floats, Ints
 
 
+def columns_of(block: csc_array) -> Ints:
+    """The column of each stored value, as `indices` has its row."""
+    return np.repeat(np.arange(block.shape[1]), np.diff(block.indptr))
+
+
 @dataclass(frozen=True)
 class Table:
     """Some rows and columns of a matrix, wherever that matrix lives."""

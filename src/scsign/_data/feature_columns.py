@@ -7,10 +7,11 @@ from anndata import AnnData
 from scsign._counts.matrices import open_table
 from scsign._counts.profile import MissingValuesError, is_logged, profile_table
 from scsign._data.library_sizes import library_totals
+from scsign._design.words import LOG_SHARE
 
 ENTERS_AS = "scsign_enters_as"
 """The key in such a column's `attrs`."""
-LOG_SHARE, VALUE = "log2 share", "value"
+VALUE = "value"
 
 
 def feature_column(adata: AnnData, name: str) -> pd.Series:

@@ -13,11 +13,11 @@ from scsign._counts import scales
 from scsign._counts.counts import Counts
 from scsign._counts.profile import sum_rows
 from scsign._data.container import in_memory
-from scsign._data.feature_columns import ENTERS_AS, LOG_SHARE
+from scsign._data.feature_columns import ENTERS_AS
 from scsign._data.library_sizes import needs_writing, write_library_size
 from scsign._data.migration import migrated
 from scsign._data.resolve import Source
-from scsign._design.words import contrast_name, higher_in, record_design
+from scsign._design.words import LOG_SHARE, contrast_name, higher_in, record_design
 from scsign._infer.result import BELOW_FLOOR, FOLD_CHANGES, RARE, STATISTICS, Result
 from scsign._messages import listing, warn
 from scsign._methods.base import Method

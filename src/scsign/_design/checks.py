@@ -5,7 +5,7 @@ import numpy as np
 from scsign._design.design import Design
 from scsign._design.hypotheses import Hypothesis
 from scsign._design.linear import independent_columns
-from scsign._messages import listing, named, option
+from scsign._messages import counted, listing, named, option
 from scsign._types import Floats
 
 MIN_GROUP_SIZE = 2
@@ -22,7 +22,7 @@ def check_sizes(design: Design, name: str) -> None:
             if design.n_aligned:
                 remedy = _cell_remedy(name, design.covariate_terms[1], followed=design.subjects is not None)
             raise ValueError(
-                f"The group {level!r} of {name!r} has {size} usable {kind}{'' if size == 1 else 's'}, and a test needs "
+                f"The group {level!r} of {name!r} has {counted(size, 'usable ' + kind)}, and a test needs "
                 f"at least {MIN_GROUP_SIZE}. {remedy}"
             )
 

@@ -11,6 +11,11 @@ _DEGREE = 3
 _RELATED = 0.2  # lenient: a needless term costs a degree of freedom, a missing one false hits
 
 
+def rank_powers(values: Floats) -> Floats:
+    """The columns of a cubic in the ranks, which run from -1 to 1. The first is the constant."""
+    return ((2 * rankdata(values) - 1) / len(values) - 1)[:, None] ** np.arange(_DEGREE + 1)
+
+
 def curves(covariates: Floats, terms: tuple[str, ...], exposure: Floats) -> list[tuple[str, Floats]]:
     """A cubic in each covariate's ranks that predicts the exposure better than the covariate alone, the surest first.
 
@@ -24,8 +29,7 @@ def curves(covariates: Floats, terms: tuple[str, ...], exposure: Floats) -> list
 
     candidates = []
     for term, column in zip(terms, covariates.T, strict=True):
-        position = (2 * rankdata(column) - 1) / n - 1
-        powers = position[:, None] ** np.arange(1, _DEGREE + 1)
+        powers = rank_powers(column)[:, 1:]
         new = residualize(powers, linear)
         useful = independent_columns(new, scale=1e4 * np.linalg.norm(powers, axis=0))
         spare = n - linear.shape[1] - useful.sum()

@@ -5,16 +5,14 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from scsign._design.columns import exposure_codes, fenced, halves, numbers
+from scsign._design.curvature import rank_powers
 from scsign._design.design import Design
 from scsign._design.kinds import CURVE, GROUPS, NUMBER, PAIRWISE, REST, TREND
 from scsign._design.linear import orthonormal_basis
 from scsign._design.question import Question
 from scsign._types import Flags, Ints
-
-_DEGREE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +92,7 @@ def _trend(design: Design, question: Question) -> list[Hypothesis]:
 
 def _curve(design: Design, question: Question) -> list[Hypothesis]:
     """Orthogonal polynomials in the ranks, so that neither skew nor outliers matter."""
-    ranks = (2 * rankdata(design.exposure[:, 0]) - 1) / design.n_samples - 1
-    basis = orthonormal_basis(ranks[:, None] ** np.arange(_DEGREE + 1))[:, 1:]
+    basis = orthonormal_basis(rank_powers(design.exposure[:, 0]))[:, 1:]
     return [on_all_samples(replace(design, exposure=basis / basis.std(axis=0), span=2.0))]
 
 

@@ -1,6 +1,7 @@
 """Spans and residuals of a few columns."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from scsign._types import Flags, Floats, Ints
 
@@ -26,6 +27,11 @@ def orthonormal_basis(matrix: Floats) -> Floats:
     return np.linalg.qr(matrix[:, independent_columns(matrix)])[0]
 
 
+def membership(units: Ints) -> csr_array:
+    """Units by rows: 1 where a row belongs to a unit."""
+    return csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
+
+
 def unit_means(values: Floats, units: Ints) -> Floats:
     """For each row of a matrix, the mean over the rows of its unit."""
     sums = np.zeros((units.max() + 1, values.shape[1]))
@@ -33,10 +39,15 @@ def unit_means(values: Floats, units: Ints) -> Floats:
     return sums[units] / np.bincount(units)[units, None]
 
 
+def differs(gaps: Floats, values: Floats) -> Flags:
+    """Flag the gaps between values that are more than rounding."""
+    return np.abs(gaps) > 1e-12 * np.abs(values).max(axis=0)
+
+
 def deviations(values: Floats, units: Ints) -> Floats:
     """Each row less its unit's mean, and exactly 0 where that is rounding."""
     found = values - unit_means(values, units)
-    return np.where(np.abs(found) > 1e-12 * np.abs(values).max(axis=0), found, 0.0)
+    return np.where(differs(found, values), found, 0.0)
 
 
 def residualize(values: Floats, basis: Floats) -> Floats:

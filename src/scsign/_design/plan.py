@@ -90,7 +90,9 @@ class Plan:
         straight = design.adjusted(covariates, self._terms)
         if design.n_aligned:
             straight = straight.adjusted(effects_on_change(design, covariates), self._terms)
+        if checked:
+            check_estimable(replace(bare, design=straight), self._name)
         design = straight.curved() if self._guarded and straight.covariates.size else straight
-        for own in (straight, design)[: 1 + (design is not straight)] if checked else ():
-            check_estimable(replace(bare, design=own), self._name)
+        if checked and design is not straight:
+            check_estimable(replace(bare, design=design), self._name)
         return replace(bare, design=design)

@@ -9,6 +9,8 @@ from scsign._types import Entry, as_list
 if TYPE_CHECKING:
     from scsign._design.plan import Plan
 
+LOG_SHARE = "log2 share"
+
 
 def record_design(plan: "Plan") -> Entry:
     """The part of a stored entry that the other functions here read."""
@@ -28,7 +30,7 @@ def record_design(plan: "Plan") -> Entry:
 def exposure_name(entry: Entry, argument: str = "groupby") -> str:
     """The tested column, or that of an interaction, in the form in which it entered."""
     name = entry["params"][argument]
-    return f"log2 share of {name}" if name in entry["log_shares"] else name
+    return f"{LOG_SHARE} of {name}" if name in entry["log_shares"] else name
 
 
 def slope(entry: Entry) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from scsign._design.design import Design
-from scsign._design.linear import orthonormal_basis
+from scsign._design.linear import differs, orthonormal_basis, unit_means
 from scsign._infer.variance.units import units_of
 from scsign._types import Flags, Floats, Ints
 
@@ -29,16 +29,18 @@ class Permutations:
         self._members: list[Ints] = np.split(np.argsort(self._subjects, kind="stable"), self._sizes.cumsum()[:-1])
         self._has_covariates = bool(design.covariates.shape[1])
 
-        exposure, covariates = self._means(design.exposure), self._means(design.covariates)
+        first = [rows[0] for rows in self._members]
+        exposure = unit_means(design.exposure, self._subjects)[first]
+        covariates = unit_means(design.covariates, self._subjects)[first]
         changes = design.exposure - exposure[self._subjects]
         # An exposure that merely drifts, such as age over a few visits, belongs to the subject.
         drifts = not design.grouped and units_of(design).kind == "between"
-        self._drift = changes[:, 0] if drifts and _differs(changes, design.exposure).any() else None
-        self._level = self.observed[[rows[0] for rows in self._members]] if self._drift is None else exposure[:, 0]
-        self._varies = (np.bincount(self._subjects, _differs(changes, design.exposure).any(axis=1)) > 0) & (not drifts)
+        self._drift = changes[:, 0] if drifts and differs(changes, design.exposure).any() else None
+        self._level = self.observed[first] if self._drift is None else exposure[:, 0]
+        self._varies = (np.bincount(self._subjects, differs(changes, design.exposure).any(axis=1)) > 0) & (not drifts)
 
         shifts = design.covariates - covariates[self._subjects]
-        shifting = _differs(shifts, design.covariates).any(axis=0)
+        shifting = differs(shifts, design.covariates).any(axis=0)
         self._propensity = _fitted(changes, shifts[:, shifting])
         self._inner_strata = np.zeros(design.n_samples, dtype=int)
         self._peers: list[Any] = []
@@ -103,11 +105,6 @@ class Permutations:
         """`values`, in the rank order of `like`."""
         return np.sort(values)[np.lexsort((rng.random(len(like)), like)).argsort()]
 
-    def _means(self, values: Floats) -> Floats:
-        sums = np.zeros((len(self._sizes), values.shape[1]))
-        np.add.at(sums, self._subjects, values)
-        return sums / self._sizes[:, None]
-
 
 def strata(exposure: Floats, covariates: Floats, categorical: Flags) -> Ints:
     """Codes for rows that share their categories and have a like propensity.
@@ -142,14 +139,9 @@ def _split(rows: Ints, propensity: Floats, parts: int) -> list[Ints]:
 def _fitted(exposure: Floats, covariates: Floats) -> Floats:
     """The linear propensity, in standard deviations of the exposure and rounded so that equal rows tie."""
     centred = covariates - covariates.mean(axis=0)
-    basis = orthonormal_basis(centred[:, _differs(centred, covariates).any(axis=0)])
+    basis = orthonormal_basis(centred[:, differs(centred, covariates).any(axis=0)])
     deviations = exposure - exposure.mean(axis=0)
     return np.round(basis @ (basis.T @ deviations) / (deviations.std() or 1), _DECIMALS)
-
-
-def _differs(deviations: Floats, values: Floats) -> Flags:
-    """Flag the deviations that are more than rounding."""
-    return np.abs(deviations) > 1e-12 * np.abs(values).max(axis=0)
 
 
 def _shuffle_within(codes: Ints, rng: np.random.Generator) -> Ints:

@@ -22,7 +22,6 @@ class Relabelling:
     def __init__(self, question: Question, columns: Columns, subjects: list[pd.Series]) -> None:
         self._levels, self._exposure = question.levels, columns.exposure
         design, categorical = _design(question, columns)
-        self._observed = design.codes if design.grouped else design.exposure[:, 0]
         nesting, names = subject_codes(subjects), [column.name for column in subjects]
         self._units: Ints = np.arange(design.n_samples)
         self._together = None
@@ -35,6 +34,7 @@ class Relabelling:
             if nesting[1:] and not constant and not deviations(design.covariates, nesting[-1]).any():
                 self._together = nesting[0]
         self._permutations = Permutations(design, categorical)
+        self._observed = self._permutations.observed[self._units]
 
         self.scheme = self._permutations.describe(", ".join(dict.fromkeys(design.covariate_terms)))
         if self._together is not None:

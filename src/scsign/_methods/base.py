@@ -79,8 +79,12 @@ class Method(ABC):
 
     def settled(self, study: "Study") -> Self:
         """Refuse what cannot be honoured in this study, and fill in the defaults as plain values."""
-        correction = self.correction or CORRECTIONS[0]
+        correction = self.correction or (self.original_correction(study) if self.published else CORRECTIONS[0])
         return replace(self, published=bool(self.published), alpha=float(self.alpha), correction=correction)
+
+    def original_correction(self, study: "Study") -> str:
+        """The default of the published form."""
+        return CORRECTIONS[0]
 
     @abstractmethod
     def fit(self, study: "Study") -> "Result":

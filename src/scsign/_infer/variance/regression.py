@@ -10,8 +10,8 @@ from scipy import special
 from scipy.sparse import csr_array
 
 from scsign._design.design import Design
-from scsign._design.linear import deviations, orthonormal_basis, residualize
-from scsign._types import Floats, Ints
+from scsign._design.linear import deviations, membership, orthonormal_basis, residualize
+from scsign._types import Floats
 
 MIN_VARIANCE = 1e-20  # of a value on the log scale; less is rounding
 _NO_FREEDOM = 1e-8
@@ -40,11 +40,11 @@ class Regression:
         self.unit_variance = (self.weights**2).sum(axis=1)
 
         subjects = np.arange(n) if design.subjects is None else design.subjects
-        self._members = _membership(subjects)
+        self._members = membership(subjects)
         # The pooled variance is taken at the level where contrasts are formed, and the sandwich at the outermost.
         varying = [codes for codes in design.nesting if deviations(design.exposure, codes).any()]
         pooling = varying[-1] if varying else subjects
-        self._sizes, self._pools = np.bincount(pooling), _membership(pooling)
+        self._sizes, self._pools = np.bincount(pooling), membership(pooling)
         self._subjects = pooling if len(self._sizes) < n else None
         self._adjusted = self._reduce_bias(subjects)
         self.df = np.array([self._degrees_of_freedom(row) for row in self._adjusted])
@@ -160,10 +160,6 @@ def interval(estimate: Floats, se: Floats, df: Floats | float) -> dict[str, Floa
     """The result columns for an estimate and its 95% interval."""
     reach = special.stdtrit(df, 0.975) * se
     return {"estimate": estimate, "se": se, "ci_low": estimate - reach, "ci_high": estimate + reach}
-
-
-def _membership(codes: Ints) -> csr_array:
-    return csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
 
 
 def _inverse_root(values: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from scsign._design.design import Design
-from scsign._design.linear import deviations, orthonormal_basis, residualize, unit_means
+from scsign._design.linear import deviations, membership, orthonormal_basis, residualize, unit_means
 from scsign._types import Flags, Floats, Ints
 
 _MOSTLY_BETWEEN = 0.1  # share of a continuous exposure's variance within subjects, below which that part is ignored
@@ -97,9 +97,9 @@ def units_of(design: Design) -> Units:
     samples, axes = np.nonzero(contrasts)
     used, rows = np.unique(subjects[samples] * contrasts.shape[1] + axes, return_inverse=True)
     weights = sparse.csr_array((contrasts[samples, axes], (rows, samples)), shape=(len(used), n))
-    owners, membership = used // contrasts.shape[1], sparse.csr_array((np.ones(n), (np.arange(n), subjects)))
+    owners, members = used // contrasts.shape[1], membership(subjects).T.tocsr()
     return Units(
-        weights, ~constant[owners], owners, arrangements, membership, compared[owners] if design.n_aligned else None
+        weights, ~constant[owners], owners, arrangements, members, compared[owners] if design.n_aligned else None
     )
 
 

@@ -56,16 +56,17 @@ class Aldex2(Method):
 
     def settled(self, study: "Study") -> Self:
         rule = ("all" if self.published else "unchanged") if self.denominator is None else self.denominator
-        design = study.whole.design
-        modelled = self.published and (design.covariates.size or not design.grouped)
         return replace(
-            own := super().settled(study),
-            correction="holm" if modelled and self.correction is None else own.correction,
+            super().settled(study),
             denominator=rule if isinstance(rule, str) else as_list(rule),
             n_instances=int(self.n_instances),
             gamma=float(self.gamma),
             legacy=bool(self.legacy),
         )
+
+    def original_correction(self, study: "Study") -> str:
+        design = study.plan.whole.design
+        return "holm" if design.covariates.size or not design.grouped else super().original_correction(study)
 
     def fit(self, study: "Study") -> "Result":
         from scsign._methods.aldex2.fit import fit

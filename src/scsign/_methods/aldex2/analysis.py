@@ -176,12 +176,11 @@ def _wilcoxon(group: Floats, reference: Floats, contrast: _Contrast) -> Floats:
 
 def _contrast(design: Design, level: int, n_instances: int, seed: int) -> _Contrast:
     by_level, codes = design.n_tested == len(design.levels) - 1, design.codes
-    if (
-        not by_level
-    ):  # in a trend or an interaction, effect sizes compare the cells at the two ends of the tested column
+    if not by_level:
+        # In a trend or an interaction, effect sizes compare the cells at the two ends of the tested column.
         centres = np.bincount(codes, design.position) / design.sizes
-        outer = np.abs(centres - (centres.max() + centres.min()) / 2) > np.ptp(centres) / 4
-        codes = np.where(outer, centres > (centres.max() + centres.min()) / 2, -1)[codes]
+        middle = (centres.max() + centres.min()) / 2
+        codes = np.where(np.abs(centres - middle) > np.ptp(centres) / 4, centres > middle, -1)[codes]
     group, reference = np.flatnonzero(codes == level), np.flatnonzero(codes == 0)
     paired, independent = False, True
     if (subjects := design.subjects) is not None:

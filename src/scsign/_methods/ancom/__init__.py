@@ -1,7 +1,7 @@
 """ANCOM."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -35,15 +35,16 @@ class Ancom(Method):
             )
 
     def settled(self, study: "Study") -> Self:
-        if not self.published:
-            return super().settled(study)
-        if study.columns.terms or study.columns.subjects:
+        if self.published and (study.columns.terms or study.columns.subjects):
             raise ValueError(f"The published ANCOM takes neither covariates nor subject. {use_default()}")
-        if study.question.levels is None:
+        if self.published and study.question.levels is None:
             raise ValueError(
                 f"The published ANCOM compares groups, and {study.columns.exposure.name!r} is a number. {use_default()}"
             )
-        return replace(super().settled(study), correction=self.correction or "holm")
+        return super().settled(study)
+
+    def original_correction(self, study: "Study") -> str:
+        return "holm"
 
     def fit(self, study: "Study") -> "Result":
         from scsign._methods.ancom.fit import fit

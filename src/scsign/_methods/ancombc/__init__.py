@@ -54,12 +54,14 @@ class Ancombc(Method):
                 f"{named('write_layer')} needs one model of the abundances, which this design lacks. Leave it out."
             )
         return replace(
-            own := super().settled(study),
-            correction="holm" if self.published and self.correction is None else own.correction,
+            super().settled(study),
             conserve=not self.published if self.conserve is None else bool(self.conserve),
             zero_cut=float(self.zero_cut or (_PUBLISHED_ZERO_CUT if self.published else 1)),
             write_layer=bool(self.write_layer),
         )
+
+    def original_correction(self, study: "Study") -> str:
+        return "holm"
 
     def fit(self, study: "Study") -> "Result":
         from scsign._methods.ancombc.fit import fit

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse import csc_array
 from scipy.special import chdtrc, logit
 
 from scsign._design.design import Design
-from scsign._design.linear import independent_columns, residualize
+from scsign._design.linear import independent_columns, membership, residualize
 from scsign._infer.scores import Ratios
 from scsign._infer.shift.curves import Tracer, Uncertainty
 from scsign._infer.variance.score_test import FLAT, Adjustment, ScoreTest
@@ -41,10 +40,8 @@ class JointTest:
                 enough = np.inf if design.grouped else float(np.abs(shifts[code].offsets).max())
                 shifted = Tracer(test, ratios, design, position, sign=sign, enough=enough), shifts[code]
             self._parts.append((weight, test, shifted))
-        self._owners = None
-        if len(np.unique(units.owners)) < len(units.owners):
-            rows = np.arange(len(units.owners))
-            self._owners = sparse.csr_array((np.ones(len(rows)), (rows, units.owners)))
+        repeated = len(np.unique(units.owners)) < len(units.owners)
+        self._owners = membership(units.owners).T.tocsr() if repeated else None
 
     def __call__(self, block: csc_array) -> dict[str, Any]:
         """The statistic, its p-value, and as `effect` the share of the scores' variance that the columns explain."""

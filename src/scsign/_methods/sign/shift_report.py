@@ -8,7 +8,7 @@ import numpy as np
 from scsign._design.hypotheses import Hypothesis
 from scsign._infer.shift.posterior import Posterior
 from scsign._messages import option
-from scsign._types import Ints
+from scsign._types import Floats, Ints
 
 _SLIGHT = 0.01
 
@@ -17,15 +17,12 @@ def report_shifts(
     contrasts: Sequence[Hypothesis], shifts: Sequence[Posterior], tallies: Sequence[Ints], sd: float
 ) -> tuple[dict[str, Any], list[str]]:
     """The entry for `uns`, in which each array has a row for each contrast, and the warnings."""
-    low, median, high = np.array([shift.quantiles(np.array([0.025, 0.5, 0.975])) for shift in shifts]).T
     rivals = np.array([_rival(shift, tally, sd) for shift, tally in zip(shifts, tallies, strict=True)])
     warnings = [
         _two_readings(*own) for own in zip(contrasts, shifts, tallies, rivals, strict=True) if np.isfinite(own[-1])
     ]
     record = {
-        "median": median.copy(),
-        "low": low.copy(),
-        "high": high.copy(),
+        **_intervals(shifts),
         "rival": rivals,
         "step": contrasts[0].design.span,
         "edges": np.array([shift.edges for shift in shifts]),
@@ -39,14 +36,18 @@ def report_shifts(
 
 def report_curve(shifts: Sequence[Posterior], sd: float) -> tuple[dict[str, Any], list[str]]:
     """The same in brief, with a row for each polynomial of a curve."""
-    low, median, high = np.array([shift.quantiles(np.array([0.025, 0.5, 0.975])) for shift in shifts]).T.copy()
     rivals = np.array([shift.rival(sd) for shift in shifts])
     doubtful = any(rival == 0 or _weight(own, rival) >= _SLIGHT for own, rival in zip(shifts, rivals, strict=True))
     warning = (
         "The counts allow two readings of how the unchanged features' share of the library moves along the curve, and "
         f"cannot tell which is right. A measured load ({option('load')}) or spike-ins ({option('frame')}) would."
     )
-    return {"median": median, "low": low, "high": high, "rival": rivals}, [warning] * doubtful
+    return {**_intervals(shifts), "rival": rivals}, [warning] * doubtful
+
+
+def _intervals(shifts: Sequence[Posterior]) -> dict[str, Floats]:
+    low, median, high = np.array([shift.quantiles(np.array([0.025, 0.5, 0.975])) for shift in shifts]).T.copy()
+    return {"median": median, "low": low, "high": high}
 
 
 def _rival(shift: Posterior, tally: Ints, sd: float) -> float:
