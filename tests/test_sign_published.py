@@ -173,7 +173,7 @@ class TestReferenceFrame:
             ss.tl.reference_frame(table_of({"x": [5, 9, 7], "y": [8, 9, 10]}))
 
     def test_the_clique_search_is_bounded(self, small, monkeypatch):
-        monkeypatch.setattr("scsign._methods.sign.rionorm2._MAX_STEPS", 10)
+        monkeypatch.setattr("scsign._infer.rionorm2._MAX_STEPS", 10)
         with pytest.warns(ss.ScsignWarning, match="cut short"):
             ss.tl.reference_frame(small)
         assert small.var["reference_frame"].sum() >= 3

@@ -14,12 +14,12 @@ from scsign._data.resolve import Earlier, resolve
 from scsign._data.storage import load_entry, plain, result_keys
 from scsign._data.tested_values import tested_matrix
 from scsign._design.columns import exposure_codes, is_missing, subject_codes
+from scsign._infer.frames import GIVEN
 from scsign._infer.result import TESTED
 from scsign._infer.study import Study
 from scsign._messages import listing
 from scsign._methods import METHODS
 from scsign._methods.base import Method
-from scsign._methods.sign.frames import GIVEN
 from scsign._types import Container, Flags, Floats, Ints, Modalities, as_list
 
 

@@ -9,6 +9,12 @@ CORRECTIONS = {
     "holm": "Holm's procedure (Holm 1979, Scand J Stat 6:65)",
     "bonferroni": "the Bonferroni correction",
 }
+_UNITS = {
+    "within": "compared within subjects",
+    "changes": "reduced to each subject's change",
+    "between": "averaged within subjects",
+    "mixed": "compared within the subjects whose exposure varied and averaged within the others",
+}
 
 
 def depth_matching(entry: Entry) -> str:
@@ -16,6 +22,12 @@ def depth_matching(entry: Entry) -> str:
     floor = entry["detection_floor"]
     censored = f", with counts below the table's detection limit of {floor} taken as zero" * (floor > 1)
     return f"Sequencing depth was matched {matched_across(entry)}{censored}."
+
+
+def repeated_samples(entry: Entry) -> list[str]:
+    """A sentence on the rows that subjects were reduced to, if there were any."""
+    ways = [_UNITS[kind] for kind in dict.fromkeys(entry["units"]) if kind in _UNITS]
+    return [f"Repeated samples were {' or, depending on the contrast, '.join(ways)}."] * bool(ways)
 
 
 def decision(entry: Entry, where: str = "") -> str:

@@ -8,9 +8,9 @@ from scsign._counts.profile import profile_table
 from scsign._counts.scales import ABUNDANCES
 from scsign._data.container import check_unique_names, matrix, modality
 from scsign._data.resolve import check_scale
+from scsign._infer.frames import GIVEN
+from scsign._infer.rionorm2 import rionorm2
 from scsign._messages import warn
-from scsign._methods.sign.frames import GIVEN
-from scsign._methods.sign.rionorm2 import rionorm2
 from scsign._types import Container
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from scsign._infer.shift import DEFAULT_SD
 from scsign._infer.shift.posterior import Posterior, prior
-from scsign._infer.shift.stable_frame import StableFrame, stable_frame
+from scsign._infer.shift.stable_frame import StableFrame, Trace, rank_curves, stable_frame
 from scsign._infer.study import Study
 from scsign._types import Ints
 
@@ -26,16 +26,16 @@ class Shifts:
     candidates: Ints
 
 
-def estimate_shifts(study: Study, shift_sd: float = DEFAULT_SD) -> Shifts:
+def estimate_shifts(study: Study, shift_sd: float = DEFAULT_SD, trace: Trace = rank_curves) -> Shifts:
     """`shift_sd` is the width of the prior."""
-    contrasts = tuple(stable_frame(contrast, shift_sd, study.n_jobs) for contrast in study.contrasts)
+    contrasts = tuple(stable_frame(contrast, shift_sd, trace, study.n_jobs) for contrast in study.contrasts)
     frames = list(contrasts)
     posteriors = {own.pair: frame.shift for own, frame in zip(study.plan.contrasts, frames, strict=True) if own.pair}
     for pair in combinations(range(len(study.whole.design.levels)) if study.plan.joint else (), 2):
         if pair not in posteriors:
             posteriors[pair] = prior(shift_sd)
             with suppress(ValueError):  # two levels that nobody asked to compare may be too small or confounded
-                frames.append(stable_frame(study.compare(study.plan.pair(*pair)), shift_sd, study.n_jobs))
+                frames.append(stable_frame(study.compare(study.plan.pair(*pair)), shift_sd, trace, study.n_jobs))
                 posteriors[pair] = frames[-1].shift
 
     return Shifts(contrasts, posteriors, *agreed_members(frames))

@@ -1,6 +1,6 @@
 """The default frame: a level from all common features, and what they say of the shift between the groups."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -33,6 +33,10 @@ class Pool:
     """Positions in the table."""
     weights: Floats
     level: Floats
+
+
+Trace = Callable[[Comparison, Pool, int, int | None], Curves]
+"""Gives the candidates' statistics over the shift along one tested column. The last argument is `n_jobs`."""
 
 
 @dataclass(frozen=True)
@@ -72,22 +76,27 @@ def common_pool(comparison: Comparison, n_jobs: int | None) -> Pool:
     return Pool(candidates, weights, totals * relative * np.exp(-split_trend(np.log(relative), design)[0]))
 
 
-def stable_frame(comparison: Comparison, shift_sd: float, n_jobs: int | None) -> StableFrame:
-    """The frame of a hypothesis that tests one column."""
-    return frame_along(comparison.design.position, comparison, common_pool(comparison, n_jobs), shift_sd, n_jobs)
-
-
-def frame_along(
-    position: Floats, comparison: Comparison, pool: Pool, shift_sd: float, n_jobs: int | None
-) -> StableFrame:
-    """Weigh each shift along a tested column by how many candidates would be unchanged under it."""
-    design, counts = comparison.design, comparison.counts
+def rank_curves(comparison: Comparison, pool: Pool, column: int, n_jobs: int | None) -> Curves:
+    """The `Trace` of a rank test."""
+    design, counts, position = comparison.design, comparison.counts, comparison.design.positions[:, column]
     test = ScoreTest(Adjustment.of(comparison.units, design.covariates), position)
     tracer = Tracer(test, Ratios.matched(pool.level, counts.reads, design), design, position, sign="r")
     parts = map_blocks(tracer, counts.table.take(features=pool.candidates), n_jobs=n_jobs, cells=_TRACED_CELLS)
-    curves = Curves.joined(parts, len(pool.candidates))
+    return Curves.joined(parts, len(pool.candidates))
+
+
+def stable_frame(comparison: Comparison, shift_sd: float, trace: Trace, n_jobs: int | None) -> StableFrame:
+    """The frame of a hypothesis that tests one column."""
+    return frame_along(0, comparison, common_pool(comparison, n_jobs), shift_sd, trace, n_jobs)
+
+
+def frame_along(
+    column: int, comparison: Comparison, pool: Pool, shift_sd: float, trace: Trace, n_jobs: int | None
+) -> StableFrame:
+    """Weigh each shift along a tested column by how many candidates would be unchanged under it."""
+    curves = trace(comparison, pool, column, n_jobs)
     shift = posterior(curves, pool.weights, shift_sd)
-    level = pool.level * np.exp(shift.median * position)
+    level = pool.level * np.exp(shift.median * comparison.design.positions[:, column])
     return StableFrame(pool, shift, level, np.abs(curves.at(np.array([shift.median]))[:, 0]))
 
 

@@ -1,18 +1,18 @@
 """The sign and rank tests."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from math import inf
-from numbers import Integral, Real
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
-from scsign._counts.scales import ABUNDANCES, ANY_VALUES, BINARY, SIGNED
-from scsign._design.kinds import ALL, TREND
-from scsign._infer.shift import DEFAULT_SD
+from scsign._counts.scales import ABUNDANCES as ABUNDANCES, ANY_VALUES as ANY_VALUES, BINARY, SIGNED
+from scsign._design.kinds import ALL as ALL, TREND
+from scsign._infer.shift import DEFAULT_SD as DEFAULT_SD
 from scsign._messages import check_choice, named, option, use_default
-from scsign._methods.base import Method, Record, described
+from scsign._methods.base import Method as Method, Record, described
+from scsign._methods.framed import FramedMethod
 from scsign._methods.sign import text
-from scsign._types import as_list
+from scsign._types import as_list as as_list
 
 if TYPE_CHECKING:
     from scsign._infer.result import Result
@@ -23,19 +23,14 @@ ESTIMATORS = ("conditional", "marginal", "ri")
 
 
 @dataclass(frozen=True)
-class SignTest(Method):
+class SignTest(FramedMethod):
     """See `tl.sign_test`."""
 
     name = "sign_test"
     effect = "log odds"
-    plots = ("reference_frame",)
-    designs = ALL
 
     sign: str = described("ranks, signs or presence (default: r)", choices=SIGNS)
     estimator: str = described("(default: conditional)", choices=ESTIMATORS)
-    frame: Any = described("stable, rionorm2, total, none, or the names of features", nargs="+")
-    load: str | None = described("each sample's measured load, to test absolute abundance", metavar="COLUMN")
-    shift_sd: float | None = described("the stable frame's prior, in natural logs (default: 0.35)", type=float)
     latent_factors: bool | None = described("remove variation that features share (default: no)", type=bool)
     n_bootstrap: int = described("bootstrap samples for the published S-sign ri", type=int, metavar="N")
 
@@ -52,38 +47,16 @@ class SignTest(Method):
             )
         if self.published and self.sign == "presence":
             raise ValueError(f"The published tests have no {option('sign', 'presence')}. {use_default()}")
-        if self.load is not None and self.frame is not None and as_list(self.frame) != ["total"]:
-            raise ValueError(
-                f"{option('load')} scales each feature's share of the library, so it takes no frame. "
-                f"Drop {option('frame')}."
-            )
-        if self.shift_sd is not None and not (isinstance(self.shift_sd, Real) and 0 < self.shift_sd < inf):
-            raise ValueError(
-                f"{named('shift_sd')} must be a positive number, not {self.shift_sd!r}. For no shift, use "
-                f"{option('frame', 'total')}."
-            )
-
-    @property
-    def scales(self) -> Collection[str]:
-        return ANY_VALUES if isinstance(self.frame, str) and self.frame == "none" else ABUNDANCES
-
-    @property
-    def columns(self) -> dict[str, str]:
-        return {} if self.load is None else {"load": self.load}
 
     def settled(self, study: "Study") -> Self:
-        from scsign._methods.sign.frames import frame_request
-
-        frame = frame_request(study.counts.var, self.frame if self.load is None else "total", published=self.published)
-        self._check_frame(stable=frame == "stable")
+        settled = super().settled(study)
+        if self.latent_factors and (settled.frame != "stable" or self.published or self.estimator == "marginal"):
+            raise ValueError(
+                f"{named('latent_factors')} applies only with {option('frame', 'stable')} and the conditional or 'ri' "
+                f"estimator, and not with {option('published', True)}. Leave it out."
+            )
         self._check_design(study)
-        return replace(
-            super().settled(study),
-            frame=frame,
-            shift_sd=float(self.shift_sd or DEFAULT_SD) if frame == "stable" else None,
-            latent_factors=bool(self.latent_factors),
-            n_bootstrap=int(self.n_bootstrap),
-        )
+        return replace(settled, latent_factors=bool(self.latent_factors), n_bootstrap=int(self.n_bootstrap))
 
     def fit(self, study: "Study") -> "Result":
         from scsign._methods.sign.fit import fit
@@ -98,18 +71,6 @@ class SignTest(Method):
     @classmethod
     def describe(cls, record: Record) -> list[str]:
         return text.sentences(record)
-
-    def _check_frame(self, *, stable: bool) -> None:
-        if self.shift_sd is not None and not stable:
-            raise ValueError(
-                f"{named('shift_sd')} applies only with {option('frame', 'stable')}. Any other frame, or a load, fixes "
-                "the shift."
-            )
-        if self.latent_factors and (not stable or self.published or self.estimator == "marginal"):
-            raise ValueError(
-                f"{named('latent_factors')} applies only with {option('frame', 'stable')} and the conditional or 'ri' "
-                f"estimator, and not with {option('published', True)}. Leave it out."
-            )
 
     def _check_design(self, study: "Study") -> None:
         if self.estimator == "marginal" and study.columns.terms:

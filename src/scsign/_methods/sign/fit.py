@@ -1,6 +1,6 @@
 """Running the sign tests over a study: the frame, each contrast, and all levels at once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,17 +11,16 @@ from scsign._counts.blocks import map_features
 from scsign._counts.scales import ABUNDANCES, COUNTS, LOGGED
 from scsign._design.columns import numbers
 from scsign._infer.corrections import adjust
+from scsign._infer.frames import Frame, with_frame
 from scsign._infer.result import CONSTANT, NOT_CONVERGED, Effects, Result, collect_effects, scatter
 from scsign._infer.scores import Ratios
 from scsign._infer.shift.stable_frame import StableFrame
 from scsign._infer.study import Comparison, Study
 from scsign._methods.sign import SignTest
 from scsign._methods.sign.default import DefaultTest
-from scsign._methods.sign.frames import Frame, check_frame_coverage, choose_frame, measured_load
 from scsign._methods.sign.joint import CurveTest, JointTest
 from scsign._methods.sign.published import PublishedTest
 from scsign._methods.sign.shared_noise import factor_pool
-from scsign._methods.sign.shift_report import report_curve, report_shifts
 from scsign._types import Flags, Ints
 
 _WORTH_A_WARNING = 0.1  # share of the features that would have to reach the smallest p-value
@@ -36,14 +35,8 @@ class _Fit:
 
 
 def fit(options: SignTest, study: Study) -> Result:
-    """Samples in which the frame has no reads are left out, since they have no ratio."""
-    frame = choose_frame(study, options.frame, published=options.published, shift_sd=options.shift_sd)
-    if not (usable := frame.level > 0).all():
-        check_frame_coverage(study.whole.design, usable, published=options.published)
-        study, frame = study.without(~usable, "frame level is zero"), replace(frame, level=frame.level[usable])
-    if options.load is not None:
-        frame = replace(frame, level=frame.level / measured_load(study.columns.extra["load"]))
-
+    """Test each contrast, and then all levels at once."""
+    study, frame = with_frame(study, options.frame, published=options.published, shift_sd=options.shift_sd)
     members = frame.flags(len(study.counts.features))
     # A member of a small frame is much of its own denominator, so only the stable frame's are tested.
     set_aside = members & (options.published or frame.method != "stable")
@@ -51,26 +44,18 @@ def fit(options: SignTest, study: Study) -> Result:
         _fit_contrast(study, contrast, frame, frame.stable[index] if frame.stable else None, set_aside, options)
         for index, contrast in enumerate(study.contrasts)
     ]
-    details: dict[str, Any] = {
-        "frame": {"method": frame.method, "candidates": list(study.counts.features[frame.candidates])},
+    details, warnings = frame.record(study, [each.tally for each in fits if each.tally is not None], options.shift_sd)
+    details |= {
         "units": [contrast.units.kind for contrast in study.contrasts],
         "smallest_pvalue": [contrast.units.smallest_pvalue for contrast in study.contrasts],
         "n_factors": [each.n_factors for each in fits],
     }
-    warnings = frame.warnings + [text for each in study.contrasts if (text := _too_small(study, each, options.alpha))]
+    warnings += [text for each in study.contrasts if (text := _too_small(study, each, options.alpha))]
     if frame.method == "none" and study.question.crossed and _has_sampled_zeros(study):
         warnings.append(
             "Without a frame, an interaction takes zeros for values under a detection limit. If they come from "
             "counting reads, main effects can pass for an interaction, so test the raw counts with a frame."
         )
-    if frame.stable and options.shift_sd:
-        tallies = [each.tally for each in fits if each.tally is not None]
-        shifts = [own.shift for own in frame.stable]
-        details["shift"], doubts = report_shifts(study.plan.contrasts, shifts, tallies, options.shift_sd)
-        warnings += doubts
-    elif frame.curved and options.shift_sd:
-        details["curve_shift"], doubts = report_curve(frame.curved, options.shift_sd)
-        warnings += doubts
     return Result(
         study,
         [each.effects for each in fits],

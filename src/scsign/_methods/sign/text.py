@@ -1,72 +1,18 @@
 """The sign test's part of a methods paragraph."""
 
-from math import isfinite
-
 from scsign._counts.scales import ABUNDANCES
-from scsign._design.words import contrast_labels, is_directed, slope
-from scsign._messages import counted, joined
+from scsign._design.words import is_directed, slope
+from scsign._messages import counted
 from scsign._methods.base import Record
-from scsign._methods.phrases import decision, depth_matching
+from scsign._methods.framed import describe_frame
+from scsign._methods.phrases import decision, depth_matching, repeated_samples
 from scsign._types import Entry
-
-_FRAMES = {
-    "stable": "chosen from the data as common features that move together",
-    "rionorm2": "chosen by RioNorm2 (Ma, Luo and Jiang 2020, Bioinformatics 36:3959)",
-    "given": "specified beforehand",
-}
-_UNITS = {
-    "within": "compared within subjects",
-    "changes": "reduced to each subject's change",
-    "between": "averaged within subjects",
-    "mixed": "compared within the subjects whose exposure varied and averaged within the others",
-}
 
 
 def sentences(record: Record) -> list[str]:
     """The frame, the model and the decision."""
     inverted = ["Fold changes and their 95% intervals were found by inverting those tests."] * record.has_fold_changes
-    return [_frame(record), *_model(record.entry), *inverted, decision(record.entry)]
-
-
-def _frame(record: Record) -> str:
-    entry, params, rule = record.entry, record.entry["params"], str(record.frame_rule)
-    if params["load"] is not None:
-        return f"Each feature's share of the library was multiplied by the measured load ({params['load']})."
-    if rule == "none":
-        return "Values were compared as they are, without a reference frame."
-    if rule == "total":
-        return "Each feature was divided by the library size."
-    if "curve_shift" in entry:
-        common = counted(len(entry["frame"]["candidates"]), "common feature")
-        return (
-            f"Each feature was divided by a reference frame built from {common}. "
-            "Results were averaged over the posterior of the unchanged features' shift along each polynomial, whose "
-            f"prior standard deviation was {params['shift_sd']:g}."
-        )
-    if "shift" in entry:
-        return _shift(entry)
-    size = "features" if record.n_members is None else counted(record.n_members, "feature")
-    level = "the median of " if params["published"] else ""
-    own = "" if rule == "stable" and not params["published"] else "; its members were not tested"
-    return f"Each feature was divided by {level}a reference frame of {size}, {_FRAMES[rule]}{own}."
-
-
-def _shift(entry: Entry) -> str:
-    shift = entry["shift"]
-    found = [
-        f"{median:.2f} ({low:.2f} to {high:.2f})" + f" for {group}" * (len(entry["groups"]) > 1)
-        for group, median, low, high in zip(
-            contrast_labels(entry), shift["median"], shift["low"], shift["high"], strict=True
-        )
-    ]
-    step = f" per {shift['step']:.3g} units of the exposure" * (shift["step"] != 1)
-    rivals = " The counts also allowed a second, clearly different shift." * any(map(isfinite, shift["rival"]))
-    common = counted(len(entry["frame"]["candidates"]), "common feature")
-    return (
-        f"Each feature was divided by a reference frame built from {common}. The natural log shift of the unchanged "
-        f"features against the library total{step} had a prior standard deviation of {entry['params']['shift_sd']:g}. "
-        f"Results were averaged over its posterior, whose median (95% interval) was {joined(found)}.{rivals}"
-    )
+    return [describe_frame(record), *_model(record.entry), *inverted, decision(record.entry)]
 
 
 def _model(entry: Entry) -> list[str]:
@@ -93,8 +39,7 @@ def _model(entry: Entry) -> list[str]:
         return [*sentences, f"P-values come from two-sided Wald tests{bootstrap}."]
     if has_frame:
         sentences.append(depth_matching(entry))
-    if repeated := [_UNITS[kind] for kind in dict.fromkeys(entry["units"]) if kind in _UNITS]:
-        sentences.append(f"Repeated samples were {' or, depending on the contrast, '.join(repeated)}.")
+    sentences += repeated_samples(entry)
     if most := max(entry["n_factors"]):
         factors = "up to " * (min(entry["n_factors"]) < most) + counted(most, "latent factor")
         sentences.append(f"Variation that the features share was removed with {factors}.")

@@ -1,4 +1,4 @@
-"""What a sign test tells its user of the shift between the groups: a record, and a warning if it is in doubt."""
+"""What a test tells its user of the shift between the groups: a record, and a warning if it is in doubt."""
 
 from collections.abc import Sequence
 from typing import Any

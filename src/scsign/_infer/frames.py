@@ -1,7 +1,8 @@
 """From the `frame` argument to the features that serve as reference, and their level in each sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,14 +11,15 @@ from scsign._counts.counts import flag_features
 from scsign._counts.profile import sum_rows
 from scsign._design.design import Design
 from scsign._design.linear import orthonormal_basis, residualize
+from scsign._infer.rionorm2 import rionorm2
 from scsign._infer.shift import DEFAULT_SD
 from scsign._infer.shift.curves import Uncertainty
 from scsign._infer.shift.posterior import Posterior
+from scsign._infer.shift.report import report_curve, report_shifts
 from scsign._infer.shift.search import agreed_members, estimate_shifts
-from scsign._infer.shift.stable_frame import StableFrame, common_pool, frame_along, joint_shifts
+from scsign._infer.shift.stable_frame import StableFrame, Trace, common_pool, frame_along, joint_shifts, rank_curves
 from scsign._infer.study import Comparison, Study
 from scsign._messages import listing, named, option
-from scsign._methods.sign.rionorm2 import rionorm2
 from scsign._types import Flags, Floats, Ints
 
 RULES = ("stable", "rionorm2", "total", "none")
@@ -48,6 +50,19 @@ class Frame:
         flags[self.members] = True
         return flags
 
+    def record(self, study: Study, tallies: Sequence[Ints], shift_sd: float | None) -> tuple[dict[str, Any], list[str]]:
+        """The entries for `uns`, and the warnings. With a stable frame, each contrast has a `Curves.tally`."""
+        details: dict[str, Any] = {
+            "frame": {"method": self.method, "candidates": list(study.counts.features[self.candidates])}
+        }
+        doubts: list[str] = []
+        if self.stable and shift_sd:
+            shifts = [own.shift for own in self.stable]
+            details["shift"], doubts = report_shifts(study.plan.contrasts, shifts, tallies, shift_sd)
+        elif self.curved and shift_sd:
+            details["curve_shift"], doubts = report_curve(self.curved, shift_sd)
+        return details, self.warnings + doubts
+
 
 def frame_request(var: pd.DataFrame, frame: str | Sequence[str] | None, *, published: bool) -> str | list[str]:
     """A rule's name, or the names of the features."""
@@ -68,7 +83,20 @@ def frame_request(var: pd.DataFrame, frame: str | Sequence[str] | None, *, publi
     return list(var.index[flag_features(frame, var.index, "frame")])
 
 
-def choose_frame(study: Study, request: str | list[str], *, published: bool, shift_sd: float | None) -> Frame:
+def with_frame(
+    study: Study, request: str | list[str], *, published: bool, shift_sd: float | None, trace: Trace = rank_curves
+) -> tuple[Study, Frame]:
+    """The study without the samples in which the frame has no reads, since they have no ratio, and that frame."""
+    frame = _choose(study, request, published=published, shift_sd=shift_sd, trace=trace)
+    if not (usable := frame.level > 0).all():
+        _check_coverage(study.whole.design, usable, published=published)
+        study, frame = study.without(~usable, "frame level is zero"), replace(frame, level=frame.level[usable])
+    if "load" in study.columns.extra:
+        frame = replace(frame, level=frame.level / _measured_load(study.columns.extra["load"]))
+    return study, frame
+
+
+def _choose(study: Study, request: str | list[str], *, published: bool, shift_sd: float | None, trace: Trace) -> Frame:
     """A frame's level is the median of its counts as published, and otherwise their total."""
     counts, notes = study.counts, []
     if request == "none":
@@ -76,7 +104,7 @@ def choose_frame(study: Study, request: str | list[str], *, published: bool, shi
     if request == "total":
         return Frame("total", counts.totals)
     if request == "stable":
-        found = _stable(study, shift_sd or DEFAULT_SD)
+        found = _stable(study, shift_sd or DEFAULT_SD, trace)
         if not published:
             return found
         members, candidates = found.members, found.candidates
@@ -91,7 +119,7 @@ def choose_frame(study: Study, request: str | list[str], *, published: bool, shi
     return Frame(request if isinstance(request, str) else GIVEN, level, members, candidates, warnings=notes)
 
 
-def check_frame_coverage(design: Design, usable: Flags, *, published: bool) -> None:
+def _check_coverage(design: Design, usable: Flags, *, published: bool) -> None:
     """Refuse a frame that many samples lack: leaving them out would keep only those in which it ran high."""
     lacking = np.bincount(design.codes, ~usable)
     worst = (lacking / design.sizes).argmax()
@@ -103,7 +131,7 @@ def check_frame_coverage(design: Design, usable: Flags, *, published: bool) -> N
         )
 
 
-def measured_load(load: pd.Series) -> Floats:
+def _measured_load(load: pd.Series) -> Floats:
     """Check the loads of the samples that take part."""
     values = pd.to_numeric(load, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     if not (valid := np.isfinite(values) & (values > 0)).all():
@@ -114,7 +142,7 @@ def measured_load(load: pd.Series) -> Floats:
     return values
 
 
-def _stable(study: Study, shift_sd: float) -> Frame:
+def _stable(study: Study, shift_sd: float, trace: Trace) -> Frame:
     n_seen = min(np.count_nonzero(contrast.tally.seen.sum(axis=0)) for contrast in study.contrasts)
     if n_seen < _LEAST_FEATURES:
         raise ValueError(
@@ -122,8 +150,8 @@ def _stable(study: Study, shift_sd: float) -> Frame:
             f"{option('frame', 'none')}."
         )
     if study.contrasts[0].design.n_tested > 1:
-        return _along_curve(study.contrasts[0], shift_sd, study.n_jobs)
-    found, shifts = estimate_shifts(study, shift_sd), None
+        return _along_curve(study.contrasts[0], shift_sd, trace, study.n_jobs)
+    found, shifts = estimate_shifts(study, shift_sd, trace), None
     if study.plan.joint:
         design = study.whole.design
         centres, shifts = joint_shifts(found.posteriors, design.sizes)
@@ -135,10 +163,10 @@ def _stable(study: Study, shift_sd: float) -> Frame:
     return Frame("stable", level, found.members, found.candidates, found.contrasts, shifts)
 
 
-def _along_curve(contrast: Comparison, shift_sd: float, n_jobs: int | None) -> Frame:
+def _along_curve(contrast: Comparison, shift_sd: float, trace: Trace, n_jobs: int | None) -> Frame:
     """The polynomials are orthogonal, so each has a shift of its own."""
     pool, positions = common_pool(contrast, n_jobs), contrast.design.positions
-    frames = [frame_along(position, contrast, pool, shift_sd, n_jobs) for position in positions.T]
+    frames = [frame_along(column, contrast, pool, shift_sd, trace, n_jobs) for column in range(positions.shape[1])]
     shifts = tuple(frame.shift for frame in frames)
     level = pool.level * np.exp(positions @ [shift.median for shift in shifts])
     return Frame(

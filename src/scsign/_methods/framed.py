@@ -1,0 +1,115 @@
+"""What the tests that divide by a reference frame share: their options, and the frame in words."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from math import inf, isfinite
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
+
+from scsign._counts.scales import ABUNDANCES, ANY_VALUES
+from scsign._design.kinds import ALL
+from scsign._design.words import contrast_labels
+from scsign._infer.shift import DEFAULT_SD
+from scsign._messages import counted, joined, named, option
+from scsign._methods.base import Method, Record, described
+from scsign._types import Entry, as_list
+
+if TYPE_CHECKING:
+    from scsign._infer.study import Study
+
+_FRAMES = {
+    "stable": "chosen from the data as common features that move together",
+    "rionorm2": "chosen by RioNorm2 (Ma, Luo and Jiang 2020, Bioinformatics 36:3959)",
+    "given": "specified beforehand",
+}
+
+
+@dataclass(frozen=True)
+class FramedMethod(Method):
+    """With ``frame="none"`` it takes any values."""
+
+    plots = ("reference_frame",)
+    designs = ALL
+
+    frame: Any = described("stable, rionorm2, total, none, or the names of features", nargs="+")
+    load: str | None = described("each sample's measured load, to test absolute abundance", metavar="COLUMN")
+    shift_sd: float | None = described("the stable frame's prior, in natural logs (default: 0.35)", type=float)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.load is not None and self.frame is not None and as_list(self.frame) != ["total"]:
+            raise ValueError(
+                f"{option('load')} scales each feature's share of the library, so it takes no frame. "
+                f"Drop {option('frame')}."
+            )
+        if self.shift_sd is not None and not (isinstance(self.shift_sd, Real) and 0 < self.shift_sd < inf):
+            raise ValueError(
+                f"{named('shift_sd')} must be a positive number, not {self.shift_sd!r}. For no shift, use "
+                f"{option('frame', 'total')}."
+            )
+
+    @property
+    def frameless(self) -> bool:
+        return isinstance(self.frame, str) and self.frame == "none"
+
+    @property
+    def scales(self) -> Collection[str]:
+        return ANY_VALUES if self.frameless else ABUNDANCES
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {} if self.load is None else {"load": self.load}
+
+    def settled(self, study: "Study") -> Self:
+        from scsign._infer.frames import frame_request
+
+        frame = frame_request(study.counts.var, self.frame if self.load is None else "total", published=self.published)
+        if self.shift_sd is not None and frame != "stable":
+            raise ValueError(
+                f"{named('shift_sd')} applies only with {option('frame', 'stable')}. Any other frame, or a load, fixes "
+                "the shift."
+            )
+        shift_sd = float(self.shift_sd or DEFAULT_SD) if frame == "stable" else None
+        return replace(super().settled(study), frame=frame, shift_sd=shift_sd)
+
+
+def describe_frame(record: Record) -> str:
+    """For the methods paragraph."""
+    entry, params, rule = record.entry, record.entry["params"], str(record.frame_rule)
+    if params["load"] is not None:
+        return f"Each feature's share of the library was multiplied by the measured load ({params['load']})."
+    if rule == "none":
+        return "Values were compared as they are, without a reference frame."
+    if rule == "total":
+        return "Each feature was divided by the library size."
+    if "curve_shift" in entry:
+        common = counted(len(entry["frame"]["candidates"]), "common feature")
+        return (
+            f"Each feature was divided by a reference frame built from {common}. "
+            "Results were averaged over the posterior of the unchanged features' shift along each polynomial, whose "
+            f"prior standard deviation was {params['shift_sd']:g}."
+        )
+    if "shift" in entry:
+        return _shift(entry)
+    size = "features" if record.n_members is None else counted(record.n_members, "feature")
+    level = "the median of " if params["published"] else ""
+    own = "" if rule == "stable" and not params["published"] else "; its members were not tested"
+    return f"Each feature was divided by {level}a reference frame of {size}, {_FRAMES[rule]}{own}."
+
+
+def _shift(entry: Entry) -> str:
+    shift = entry["shift"]
+    found = [
+        f"{median:.2f} ({low:.2f} to {high:.2f})" + f" for {group}" * (len(entry["groups"]) > 1)
+        for group, median, low, high in zip(
+            contrast_labels(entry), shift["median"], shift["low"], shift["high"], strict=True
+        )
+    ]
+    step = f" per {shift['step']:.3g} units of the exposure" * (shift["step"] != 1)
+    rivals = " The counts also allowed a second, clearly different shift." * any(map(isfinite, shift["rival"]))
+    common = counted(len(entry["frame"]["candidates"]), "common feature")
+    return (
+        f"Each feature was divided by a reference frame built from {common}. The natural log shift of the unchanged "
+        f"features against the library total{step} had a prior standard deviation of {entry['params']['shift_sd']:g}. "
+        f"Results were averaged over its posterior, whose median (95% interval) was {joined(found)}.{rivals}"
+    )
