@@ -90,6 +90,7 @@ METHODS: dict[str, Method] = {
     "S marginal": partial(sign_test, sign="s", estimator="marginal"),
     "S ri": partial(sign_test, sign="s", estimator="ri"),
     "sign_test, published": partial(sign_test, published=True),
+    "moderated_test": partial(ours, "moderated_test"),
     "aldex2": partial(ours, "aldex2"),
     "ancom": partial(ours, "ancom"),
     "ancombc": partial(ours, "ancombc"),

@@ -59,9 +59,10 @@ def seed_of(rng: Seed) -> int:
 
 
 def _with_omnibus(method: Method, result: Result) -> Result:
-    """Combine an interaction's contrasts. Those that leave out the reference count too, so that it has no say."""
+    """Combine contrasts that no model joins. Those that leave out the reference count too, so that it has no say."""
     study = result.study
-    if not study.question.crossed or len(result.contrasts) == 1 or not method.has_pvalues:
+    combined = study.question.crossed or (study.plan.joint and not method.fits_all_levels)
+    if not combined or len(result.contrasts) == 1 or not method.has_pvalues:
         return result
     contrasts = list(result.contrasts)
     for plan in study.plan.without_reference():

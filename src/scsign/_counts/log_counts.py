@@ -47,8 +47,13 @@ def log_counts(block: csc_array, thinning: Thinning | None) -> LogCounts:
     n_samples, n_features = block.shape
     if thinning is None:
         return LogCounts(block.log1p(), np.zeros(n_features), np.ones(n_features))
-    moments = np.empty((4, block.nnz))
     keep = thinning.by_feature(block)[columns_of(block), block.indices]
-    thinned_logs(block.data, keep, thinning.floor, np.empty(MAX_POINTS), np.empty(MAX_POINTS), moments)
-    values, noise, slope = (csc_array((row, block.indices, block.indptr), shape=block.shape) for row in moments[:3])
+    values, noise, slope, _ = thinned_moments(block, keep, thinning.floor)
     return LogCounts(values, noise.sum(axis=0) / n_samples, slope.sum(axis=0) / n_samples)
+
+
+def thinned_moments(block: csc_array, keep: Floats, floor: int) -> list[csc_array]:
+    """The rows of `thinned_logs`, each in the shape of the block. `keep` has an entry for each stored count."""
+    moments = np.empty((4, block.nnz))
+    thinned_logs(block.data, keep, floor, np.empty(MAX_POINTS), np.empty(MAX_POINTS), moments)
+    return [csc_array((row, block.indices, block.indptr), shape=block.shape) for row in moments]

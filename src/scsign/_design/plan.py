@@ -37,6 +37,8 @@ class Plan:
         hypotheses = self._crossed(BUILDERS[question.kind](self._bare, question))
         self.contrasts = [self._complete(own, checked=True) for own in hypotheses]
         """One for each block of rows in the result."""
+        self.joint = question.kind in (GROUPS, PAIRWISE) and self._bare.n_tested > 1 and not self._visits
+        """Whether the levels are also tested all at once."""
 
     def on(self, columns: Columns) -> "Plan":
         """The same question, put to other samples or labels."""
@@ -47,11 +49,6 @@ class Plan:
         """The contrasts that are corrected together."""
         indices = list(range(len(self.contrasts)))
         return [indices] if self.question.kind == PAIRWISE else [[index] for index in indices]
-
-    @property
-    def joint(self) -> bool:
-        """Whether the levels are also tested all at once, in one model."""
-        return self.question.kind in (GROUPS, PAIRWISE) and self._bare.n_tested > 1 and not self._visits
 
     @cached_property
     def whole(self) -> Hypothesis:
@@ -72,6 +69,7 @@ class Plan:
                 with suppress(ValueError):  # they may be too small, or confounded
                     plan = copy(self)
                     plan.contrasts, plan.whole = [self._complete(hypothesis, checked=True)], self.whole
+                    plan.joint = False
                     plans.append(plan)
         return plans
 

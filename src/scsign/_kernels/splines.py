@@ -26,6 +26,13 @@ def set_slopes(curve: Floats, size: int) -> None:
 
 
 @kernel
+def set_all_slopes(knots: Floats, sizes: Ints) -> None:
+    """The same for each spline."""
+    for feature in range(len(sizes)):
+        set_slopes(knots[feature], sizes[feature])
+
+
+@kernel
 def evaluate(curve: Floats, size: int, points: Floats, origin: float, smooth: bool, out: Floats) -> None:
     """The spline at `origin` plus each of the ascending points. If not `smooth`, straight lines join the knots."""
     index, count = 0, len(points)

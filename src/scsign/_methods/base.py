@@ -45,6 +45,8 @@ class Method(ABC):
     designs: ClassVar[frozenset[str]] = LINEAR
     """Those of `_design.kinds` that its default form takes."""
     has_pvalues: ClassVar[bool] = True
+    fits_all_levels: ClassVar[bool] = True
+    """Whether it has an omnibus test of its own. Otherwise the driver combines its contrasts."""
 
     published: bool
     alpha: float

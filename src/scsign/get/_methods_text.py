@@ -64,7 +64,7 @@ def _paragraph(adata: AnnData, key: str, mod: str | None) -> str:
         _features(entry, results if whole else None, method.exclusions(params)),
         *method.describe(record),
     ]
-    if params["interaction"] is not None and "omnibus_pvalue" in results:
+    if (params["interaction"] is not None or not method.fits_all_levels) and "omnibus_pvalue" in results:
         sentences.append("The omnibus test combined the contrasts by Simes's rule (Simes 1986, Biometrika 73:751).")
     if "null_check" in entry:
         sentences.append(_null_check(entry))

@@ -3,9 +3,19 @@
 from scsign.tl._aldex2 import aldex2
 from scsign.tl._ancom import ancom
 from scsign.tl._ancombc import ancombc
+from scsign.tl._moderated_test import moderated_test
 from scsign.tl._null_check import null_check
 from scsign.tl._reference_frame import reference_frame
 from scsign.tl._sign_test import sign_test
 from scsign.tl._to_rank_genes_groups import to_rank_genes_groups
 
-__all__ = ["aldex2", "ancom", "ancombc", "null_check", "reference_frame", "sign_test", "to_rank_genes_groups"]
+__all__ = [
+    "aldex2",
+    "ancom",
+    "ancombc",
+    "moderated_test",
+    "null_check",
+    "reference_frame",
+    "sign_test",
+    "to_rank_genes_groups",
+]

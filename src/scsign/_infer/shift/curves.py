@@ -48,6 +48,13 @@ class Curves:
         return cls(np.zeros((count, 3, splines.MAX_KNOTS)), np.zeros(count, dtype=np.int64))
 
     @classmethod
+    def through(cls, shifts: Floats, values: Floats) -> "Curves":
+        """From features by ascending shifts."""
+        curves = cls(np.stack([shifts, values, np.empty_like(values)], axis=1), np.full(len(shifts), shifts.shape[1]))
+        splines.set_all_slopes(curves.knots, curves.sizes)
+        return curves
+
+    @classmethod
     def joined(cls, parts: Iterable["Curves"], count: int) -> "Curves":
         """Without holding all parts beside the whole."""
         whole, start = cls.empty(count), 0

@@ -156,6 +156,16 @@ def t_pvalue(statistic: Floats, df: Floats | float) -> Floats:
     return 2 * special.stdtr(df, -np.abs(statistic))
 
 
+def t_to_z(t: Floats, df: Floats) -> Floats:
+    """The normal deviate with nearly the same tail area (Bailey 1980)."""
+    return np.copysign((8 * df + 1) / (8 * df + 9) * np.sqrt((df + 19 / 12) * np.log1p(t * t / (df + 1 / 12))), t)
+
+
+def z_to_t(z: Floats, df: Floats) -> Floats:
+    """The inverse of `t_to_z`."""
+    return np.copysign(np.sqrt((df + 1 / 12) * np.expm1((z * (8 * df + 9) / (8 * df + 1)) ** 2 / (df + 19 / 12))), z)
+
+
 def interval(estimate: Floats, se: Floats, df: Floats | float) -> dict[str, Floats]:
     """The result columns for an estimate and its 95% interval."""
     reach = special.stdtrit(df, 0.975) * se

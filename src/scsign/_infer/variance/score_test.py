@@ -7,6 +7,7 @@ from scipy.special import ndtri, stdtr
 
 from scsign._design.linear import independent_columns, residualize
 from scsign._infer.scores import Scores
+from scsign._infer.variance.regression import t_to_z
 from scsign._infer.variance.units import Units
 from scsign._messages import option
 from scsign._types import Floats
@@ -165,5 +166,5 @@ def _normal_deviate(z: Floats, skewness: Floats, kurtosis: Floats, df: int) -> F
     size = 6 / np.maximum(np.abs(kurtosis), 1e-9)
     nu = np.where(light, np.maximum(size - 3, df - 1), size + 4)
     t_squared = z**2 * nu / np.where(light, np.maximum(nu + 1 - z**2, 1e-6 * nu), nu - 2)
-    deviate = (8 * nu + 1) / (8 * nu + 9) * np.sqrt((nu + 19 / 12) * np.log1p(t_squared / (nu + 1 / 12)))  # Bailey 1980
+    deviate = t_to_z(np.sqrt(t_squared), nu)
     return np.where(light, deviate, np.minimum(deviate, z))

@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
-from scsign._counts.scales import ABUNDANCES as ABUNDANCES, ANY_VALUES as ANY_VALUES, BINARY, SIGNED
-from scsign._design.kinds import ALL as ALL, TREND
-from scsign._infer.shift import DEFAULT_SD as DEFAULT_SD
+from scsign._counts.scales import BINARY, SIGNED
+from scsign._design.kinds import TREND
 from scsign._messages import check_choice, named, option, use_default
-from scsign._methods.base import Method as Method, Record, described
+from scsign._methods.base import Record, described
 from scsign._methods.framed import FramedMethod
 from scsign._methods.sign import text
-from scsign._types import as_list as as_list
 
 if TYPE_CHECKING:
     from scsign._infer.result import Result

@@ -1,0 +1,72 @@
+"""The moderated t-test, for small studies."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+from scsign._counts.scales import BINARY
+from scsign._design.words import is_directed
+from scsign._messages import option, use_method
+from scsign._methods.base import Record
+from scsign._methods.framed import FramedMethod, describe_frame
+from scsign._methods.phrases import decision, depth_matching, repeated_samples
+
+if TYPE_CHECKING:
+    from scsign._infer.result import Result
+    from scsign._infer.study import Study
+
+AS_GIVEN = "difference in mean value"
+
+
+@dataclass(frozen=True)
+class ModeratedTest(FramedMethod):
+    """See `tl.moderated_test`."""
+
+    name = "moderated_test"
+    effect = "difference in mean log2"
+    fits_all_levels = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.published:
+            raise ValueError(
+                f"{self.name} has no published form. Leave out {option('published', True)}. For limma's model, test "
+                f"logs with {option('frame', 'none')}."
+            )
+
+    def settled(self, study: "Study") -> Self:
+        if study.counts.scale == BINARY:
+            raise ValueError(
+                f"The table holds {BINARY}, so it has no variances to share. Use {use_method('sign_test')}."
+            )
+        return super().settled(study)
+
+    def fit(self, study: "Study") -> "Result":
+        from scsign._methods.moderated.fit import fit
+
+        return fit(self, study)
+
+    @classmethod
+    def citation(cls, params: Mapping[str, Any]) -> str:
+        return "a moderated t-test (Smyth 2004, Stat Appl Genet Mol Biol 3:3)"
+
+    @classmethod
+    def describe(cls, record: Record) -> list[str]:
+        entry = record.entry
+        if entry["frame"]["method"] != "none":
+            model = [depth_matching(entry), "A linear model was fitted to the expected log(count + 1) at that depth."]
+        else:
+            model = [f"A linear model was fitted to {'them' if entry['effect'] == AS_GIVEN else 'their logarithms'}."]
+        curve = ["The tests of the three polynomials were combined by Simes's rule (Simes 1986, Biometrika 73:751)."]
+        return [
+            describe_frame(record),
+            *model,
+            *repeated_samples(entry),
+            "Variances were shrunk towards a trend on the mean, with a prior that is robust to outlying variances "
+            "(Phipson et al. 2016, Ann Appl Stat 10:946).",
+            *curve * (not is_directed(entry)),
+            decision(entry),
+        ]
+
+
+METHOD = ModeratedTest

@@ -1,0 +1,66 @@
+"""From a block of values to the logs that the linear model is fitted to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from scsign._counts.counts import Counts
+from scsign._counts.log_counts import thinned_moments
+from scsign._counts.scales import COUNTS, FRACTIONAL
+from scsign._counts.table import columns_of
+from scsign._infer.scores import Ratios
+from scsign._types import Floats
+
+
+@dataclass(frozen=True)
+class Logs:
+    """The natural logs of a block of features."""
+
+    values: Floats
+    """Features by samples."""
+    counted: tuple[csc_array, csc_array] | None = None
+    """For reads: each cell's ln(count + 1) before the frame was taken off, and its slope against log depth."""
+    noise: Floats | float = 0.0
+    """By feature: the variance that averaging over thinnings took out of a value."""
+
+
+def matched_logs(block: csc_array, *, ratios: Ratios) -> Logs:
+    """The expected ln(count + 1) at matched depth, less as much of the frame's log level as the feature follows."""
+    undone, (data, floor) = ratios.aligned(block)[1], ratios.countable(block)
+    keep = ratios.keep[block.indices] * (undone.keep[columns_of(block), block.indices] if undone.keep.size else 1)
+    reads = csc_array((data / ratios.reads.unit[block.indices], block.indices, block.indptr), shape=block.shape)
+    logs, noise, slopes, crossing = thinned_moments(reads, keep, floor)
+    slopes.data += crossing.data
+    even, depth = np.full(block.shape[0], 1 / block.shape[0]), np.log(ratios.depth)
+    values = logs.T.toarray()
+    values -= np.outer(even @ slopes, depth - depth.mean())
+    return Logs(values, (logs, slopes), even @ noise)
+
+
+def plain_logs(block: csc_array, *, logged: bool, counted: bool) -> Logs:
+    """Without a frame. A value that is missing, or a zero among intensities, lies just under the feature's others."""
+    values = block.T.toarray()
+    if counted and not logged:
+        values = np.log1p(values)
+    elif not logged:
+        values = np.log(np.where(values > 0, values, np.nan))
+    return Logs(below_the_least(values))
+
+
+def below_the_least(values: Floats) -> Floats:
+    """Replace NaN in each row by its smallest value less half its standard deviation.
+
+    That is about where a normal law has the values under a limit. A lower constant would give a group that lacks the
+    feature by chance a large difference and no variance.
+    """
+    rows = np.flatnonzero(np.isnan(values).any(axis=1))
+    own = values[rows]
+    spread = np.nanstd(own, axis=1, keepdims=True)
+    values[rows] = np.where(np.isnan(own), np.nanmin(own, axis=1, keepdims=True) - np.where(spread, spread, 1) / 2, own)
+    return values
+
+
+def are_reads(counts: Counts) -> bool:
+    """Whether a zero is one step from the least value."""
+    return counts.scale in (COUNTS, FRACTIONAL)

@@ -1,0 +1,96 @@
+"""What the features together say of each one's variance (Smyth 2004; Phipson et al. 2016)."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+from scipy.stats import rankdata
+
+from scsign._design.linear import orthonormal_basis
+from scsign._types import Floats
+
+_TAILS = np.array([0.05, 0.9])  # log variances are pulled in to these quantiles
+_ROUNDS = 3
+_MOST_KNOTS = 12
+_USUAL_DF = 4.0
+_COARSE, _FINE = np.geomspace(1e-4, 10, 60), np.geomspace(1e-4, 10, 4000)  # values of 1 / df
+_LEAST_SHARE = 1e-6
+
+
+@dataclass(frozen=True)
+class Prior:
+    """For each feature: a variance, and how many degrees of freedom it counts for."""
+
+    variance: Floats
+    df: Floats
+
+    def moderate(self, variance: Floats, df: Floats) -> Floats:
+        """The features' own variances, shrunk."""
+        return (self.df * self.variance + df * variance) / (self.df + df)
+
+
+def fit_prior(variances: Floats, df: Floats, means: Floats) -> Prior:
+    """The prior variance follows the mean. Features whose own is far above it keep more of their own."""
+    if len(variances) < 3 or not variances.any():
+        return Prior(variances, np.zeros(len(variances)))
+    logs = np.log(np.maximum(variances, _LEAST_SHARE * np.median(variances[variances > 0])))
+    basis, common = _trend_basis(means), float(np.median(df))
+    if np.ptp(df) > 1e-6:  # each is moved to the same quantile at common degrees of freedom
+        trend, spread, _ = _fit(logs + _log_bias(common) - _log_bias(df), basis, common)
+        chances = special.fdtr(df, 1 / spread, np.exp(logs - trend)).clip(1e-12, 1 - 1e-12)
+        logs = trend + np.log(special.fdtri(common, 1 / spread, chances))
+    trend, spread, scatter = _fit(logs, basis, common)
+    prior_df = _allow_for_outliers(np.exp(logs - trend), common, 1 / spread)
+    # The trend is itself an estimate, which matters with few features. A log variance on d df varies by about 2 / d.
+    return Prior(np.exp(trend), 1 / (1 / prior_df + scatter * np.vecdot(basis, basis) / 2))
+
+
+def _trend_basis(means: Floats) -> Floats:
+    """Broken lines, with knots both where the features are many and where they are far apart."""
+    n_knots = int(np.clip(np.cbrt(len(means)) - 0.5, 1, _MOST_KNOTS))
+    place = (rankdata(means.round(9)) - 1) / (len(means) - 1) + (means - means.min()) / (np.ptp(means) or 1)
+    return orthonormal_basis(np.maximum(1 - np.abs(place[:, None] * (n_knots - 1) / 2 - np.arange(n_knots)), 0))
+
+
+def _fit(logs: Floats, basis: Floats, df: float) -> tuple[Floats, float, float]:
+    """The log prior variances, 1 over their degrees of freedom, and the variance of the logs about them."""
+    trend = basis @ (basis.T @ logs)
+    for _ in range(_ROUNDS):
+        pulled = trend + np.clip(logs - trend, *np.quantile(logs - trend, _TAILS))
+        trend = basis @ (basis.T @ pulled)
+    centres, scatters = _winsorized_moments(round(df, 6))
+    # The posterior mean, since with few features the best fit is often that all variances are the same.
+    misfit = (len(logs) - basis.shape[1]) * np.log(scatters) + np.square(pulled - trend).sum() / scatters
+    log_weights = np.log(_FINE) - _USUAL_DF * _FINE - misfit / 2
+    spread = float(special.softmax(log_weights) @ _FINE)
+    return trend - np.interp(spread, _FINE, centres), spread, float(special.polygamma(1, [df / 2, 0.5 / spread]).sum())
+
+
+@lru_cache
+def _winsorized_moments(df: float) -> tuple[Floats, Floats]:
+    """The mean and the variance of log F within `_TAILS`, for each of `_FINE`."""
+    nodes, weights = np.polynomial.legendre.leggauss(24)
+    chances = np.append(_TAILS.mean() + nodes * np.ptp(_TAILS) / 2, _TAILS)
+    weights = np.append(weights * np.ptp(_TAILS) / 2, [_TAILS[0], 1 - _TAILS[1]])
+    logs = np.log(special.fdtri(df, 1 / _COARSE[:, None], chances))
+    centres = logs @ weights
+    scatters = np.square(logs - centres[:, None]) @ weights
+    return np.interp(_FINE, _COARSE, centres), np.interp(_FINE, _COARSE, scatters)
+
+
+def _allow_for_outliers(ratios: Floats, df: float, prior_df: float) -> Floats:
+    """Lower the prior's degrees of freedom for ratios to it that are rarer in theory than among the features."""
+    order = np.argsort(-ratios, kind="stable")[: (len(ratios) + 1) // 2]
+    ordinary = special.fdtrc(df, prior_df, ratios[order]) / ((np.arange(len(order)) + 0.5) / len(ratios))
+    ordinary = np.maximum.accumulate(np.minimum(ordinary, 1))
+    # For a sure outlier, as few as would make the largest ratio a typical one.
+    fewest = 1 / np.interp(ratios.max(), special.fdtri(df, 1 / _COARSE, 0.5), _COARSE)
+    found = np.full(len(ratios), prior_df)
+    found[order] -= (1 - ordinary) * max(prior_df - fewest, 0)
+    return found
+
+
+def _log_bias(df: Floats | float) -> Floats:
+    """The mean log of a variance estimate, less the log of the truth."""
+    return special.digamma(df / 2) - np.log(df / 2)

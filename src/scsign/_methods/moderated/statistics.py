@@ -1,0 +1,71 @@
+"""Moderated t-statistics, and what an uncertain shift makes of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from scsign._infer.shift.curves import Curves, Uncertainty
+from scsign._infer.variance.regression import MIN_VARIANCE, t_to_z, z_to_t
+from scsign._kernels.integrals import Z_95
+from scsign._kernels.splines import REACH
+from scsign._methods.moderated.prior import Prior, fit_prior
+from scsign._methods.moderated.response import Response
+from scsign._types import Floats
+
+_KNOT_Z = np.array([4, 2.8, Z_95, 1.3, 0.67, 0, -0.67, -1.3, -Z_95, -2.8, -4])
+_KNOT_SHIFTS = REACH * np.array([-1, -1 / 2, -1 / 4, -1 / 8, 0, 1 / 8, 1 / 4, 1 / 2, 1])
+_NEAR_ZERO = 0.5
+
+
+@dataclass(frozen=True)
+class Moderated:
+    """One entry a feature."""
+
+    slope: Floats
+    se: Floats
+    df: Floats
+    variance: Floats
+    prior: Prior
+    response: Response | None
+    """None without a frame."""
+
+    @classmethod
+    def of(cls, fitted: dict[str, Floats], *, equal_spread: bool) -> "Moderated":
+        """From the columns of a `LinearModel`.
+
+        Unless the spread is known to be equal, a small group that varies more than the others has its own variance.
+        """
+        prior = fit_prior(fitted["variance"], fitted["df"], fitted["mean"])
+        variance, df = prior.moderate(fitted["variance"], fitted["df"]), fitted["df"]
+        if not equal_spread:
+            df = fitted["robust_df"]
+            variance = np.maximum(variance, prior.moderate(fitted["robust_variance"], df))
+        se = np.sqrt(variance + fitted["noise"] + MIN_VARIANCE) / fitted["length"]
+        response = Response.of(fitted["side_means"], fitted["side_slopes"], fitted["gap"]) if "gap" in fitted else None
+        return cls(fitted["slope"], se, df + prior.df, variance, prior, response)
+
+    def curves(self) -> Curves:
+        """The statistics as normal deviates over the shift, with knots where they decide an interval."""
+        assert self.response is not None
+        roots = self.response.shifts(self.slope[:, None] - self.se[:, None] * z_to_t(_KNOT_Z, self.df[:, None]))
+        shifts = np.hstack([roots, np.broadcast_to(_KNOT_SHIFTS, (len(roots), len(_KNOT_SHIFTS)))])
+        shifts.sort()
+        shifts += 1e-6 * (np.arange(shifts.shape[1]) - shifts.shape[1] / 2)  # no two may coincide
+        return Curves.through(shifts, self._deviates(shifts))
+
+    def averaged(self, shift: Uncertainty) -> tuple[Floats, Floats]:
+        """The t whose tail area is the mean over the shift, and the standard error that goes with it."""
+        plain = self.slope / self.se
+        if shift.known:
+            return plain, self.se
+        sides, z = np.where(plain < 0, -1.0, 1.0), self._deviates(shift.offsets[None])
+        tails = np.maximum(special.ndtr(-sides[:, None] * z) @ shift.weights, 1e-300)
+        t = z_to_t(-sides * special.ndtri(tails), self.df)
+        # The estimate must vanish with the averaged t. Away from there, this leaves it as the model gave it.
+        widening = np.sqrt(1 + np.square(z - (z @ shift.weights)[:, None]) @ shift.weights)
+        return t, self.se * np.hypot(plain, _NEAR_ZERO * widening) / np.hypot(t, _NEAR_ZERO)
+
+    def _deviates(self, shifts: Floats) -> Floats:
+        assert self.response is not None
+        return t_to_z((self.slope[:, None] - self.response.fall(shifts)) / self.se[:, None], self.df[:, None])

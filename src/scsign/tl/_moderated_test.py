@@ -1,0 +1,75 @@
+"""The moderated t-test."""
+
+from collections.abc import Mapping, Sequence
+
+from scsign._methods.moderated import ModeratedTest
+from scsign._run import run
+from scsign._types import Container, Seed
+
+
+def moderated_test(
+    data: Container,
+    groupby: str,
+    *,
+    reference: str | float | None = None,
+    groups: Sequence[str | float] | None = None,
+    covariates: Sequence[str] = (),
+    subject: str | Sequence[str] | None = None,
+    interaction: str | None = None,
+    baseline: str | float | None = None,
+    trend: bool = False,
+    pairwise: bool = False,
+    curve: bool = False,
+    layer: str | Mapping[str, str] | None = None,
+    mod: str | Sequence[str] | None = None,
+    min_prevalence: float = 0.05,
+    published: bool = False,
+    frame: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None = None,
+    load: str | None = None,
+    shift_sd: float | None = None,
+    alpha: float = 0.05,
+    correction: str | None = None,
+    rng: Seed = 0,
+    n_jobs: int | None = None,
+    key_added: str = "moderated_test",
+) -> None:
+    """Test each feature's logs with a variance that is shared across features. Use it below 6 samples a group.
+
+    Each variance is shrunk towards those of features with a like mean, as in limma (Smyth 2004), so two replicates
+    are enough. As in :func:`sign_test`, depth is matched between the groups, and results are averaged over the shift
+    of the unchanged features. That keeps false hits down in sparse tables too. Counts, estimated counts and
+    proportions are accepted, and with ``frame="none"`` intensities and logs.
+
+    `estimate` is the difference in mean log2(count + 1) at matched depth, which understates the change of a rare
+    feature; `log2fc` does not. For values that may be logs, `estimate` is in their own units and there is no `log2fc`.
+    The further columns are `df`, the moderated `variance`, `prior_df` and `prior_variance`.
+
+    Writes `varm[key_added]`, `uns[key_added]`, `var[f"{key_added}_frame"]`, `obs[f"{key_added}_frame_level"]` and,
+    if it is missing, `obs["library_size"]`. Read the results with ``get.results(data, "moderated_test")``.
+
+    Parameters
+    ----------
+    data, groupby, reference, groups, covariates, subject
+        What is compared, as in :func:`sign_test`. The omnibus test combines all pairs of levels by Simes's rule.
+    interaction, baseline, trend, pairwise, curve
+        Further designs, as in :func:`sign_test`.
+    layer, mod, min_prevalence
+        What is tested, as in :func:`sign_test`.
+    published
+        Refused, since no paper has this test. For limma's model, test logs with ``frame="none"``.
+    frame, load, shift_sd
+        What a change is relative to, as in :func:`sign_test`. With ``frame="none"``, values that may be logs are tested
+        as they are, and others are logged.
+    alpha, correction, n_jobs, key_added
+        As in :func:`sign_test`.
+    rng
+        Has no effect, since nothing is random.
+
+    Examples
+    --------
+    >>> import scsign as ss
+    >>> adata = ss.datasets.example()
+    >>> ss.tl.moderated_test(adata, "group", reference="ctrl", groups=["high"])
+    >>> table = ss.get.results(adata, "moderated_test")
+    """
+    run(ModeratedTest, **locals())
