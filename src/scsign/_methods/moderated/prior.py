@@ -30,17 +30,20 @@ class Prior:
         return (self.df * self.variance + df * variance) / (self.df + df)
 
 
-def fit_prior(variances: Floats, df: Floats, means: Floats) -> Prior:
-    """The prior variance follows the mean. Features whose own is far above it keep more of their own."""
+def fit_prior(variances: Floats, df: Floats, means: Floats, weights: Floats) -> Prior:
+    """The prior variance follows the mean. Features whose own is far above it keep more of their own.
+
+    `weights`, up to 1, are each feature's say in how much the variances differ.
+    """
     if len(variances) < 3 or not variances.any():
         return Prior(variances, np.zeros(len(variances)))
     logs = np.log(np.maximum(variances, _LEAST_SHARE * np.median(variances[variances > 0])))
     basis, common = _trend_basis(means), float(np.median(df))
     if np.ptp(df) > 1e-6:  # each is moved to the same quantile at common degrees of freedom
-        trend, spread, _ = _fit(logs + _log_bias(common) - _log_bias(df), basis, common)
+        trend, spread, _ = _fit(logs + _log_bias(common) - _log_bias(df), weights, basis, common)
         chances = special.fdtr(df, 1 / spread, np.exp(logs - trend)).clip(1e-12, 1 - 1e-12)
         logs = trend + np.log(special.fdtri(common, 1 / spread, chances))
-    trend, spread, scatter = _fit(logs, basis, common)
+    trend, spread, scatter = _fit(logs, weights, basis, common)
     prior_df = _allow_for_outliers(np.exp(logs - trend), common, 1 / spread)
     # The trend is itself an estimate, which matters with few features. A log variance on d df varies by about 2 / d.
     return Prior(np.exp(trend), 1 / (1 / prior_df + scatter * np.vecdot(basis, basis) / 2))
@@ -53,7 +56,7 @@ def _trend_basis(means: Floats) -> Floats:
     return orthonormal_basis(np.maximum(1 - np.abs(place[:, None] * (n_knots - 1) / 2 - np.arange(n_knots)), 0))
 
 
-def _fit(logs: Floats, basis: Floats, df: float) -> tuple[Floats, float, float]:
+def _fit(logs: Floats, weights: Floats, basis: Floats, df: float) -> tuple[Floats, float, float]:
     """The log prior variances, 1 over their degrees of freedom, and the variance of the logs about them."""
     trend = basis @ (basis.T @ logs)
     for _ in range(_ROUNDS):
@@ -61,7 +64,7 @@ def _fit(logs: Floats, basis: Floats, df: float) -> tuple[Floats, float, float]:
         trend = basis @ (basis.T @ pulled)
     centres, scatters = _winsorized_moments(round(df, 6))
     # The posterior mean, since with few features the best fit is often that all variances are the same.
-    misfit = (len(logs) - basis.shape[1]) * np.log(scatters) + np.square(pulled - trend).sum() / scatters
+    misfit = weights @ (1 - np.vecdot(basis, basis)) * np.log(scatters) + weights @ (pulled - trend) ** 2 / scatters
     log_weights = np.log(_FINE) - _USUAL_DF * _FINE - misfit / 2
     spread = float(special.softmax(log_weights) @ _FINE)
     return trend - np.interp(spread, _FINE, centres), spread, float(special.polygamma(1, [df / 2, 0.5 / spread]).sum())
