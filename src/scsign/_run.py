@@ -14,6 +14,7 @@ from scsign._data.resolve import resolve
 from scsign._data.storage import check_key, store
 from scsign._infer.corrections import adjust, simes
 from scsign._infer.result import Result
+from scsign._infer.size import size_warnings
 from scsign._infer.study import Study
 from scsign._messages import counted, listing, warn
 from scsign._methods.base import Method
@@ -39,7 +40,12 @@ def run(kind: type[Method], /, *, data: Container, mod: Modalities, key_added: s
         with _naming(name if names[1:] else None):
             results.append(_with_omnibus(method, fit(method, source.study)))
         study = results[-1].study
-        for message in [*_idle_covariates(study), *results[-1].warnings, *_left_out(study)]:
+        for message in [
+            *_idle_covariates(study),
+            *results[-1].warnings,
+            *_too_small(method, results[-1]),
+            *_left_out(study),
+        ]:
             warn(f"In {name!r}: " * bool(names[1:]) + message)
     for (_, source, method), result in zip(jobs, results, strict=True):
         store(source, key_added, method, result)
@@ -92,6 +98,10 @@ def _naming(name: str | None) -> Iterator[None]:
         if name is not None and error.args:
             error.args = (f"In {name!r}: {error.args[0]}", *error.args[1:])
         raise
+
+
+def _too_small(method: Method, result: Result) -> list[str]:
+    return [] if method.shares_variances else size_warnings(result, method.name, method.alpha, ranks=method.uses_ranks)
 
 
 def _left_out(study: Study) -> list[str]:

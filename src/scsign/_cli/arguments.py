@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from scsign import __version__
 from scsign._design.kinds import ARGUMENTS
-from scsign._messages import flag
+from scsign._messages import flag, joined
 from scsign._methods import METHODS
 
 # Each is passed on under its own name, and only if it is given, so that the library's defaults are the only ones.
@@ -58,11 +58,9 @@ def parse(argv: Sequence[str] | None) -> Namespace:
         parser.error("Name a table as the first argument, or try --example")
     if "groupby" not in options:
         parser.error("Name the column to test with --groupby")
-    for method in METHODS.values():
-        if foreign := [
-            name for name in given(options, method.options()) if name not in METHODS[options.method].options()
-        ]:
-            parser.error(f"Only --method {method.name} takes {', '.join(map(flag, foreign))}")
+    for takers, own in _own_options().items():
+        if options.method not in takers and (foreign := given(options, own)):
+            parser.error(f"Only --method {' or '.join(takers)} takes {', '.join(map(flag, foreign))}")
     for name in ("null_check", "rng"):
         if getattr(options, name, 0) < 0:
             parser.error(f"{flag(name)} cannot be negative")
@@ -75,6 +73,16 @@ def parse(argv: Sequence[str] | None) -> Namespace:
 def given(options: Namespace, *groups: Any) -> dict[str, Any]:
     """The keyword arguments that the user set, among some groups of names."""
     return {name: getattr(options, name) for group in groups for name in group if name in options}
+
+
+def _own_options() -> dict[tuple[str, ...], dict[str, Any]]:
+    """The options that not all methods have, by the names of those that do."""
+    found: dict[tuple[str, ...], dict[str, Any]] = {}
+    for method in METHODS.values():
+        for name, settings in method.options().items():
+            takers = tuple(other.name for other in METHODS.values() if name in other.options())
+            found.setdefault(takers, {})[name] = settings
+    return found
 
 
 def _parsing(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -97,7 +105,7 @@ def _parser() -> ArgumentParser:
     reader, test, output = map(parser.add_argument_group, ("input", "test", "output"))
     test.add_argument("--method", choices=sorted(METHODS), default="sign_test", help="(default: sign_test)")
     groups: list[tuple[Any, Mapping[str, Any]]] = [(reader, READER), (test, SHARED)]
-    groups += [(parser.add_argument_group(f"{name} only"), method.options()) for name, method in METHODS.items()]
+    groups += [(parser.add_argument_group(f"{joined(takers)} only"), own) for takers, own in _own_options().items()]
     for group, arguments in groups:
         for name, settings in arguments.items():
             group.add_argument(flag(name), default=SUPPRESS, **_parsing(settings))

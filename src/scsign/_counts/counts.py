@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,12 +26,13 @@ class Tally:
     """The same, less the counts under the detection floor if the method takes those for zeros."""
     shares: Floats
     """The sum of the shares of the library."""
+    known: Ints
+    """The number of samples whose value is not missing."""
 
     def merged(self, codes: Ints, count: int) -> "Tally":
         """Sum the cells that have each of `count` codes."""
-        parts = self.seen, self.usable, self.shares
-        seen, usable, shares = (np.array([part[codes == code].sum(axis=0) for code in range(count)]) for part in parts)
-        return Tally(seen, usable, shares)
+        parts: list[Any] = [self.seen, self.usable, self.shares, self.known]
+        return Tally(*(np.array([part[codes == code].sum(axis=0) for code in range(count)]) for part in parts))
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Counts:
     totals: Floats
     """What a feature's share is a share of; 1 for values that are not compositional."""
     reads: Reads
+    gapped: Table | None = None
+    """If values are missing: the table with its NaN, which `table` has as zeros."""
 
     @property
     def features(self) -> pd.Index:
@@ -59,6 +63,7 @@ class Counts:
         return replace(
             self,
             table=self.table.take(samples=samples),
+            gapped=self.gapped and self.gapped.take(samples=samples),
             samples=self.samples[samples],
             row_sums=self.row_sums[samples],
             library_size=self.library_size[samples],
@@ -70,8 +75,10 @@ class Counts:
         """One pass gives what every comparison of these cells needs."""
         least = self.reads.unit * (self.reads.floor - 0.5) if floored and self.reads.floor > 1 else None
         count = partial(_tally, cells=cells, totals=self.totals, least=least)
-        seen, usable, shares = np.concatenate(list(map_blocks(count, self.table, n_jobs=n_jobs, cells=SCAN_CELLS)), -1)
-        return Tally(seen.astype(np.int64), usable.astype(np.int64), shares.copy())
+        parts = map_blocks(count, self.gapped or self.table, n_jobs=n_jobs, cells=SCAN_CELLS)
+        seen, usable, shares, gaps = np.concatenate(list(parts), -1)
+        known = np.bincount(cells)[:, None] - gaps
+        return Tally(seen.astype(np.int64), usable.astype(np.int64), shares.copy(), known.astype(np.int64))
 
 
 def name_keys(names: pd.Index) -> Ints:
@@ -95,6 +102,9 @@ def _tally(block: csc_array, *, cells: Ints, totals: Floats, least: Floats | Non
     shape = cells.max() + 1, block.shape[1]
     places = cells[block.indices] * shape[1] + columns_of(block)
     count = partial(np.bincount, places, minlength=shape[0] * shape[1])
-    seen = count()
+    shares, missing = block.data / totals[block.indices], np.isnan(block.data)
+    shares[missing] = 0
+    gaps = np.bincount(places[missing], minlength=shape[0] * shape[1])
+    seen = count() - gaps
     usable = seen if least is None else count(block.data > least[block.indices])
-    return np.array([seen, usable, count(block.data / totals[block.indices])], dtype=float).reshape(3, *shape)
+    return np.array([seen, usable, count(shares), gaps], dtype=float).reshape(4, *shape)

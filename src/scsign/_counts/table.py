@@ -32,6 +32,11 @@ class Table:
         rows = self.rows if samples is None else self.rows[samples]
         return replace(self, rows=rows, columns=self.columns if features is None else self.columns[features])
 
+    def mapped(self, function: Callable[[csc_array], csc_array]) -> "Table":
+        """A table of `function` of each block, whose rows are numbered anew."""
+        rows = np.arange(len(self.rows))
+        return Table(lambda columns: function(replace(self, columns=columns).read()), rows, self.columns)
+
     def read(self) -> csc_array:
         """The values, in the one form that kernels are compiled for: sorted, float64, no stored zero."""
         block = self.source(self.columns)

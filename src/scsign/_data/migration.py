@@ -7,7 +7,7 @@ from scsign._design.kinds import GROUPS, NUMBER
 
 def migrated(entry: dict[str, Any]) -> dict[str, Any]:
     """The entry as the current format would hold it. `format_version` still says how it was saved."""
-    for step in (_from_version_1, _from_version_2)[entry["format_version"] - 1 :]:
+    for step in (_from_version_1, _from_version_2, _from_version_3)[entry["format_version"] - 1 :]:
         entry = step(entry)
     return entry
 
@@ -32,3 +32,8 @@ def _from_version_2(entry: dict[str, Any]) -> dict[str, Any]:
         "visits": None,
         "followed_to": None,
     }
+
+
+def _from_version_3(entry: dict[str, Any]) -> dict[str, Any]:
+    """Missing values were refused."""
+    return entry | {"params": entry["params"] | {"missing": None}} if entry["method"] == "sign_test" else entry

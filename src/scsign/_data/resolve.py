@@ -11,8 +11,10 @@ from anndata import AnnData
 
 from scsign._counts import scales
 from scsign._counts.counts import Counts
+from scsign._counts.gaps import gaps_as_zeros, gaps_by_sample
 from scsign._counts.matrices import open_table
-from scsign._counts.profile import Profile, is_logged, profile_table
+from scsign._counts.profile import MissingValuesError, Profile, is_logged, profile_table
+from scsign._counts.table import Table
 from scsign._data.container import check_unique_names, in_memory, matrix, modality, sample_column, term_columns
 from scsign._data.library_sizes import checked_library_size, totals, warn_of_doubtful_depth
 from scsign._data.witnesses import Witnesses
@@ -63,11 +65,16 @@ def resolve(
     keep = _leave_out(concerned, reasons, adata.obs_names, left_out)
 
     table = open_table(matrix(adata, layer) if earlier is None else earlier.values).take(samples=keep)
-    profile = profile_table(table, adata.obs_names[keep], adata.var_names, n_jobs=n_jobs)
+    gapped = None
+    if method.gaps is not None and (n_gaps := gaps_by_sample(table)).any():
+        measured = _leave_out(keep[keep], {"no values": n_gaps == adata.n_vars}, adata.obs_names[keep], left_out)
+        gapped = table.take(samples=measured)
+        table = gaps_as_zeros(gapped)
+    profile = _profile(table, adata, n_jobs)
     scale = check_scale(profile, method.scales, adata, layer) if earlier is None else earlier.scale
     compositional = scales.SIGNED not in method.scales
     witnesses, filled = Witnesses.named(adata, table, profile.cells), (profile.row_sums > 0) | (not compositional)
-    _leave_out(np.ones(len(filled), dtype=bool), {"no counts": ~filled}, adata.obs_names[keep], left_out)
+    _leave_out(np.ones(len(filled), dtype=bool), {"no counts": ~filled}, adata.obs_names[table.rows], left_out)
 
     table, row_sums = table.take(samples=filled), profile.row_sums[filled]
     plan = Plan(question, columns.take(table.rows), guarded=not method.published)
@@ -82,12 +89,14 @@ def resolve(
         library_size=sizes,
         totals=totals(sizes, row_sums, scale) if compositional else np.ones(len(sizes)),
         reads=profile.reads.take(filled),
+        gapped=gapped,
     )
     study = Study(
         counts,
         plan,
         arguments["min_prevalence"],
         floored=compositional and not method.published,
+        omits_gaps=method.gaps == "omit",
         n_jobs=n_jobs,
         left_out=left_out,
     )
@@ -135,6 +144,17 @@ def check_scale(profile: Profile, accepts: Collection[str], adata: AnnData, laye
     place = either("X", "The table") if layer is None else f"The layer {layer!r}"
     kind = "proportions or other relative abundances" if found == scales.RELATIVE else found
     raise ValueError(f"{place} holds {kind} ({profile.example}), but {problem}. {remedy}.")
+
+
+def _profile(table: Table, adata: AnnData, n_jobs: int | None) -> Profile:
+    try:
+        return profile_table(table, adata.obs_names[table.rows], adata.var_names, n_jobs=n_jobs)
+    except MissingValuesError as error:
+        raise MissingValuesError(
+            f"{error} Or, if the values are not compositional, use {use_method('sign_test')} or "
+            f"{use_method('moderated_test')} with {option('frame', 'none')}, and say what NaN means: "
+            f"{option('missing', 'omit')} if it was not measured, or {option('missing', 'lowest')} if it was too low."
+        ) from None
 
 
 def _check_design(method: Method, question: Question) -> None:

@@ -23,7 +23,7 @@ from scsign._messages import listing, warn
 from scsign._methods.base import Method
 from scsign._types import Floats
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _SHARED_COLUMNS = (
     *("feature", "group", "reference", *STATISTICS, "significant", "higher_in"),
     *("prevalence_group", "prevalence_reference", "status", "contrast", *FOLD_CHANGES),
@@ -161,15 +161,18 @@ def _column_name(name: str, index: int, n_contrasts: int) -> str:
 def _wide_table(result: Result) -> pd.DataFrame:
     columns: dict[str, Any] = {}
     for index, (contrast, effects) in enumerate(zip(result.study.contrasts, result.contrasts, strict=True)):
-        tally, sizes = contrast.by_side, contrast.hypothesis.sizes
+        tally, sizes = contrast.by_side, contrast.hypothesis.sizes[:, None]
+        sizes = tally.known if contrast.omits_gaps else np.broadcast_to(sizes, tally.known.shape)
+        with np.errstate(invalid="ignore"):  # a group may have no value of a feature
+            prevalence, means = tally.seen / sizes, tally.shares / tally.known
         faint = (effects.status == RARE) & contrast.common() & ~contrast.testable()
         own = {
             **effects.columns,
-            "prevalence_group": tally.seen[1] / sizes[1],
-            "prevalence_reference": tally.seen[0] / sizes[0],
+            "prevalence_group": prevalence[1],
+            "prevalence_reference": prevalence[0],
             "status": pd.Categorical(np.where(faint, BELOW_FLOOR, effects.status)),
-            "mean_share_group": tally.shares[1] / sizes[1],
-            "mean_share_reference": tally.shares[0] / sizes[0],
+            "mean_share_group": means[1],
+            "mean_share_reference": means[0],
             "n_group": sizes[1],
             "n_reference": sizes[0],
         }

@@ -13,6 +13,7 @@ from scsign._design.hypotheses import BUILDERS, Hypothesis, against_first, colum
 from scsign._design.interaction import cross, effects_on_change
 from scsign._design.kinds import CURVE, GROUPS, PAIRWISE, REST
 from scsign._design.question import Question
+from scsign._types import Flags
 
 
 class Plan:
@@ -22,18 +23,10 @@ class Plan:
     """
 
     def __init__(self, question: Question, columns: Columns, *, guarded: bool) -> None:
-        self.question, self.columns = question, columns
-        self._guarded, self._name = guarded, str(columns.exposure.name)
-        self._covariates, self._terms = code_covariates(columns)
-        self._nesting = subject_codes(columns.subjects)
-        self._bare = column_design(columns.exposure, question.levels, guarded=guarded and question.kind != CURVE)
+        self.question, self._guarded, self._name = question, guarded, str(columns.exposure.name)
+        self._code(columns)
         if question.kind != REST:
             check_sizes(self._bare.within(self._nesting), self._name)
-        self._visits = []
-        if columns.visit is not None:
-            # A late visit is no outlier: within subjects it gives none of them more say than another.
-            fence = guarded and not self._nesting
-            self._visits = against_first(column_design(columns.visit, question.visits, guarded=fence))
         hypotheses = self._crossed(BUILDERS[question.kind](self._bare, question))
         self.contrasts = [self._complete(own, checked=True) for own in hypotheses]
         """One for each block of rows in the result."""
@@ -72,6 +65,33 @@ class Plan:
                     plan.joint = False
                     plans.append(plan)
         return plans
+
+    def on_some(self, hypothesis: Hypothesis, samples: Flags) -> Hypothesis:
+        """One of its hypotheses as it would be in a study of just these samples, whatever became of the others."""
+        if samples.all():
+            return hypothesis
+        plan, kind = copy(self), PAIRWISE if self.question.kind == GROUPS else self.question.kind
+        plan._code(self.columns.take(samples))
+        if self.joint and hypothesis is self.whole:
+            bare = on_all_samples(plan._bare)
+        else:
+            sides = hypothesis.group, hypothesis.reference
+            arms = [own for own in BUILDERS[kind](plan._bare, self.question) if (own.group, own.reference) == sides]
+            bare = next(own for own in plan._crossed(arms) if hypothesis.visit in ("", own.visit))
+        found, flags = plan._complete(bare, checked=True), samples.copy()
+        flags[samples] = found.samples
+        return replace(found, samples=flags)
+
+    def _code(self, columns: Columns) -> None:
+        question, guarded, self.columns = self.question, self._guarded, columns
+        self._covariates, self._terms = code_covariates(columns)
+        self._nesting = subject_codes(columns.subjects)
+        self._bare = column_design(columns.exposure, question.levels, guarded=guarded and question.kind != CURVE)
+        self._visits = []
+        if columns.visit is not None:
+            # A late visit is no outlier: within subjects it gives none of them more say than another.
+            fence = guarded and not self._nesting
+            self._visits = against_first(column_design(columns.visit, question.visits, guarded=fence))
 
     def _crossed(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
         if self.columns.visit is None:

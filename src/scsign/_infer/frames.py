@@ -50,6 +50,17 @@ class Frame:
         flags[self.members] = True
         return flags
 
+    def set_aside(self, n_features: int, *, published: bool) -> Flags:
+        """A member of a small frame is much of its own denominator, so only the stable frame's are tested."""
+        return self.flags(n_features) & (published or self.method != "stable")
+
+    def testable(self, comparison: Comparison, *, published: bool) -> tuple[Flags, dict[str, Flags]]:
+        """The features to test, and by their status those that are set aside."""
+        set_aside = self.set_aside(len(comparison.counts.features), published=published)
+        if not (tested := comparison.testable() & ~set_aside).any():
+            raise ValueError("Every feature that is common enough is in the frame, so none is left to test.")
+        return tested, {"in the frame": set_aside}
+
     def record(self, study: Study, tallies: Sequence[Ints], shift_sd: float | None) -> tuple[dict[str, Any], list[str]]:
         """The entries for `uns`, and the warnings. With a stable frame, each contrast has a `Curves.tally`."""
         details: dict[str, Any] = {

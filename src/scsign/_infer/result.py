@@ -16,6 +16,7 @@ RARE = "low prevalence"
 BELOW_FLOOR = "below detection floor"
 CONSTANT = "no variation"
 NOT_CONVERGED = "not converged"
+TOO_FEW = "too few values"
 
 STATISTICS = ("estimate", "se", "ci_low", "ci_high", "statistic", "pvalue", "qvalue")
 FOLD_CHANGES = ("log2fc", "log2fc_low", "log2fc_high")

@@ -27,6 +27,7 @@ class Comparison:
     tally: Tally
     """By the cells of its design."""
     min_prevalence: float
+    omits_gaps: bool
 
     @property
     def design(self) -> Design:
@@ -44,7 +45,8 @@ class Comparison:
     def common(self, cells: list[int] | slice = slice(None)) -> Flags:
         """Flag the features that are seen often enough."""
         seen = self.tally.seen[cells].sum(axis=0)
-        return (seen > 0) & (seen / self.design.sizes[cells].sum() >= self.min_prevalence)
+        sizes = self.tally.known[cells].sum(axis=0) if self.omits_gaps else self.design.sizes[cells].sum()
+        return (seen > 0) & (seen / np.maximum(sizes, 1) >= self.min_prevalence)
 
     def testable(self, cells: list[int] | slice = slice(None)) -> Flags:
         """Flag those of them that reach the detection floor."""
@@ -65,6 +67,8 @@ class Study:
     min_prevalence: float
     floored: bool
     """Whether counts under the detection floor are taken for zeros."""
+    omits_gaps: bool
+    """Whether a sample takes no part in the test of a feature whose value it lacks. If not, that value is lowest."""
     n_jobs: int | None
     left_out: dict[str, str] = field(default_factory=dict)
     """The reason for each sample of the compared levels that takes no part."""
@@ -96,7 +100,9 @@ class Study:
         """The hypothesis must not part samples that the plan's contrasts all keep together."""
         examples, tally = self._tally
         merged = tally.merged(_cell_codes(hypothesis)[examples], len(hypothesis.design.levels))
-        return Comparison(hypothesis, self.counts.take(hypothesis.samples), merged, self.min_prevalence)
+        return Comparison(
+            hypothesis, self.counts.take(hypothesis.samples), merged, self.min_prevalence, self.omits_gaps
+        )
 
     def without(self, samples: Flags, reason: str) -> "Study":
         left_out = self.left_out | dict.fromkeys(self.counts.samples[samples], reason)

@@ -47,6 +47,8 @@ class Method(ABC):
     has_pvalues: ClassVar[bool] = True
     fits_all_levels: ClassVar[bool] = True
     """Whether it has an omnibus test of its own. Otherwise the driver combines its contrasts."""
+    shares_variances: ClassVar[bool] = False
+    uses_ranks: ClassVar[bool] = False
 
     published: bool
     alpha: float
@@ -73,6 +75,11 @@ class Method(ABC):
     def scales(self) -> Collection[str]:
         """The kinds of table that it takes."""
         return WHOLE_COUNTS
+
+    @property
+    def gaps(self) -> str | None:
+        """What it does with missing values, unless it refuses them."""
+        return None
 
     @property
     def columns(self) -> dict[str, str]:

@@ -10,13 +10,17 @@ from scsign._counts.scales import ABUNDANCES, ANY_VALUES
 from scsign._design.kinds import ALL
 from scsign._design.words import contrast_labels
 from scsign._infer.shift import DEFAULT_SD
-from scsign._messages import counted, joined, named, option
+from scsign._messages import check_choice, counted, joined, named, option
 from scsign._methods.base import Method, Record, described
 from scsign._types import Entry, as_list
 
 if TYPE_CHECKING:
     from scsign._infer.study import Study
 
+MISSING = {
+    "omit": "Each feature was tested in the samples in which its value was not missing.",
+    "lowest": "Missing values were taken to be lower than all others.",
+}
 _FRAMES = {
     "stable": "chosen from the data as common features that move together",
     "rionorm2": "chosen by RioNorm2 (Ma, Luo and Jiang 2020, Bioinformatics 36:3959)",
@@ -34,6 +38,7 @@ class FramedMethod(Method):
     frame: Any = described("stable, rionorm2, total, none, or the names of features", nargs="+")
     load: str | None = described("each sample's measured load, to test absolute abundance", metavar="COLUMN")
     shift_sd: float | None = described("the stable frame's prior, in natural logs (default: 0.35)", type=float)
+    missing: str | None = described("with --frame none: leave out missing values, or rank them last", choices=MISSING)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -42,6 +47,13 @@ class FramedMethod(Method):
                 f"{option('load')} scales each feature's share of the library, so it takes no frame. "
                 f"Drop {option('frame')}."
             )
+        if self.missing is not None:
+            check_choice("missing", self.missing, MISSING)
+            if not self.frameless:
+                raise ValueError(
+                    f"{named('missing')} applies only with {option('frame', 'none')}, since a share of the library "
+                    "needs all counts. If a missing count means no reads, set it to 0."
+                )
         if self.shift_sd is not None and not (isinstance(self.shift_sd, Real) and 0 < self.shift_sd < inf):
             raise ValueError(
                 f"{named('shift_sd')} must be a positive number, not {self.shift_sd!r}. For no shift, use "
@@ -55,6 +67,10 @@ class FramedMethod(Method):
     @property
     def scales(self) -> Collection[str]:
         return ANY_VALUES if self.frameless else ABUNDANCES
+
+    @property
+    def gaps(self) -> str | None:
+        return self.missing
 
     @property
     def columns(self) -> dict[str, str]:
@@ -79,7 +95,8 @@ def describe_frame(record: Record) -> str:
     if params["load"] is not None:
         return f"Each feature's share of the library was multiplied by the measured load ({params['load']})."
     if rule == "none":
-        return "Values were compared as they are, without a reference frame."
+        gaps = f" {MISSING[params['missing']]}" if params["missing"] else ""
+        return f"Values were compared as they are, without a reference frame.{gaps}"
     if rule == "total":
         return "Each feature was divided by the library size."
     if "curve_shift" in entry:

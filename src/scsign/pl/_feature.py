@@ -1,5 +1,6 @@
 """One feature, sample by sample."""
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from scsign._counts.scales import ABUNDANCES
@@ -67,6 +68,7 @@ def feature(
         return draw_trajectory(test, feature, found, None, relative_to, label_by, ax)
     values, quantity = feature_values(test, feature, relative_to)
     levels, shown = shown_levels(test, found)
+    shown = shown & ~np.isnan(values)
     grouping = Grouping(
         test.exposure[shown].rename(exposure_name(test.entry)),
         levels,

@@ -77,7 +77,7 @@ def _source(data: Container, key: str, mod: str | None, groupby: str | None) -> 
     else:
         test = StoredTest.find(data, key, mod)
         if "reference_frame" not in METHODS[test.entry["method"]].plots:
-            raise ValueError(f"{key!r} holds {test.entry['method']}, and only sign_test has a reference frame.")
+            raise ValueError(f"{key!r} holds {test.entry['method']}, which has no reference frame.")
         frame, table, grouping = frame_of_test(adata, key), test.table(), Grouping(test.exposure, test.levels)
         layer = test.params["layer"]
         level = test.frame_level() if frame.method == "stable" and not test.params["published"] else None

@@ -91,7 +91,7 @@ def draw_trajectory(
     over, (levels, shown) = over or test.params["interaction"] or test.params["groupby"], shown_levels(test, found)
     alone = over == test.params["groupby"]
     visit = test.exposure if alone else test.column(over, "over")
-    shown = shown & ~is_missing(visit)
+    shown = shown & ~is_missing(visit) & ~np.isnan(values)
     grouping, subjects = Grouping(test.exposure[shown], levels), test.subjects()
     order = test.entry["visits"] if over == test.params["interaction"] else None
     if alone and test.entry["design"] == TREND:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from scsign._counts import scales
+from scsign._counts.gaps import gaps_as_zeros, ranked_lowest
 from scsign._counts.scales import ABUNDANCES
 from scsign._data.container import modality
 from scsign._data.storage import load_results
@@ -34,11 +35,17 @@ def find_test(data: Container, feature: str, key: str, mod: str | None) -> Store
 
 
 def feature_values(test: StoredTest, feature: str, relative_to: str | None) -> tuple[Floats, str]:
-    """A value for each sample that took part, and what the values are."""
+    """A value for each sample that took part, NaN if it was omitted, and what the values are."""
     if relative_to is not None:
         check_choice("relative_to", relative_to, ("frame", "library"))
     table, level = test.table(), test.frame_level()
-    values = table.take(features=test.adata.var_names == feature).dense()[:, 0]
+    block = table.take(features=test.adata.var_names == feature).read()
+    values = block.toarray()[:, 0]
+    if test.params.get("missing") == "lowest" and np.isnan(values).any() and relative_to is None:
+        lowest = ranked_lowest(block, logged=test.entry["scale"] not in ABUNDANCES)
+        return lowest.toarray()[:, 0], "value, with the missing ones lowest"
+    if np.isnan(values).all():
+        raise ValueError(f"{feature!r} is missing in all samples of {test.key!r}, so there is nothing to draw.")
     frame = test.entry.get("frame", {}).get("method")
     if frame == "none" and relative_to is None:
         return values, "count" if test.entry["scale"] == scales.COUNTS else "value"
@@ -47,7 +54,7 @@ def feature_values(test: StoredTest, feature: str, relative_to: str | None) -> t
     if test.entry["scale"] not in ABUNDANCES:
         raise ValueError(f"relative_to='library' needs abundances, but the table holds {test.entry['scale']}.")
     if level is None or relative_to == "library":
-        sizes = library_sizes(test.adata, test.params["layer"], table, test.entry["scale"])
+        sizes = library_sizes(test.adata, test.params["layer"], gaps_as_zeros(table), test.entry["scale"])
         return 100 * values / np.where(sizes > 0, sizes, 1), "share of the library (%)"
     if test.params["load"] is not None:
         return values / level, f"share of the library × {clip(test.params['load'], 20)}"

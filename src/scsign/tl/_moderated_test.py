@@ -27,6 +27,7 @@ def moderated_test(
     frame: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None = None,
     load: str | None = None,
     shift_sd: float | None = None,
+    missing: str | None = None,
     alpha: float = 0.05,
     correction: str | None = None,
     rng: Seed = 0,
@@ -60,6 +61,9 @@ def moderated_test(
     frame, load, shift_sd
         What a change is relative to, as in :func:`sign_test`. With ``frame="none"``, values that may be logs are tested
         as they are, and others are logged.
+    missing
+        With ``frame="none"``: ``"omit"`` fits each feature on the samples that have it. ``"lowest"`` puts NaN half a
+        standard deviation under the feature's smallest log, which understates the change of a feature that is off.
     alpha, correction, n_jobs, key_added
         As in :func:`sign_test`.
     rng

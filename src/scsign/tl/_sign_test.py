@@ -29,6 +29,7 @@ def sign_test(
     frame: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None = None,
     load: str | None = None,
     shift_sd: float | None = None,
+    missing: str | None = None,
     latent_factors: bool | None = None,
     n_bootstrap: int = 0,
     alpha: float = 0.05,
@@ -112,6 +113,10 @@ def sign_test(
         standard deviation of the stable frame's prior, by default 0.35. Raise it if a few features may have taken over
         the library, and lower it if the total load is known to be much the same. For a continuous exposure it is per
         two standard deviations.
+    missing
+        With ``frame="none"``, what NaN means. ``"omit"``: it was not measured, so each feature is tested on the samples
+        that have it, which `n_group` and `n_reference` count. ``"lowest"``: it was under a detection limit, and ranks
+        below all values. By default NaN is refused.
     latent_factors
         True removes the variation that the stable frame's candidates share, as long as it is balanced between the
         groups. That gains power when features change one by one, but loses hits in real communities, so by default it

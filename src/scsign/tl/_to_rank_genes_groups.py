@@ -153,17 +153,27 @@ def _log2_fold_changes(test: StoredTest) -> Floats:
     sides = np.array([in_group, ~in_group if entry["design"] == REST else np.broadcast_to(codes == 0, in_group.shape)])
     if not sides.any(axis=2).all():
         raise ValueError(f"A group of {test.key!r} has no samples left. Export before subsetting, or test again.")
-    compare = partial(_compare_means, sides=sides, level=test.frame_level(), log_base=log_base)
+    compare = partial(
+        _compare_means,
+        sides=sides,
+        omit=test.params.get("missing") == "omit",
+        level=test.frame_level(),
+        log_base=log_base,
+    )
     return np.hstack(list(map_blocks(compare, test.table(), n_jobs=None)))
 
 
-def _compare_means(block: csc_array, *, sides: Flags, level: Floats | None, log_base: float | None) -> Floats:
+def _compare_means(
+    block: csc_array, *, sides: Flags, omit: bool, level: Floats | None, log_base: float | None
+) -> Floats:
     """`sides` flags the samples of each contrast's group, and then of its reference."""
     ratios = block.toarray() if log_base is None else np.expm1(block.toarray() * np.log(log_base))
     if level is not None:
         ratios /= level[:, None]
+    sizes = sides @ np.where(np.isnan(ratios) & omit, 0, 1)
+    ratios = np.nan_to_num(ratios)
     smallest = ratios.min(axis=0, where=ratios > 0, initial=ratios.max() or 1)
-    means = (sides @ ratios + smallest / 2) / sides.sum(axis=2, keepdims=True)
+    means = (sides @ ratios + smallest / 2) / np.maximum(sizes, 1)
     return np.log2(means[0] / means[1])
 
 

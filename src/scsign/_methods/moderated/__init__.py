@@ -25,6 +25,7 @@ class ModeratedTest(FramedMethod):
     name = "moderated_test"
     effect = "difference in mean log2"
     fits_all_levels = False
+    shares_variances = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

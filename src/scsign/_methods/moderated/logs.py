@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_array
 
-from scsign._counts.counts import Counts
+from scsign._counts.gaps import below_the_least
 from scsign._counts.log_counts import thinned_moments
-from scsign._counts.scales import COUNTS, FRACTIONAL
 from scsign._counts.table import columns_of
 from scsign._infer.scores import Ratios
 from scsign._types import Floats
@@ -46,21 +45,3 @@ def plain_logs(block: csc_array, *, logged: bool, counted: bool) -> Logs:
     elif not logged:
         values = np.log(np.where(values > 0, values, np.nan))
     return Logs(below_the_least(values))
-
-
-def below_the_least(values: Floats) -> Floats:
-    """Replace NaN in each row by its smallest value less half its standard deviation.
-
-    That is about where a normal law has the values under a limit. A lower constant would give a group that lacks the
-    feature by chance a large difference and no variance.
-    """
-    rows = np.flatnonzero(np.isnan(values).any(axis=1))
-    own = values[rows]
-    spread = np.nanstd(own, axis=1, keepdims=True)
-    values[rows] = np.where(np.isnan(own), np.nanmin(own, axis=1, keepdims=True) - np.where(spread, spread, 1) / 2, own)
-    return values
-
-
-def are_reads(counts: Counts) -> bool:
-    """Whether a zero is one step from the least value."""
-    return counts.scale in (COUNTS, FRACTIONAL)

@@ -51,7 +51,7 @@ def fit_prior(variances: Floats, df: Floats, means: Floats, weights: Floats) -> 
 
 def _trend_basis(means: Floats) -> Floats:
     """Broken lines, with knots both where the features are many and where they are far apart."""
-    n_knots = int(np.clip(np.cbrt(len(means)) - 0.5, 1, _MOST_KNOTS))
+    n_knots = int(np.clip(np.sqrt(len(means)) / 1.5, 1, _MOST_KNOTS))
     place = (rankdata(means.round(9)) - 1) / (len(means) - 1) + (means - means.min()) / (np.ptp(means) or 1)
     return orthonormal_basis(np.maximum(1 - np.abs(place[:, None] * (n_knots - 1) / 2 - np.arange(n_knots)), 0))
 

@@ -37,7 +37,9 @@ class Moderated:
         Unless the spread is known to be equal, a small group that varies more than the others has its own variance.
         """
         # A rare feature's variance follows from its mean, which would make all variances seem easy to predict.
-        weights = np.minimum(fitted["side_slopes"].mean(axis=1), 1) ** 2 if "gap" in fitted else np.ones(len(fitted["df"]))
+        weights = (
+            np.minimum(fitted["side_slopes"].mean(axis=1), 1) ** 2 if "gap" in fitted else np.ones(len(fitted["df"]))
+        )
         prior = fit_prior(fitted["variance"], fitted["df"], fitted["mean"], weights)
         variance, df = prior.moderate(fitted["variance"], fitted["df"]), fitted["df"]
         if not equal_spread:

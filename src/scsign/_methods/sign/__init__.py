@@ -26,6 +26,7 @@ class SignTest(FramedMethod):
 
     name = "sign_test"
     effect = "log odds"
+    uses_ranks = True
 
     sign: str = described("ranks, signs or presence (default: r)", choices=SIGNS)
     estimator: str = described("(default: conditional)", choices=ESTIMATORS)

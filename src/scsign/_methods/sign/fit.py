@@ -1,17 +1,23 @@
 """Running the sign tests over a study: the frame, each contrast, and all levels at once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csc_array
 from scipy.special import expit
 
 from scsign._counts.alignment import Alignment
 from scsign._counts.blocks import map_features
+from scsign._counts.gaps import ranked_lowest
 from scsign._counts.scales import ABUNDANCES, COUNTS, LOGGED
+from scsign._counts.table import Table
 from scsign._design.columns import numbers
 from scsign._infer.corrections import adjust
 from scsign._infer.frames import Frame, with_frame
+from scsign._infer.pieces import fit_pieces
 from scsign._infer.result import CONSTANT, NOT_CONVERGED, Effects, Result, collect_effects, scatter
 from scsign._infer.scores import Ratios
 from scsign._infer.shift.stable_frame import StableFrame
@@ -21,9 +27,7 @@ from scsign._methods.sign.default import DefaultTest
 from scsign._methods.sign.joint import CurveTest, JointTest
 from scsign._methods.sign.published import PublishedTest
 from scsign._methods.sign.shared_noise import factor_pool
-from scsign._types import Flags, Ints
-
-_WORTH_A_WARNING = 0.1  # share of the features that would have to reach the smallest p-value
+from scsign._types import Ints
 
 
 @dataclass(frozen=True)
@@ -38,10 +42,8 @@ def fit(options: SignTest, study: Study) -> Result:
     """Test each contrast, and then all levels at once."""
     study, frame = with_frame(study, options.frame, published=options.published, shift_sd=options.shift_sd)
     members = frame.flags(len(study.counts.features))
-    # A member of a small frame is much of its own denominator, so only the stable frame's are tested.
-    set_aside = members & (options.published or frame.method != "stable")
     fits = [
-        _fit_contrast(study, contrast, frame, frame.stable[index] if frame.stable else None, set_aside, options)
+        _fit_contrast(study, contrast, frame, frame.stable[index] if frame.stable else None, options)
         for index, contrast in enumerate(study.contrasts)
     ]
     details, warnings = frame.record(study, [each.tally for each in fits if each.tally is not None], options.shift_sd)
@@ -50,7 +52,6 @@ def fit(options: SignTest, study: Study) -> Result:
         "smallest_pvalue": [contrast.units.smallest_pvalue for contrast in study.contrasts],
         "n_factors": [each.n_factors for each in fits],
     }
-    warnings += [text for each in study.contrasts if (text := _too_small(study, each, options.alpha))]
     if frame.method == "none" and study.question.crossed and _has_sampled_zeros(study):
         warnings.append(
             "Without a frame, an interaction takes zeros for values under a detection limit. If they come from "
@@ -60,47 +61,56 @@ def fit(options: SignTest, study: Study) -> Result:
         study,
         [each.effects for each in fits],
         details,
-        per_feature=_omnibus(study, frame, set_aside, options) if study.plan.joint and not options.published else {},
+        per_feature=_omnibus(study, frame, options) if study.plan.joint and not options.published else {},
         per_sample={} if frame.method == "none" else {"frame_level": frame.level},
         frame=members,
         warnings=warnings,
     )
 
 
-def _fit_contrast(
-    study: Study, contrast: Comparison, frame: Frame, own: StableFrame | None, set_aside: Flags, options: SignTest
-) -> _Fit:
-    tested = contrast.testable() & ~set_aside
-    if not tested.any():
-        raise ValueError("Every feature that is common enough is in the frame, so none is left to test.")
-    test: CurveTest | PublishedTest | DefaultTest
-    if (design := contrast.design).n_tested > 1:
-        values = numbers(study.columns.exposure)
-        test = CurveTest(
-            design, contrast.units, _ratios(contrast, frame, None), frame.shifts, values, sign=options.sign
-        )
-    else:
-        test = _prepare(contrast, frame, own, options)
-    columns = map_features(test, contrast.counts.table.take(features=tested), n_jobs=study.n_jobs)
-    n_factors = test.noise.factors.shape[1] if isinstance(test, DefaultTest) else 0
+def _fit_contrast(study: Study, contrast: Comparison, frame: Frame, own: StableFrame | None, options: SignTest) -> _Fit:
+    tested, untested = frame.testable(contrast, published=options.published)
+    design, n_factors = contrast.design, [0]
+
+    def fit_piece(piece: Comparison, table: Table) -> dict[str, Any]:
+        test: CurveTest | PublishedTest | DefaultTest
+        if design.n_tested > 1:
+            values, ratios = numbers(study.columns.exposure)[piece.hypothesis.samples], _ratios(piece, frame, None)
+            test = CurveTest(piece.design, piece.units, ratios, frame.shifts, values, sign=options.sign)
+        else:
+            test = _prepare(piece, frame, own, options)
+        n_factors.append(test.noise.factors.shape[1] if isinstance(test, DefaultTest) else 0)
+        return _apply(test, table, study)
+
+    found = fit_pieces(fit_piece, study, contrast, tested)
+    columns, tested = found.columns, found.features
     tally = columns.pop("tally").sum(axis=0) if "tally" in columns else None
 
     constant = columns.pop("constant")
     failed = ~np.isfinite(columns["estimate"] + columns.get("se", 0) + columns["statistic"])
     if options.sign == "r" and design.n_tested == 1 and not design.n_aligned:
         columns["prob_index"] = expit(columns["estimate"])
-    untested = {NOT_CONVERGED: scatter(failed, tested), CONSTANT: scatter(constant, tested), "in the frame": set_aside}
-    return _Fit(collect_effects(tested, columns, untested=untested), n_factors, tally)
+    untested |= {NOT_CONVERGED: scatter(failed, tested), CONSTANT: scatter(constant, tested)}
+    return _Fit(collect_effects(tested, columns, untested=untested | found.untested), max(n_factors), tally)
 
 
-def _omnibus(study: Study, frame: Frame, set_aside: Flags, options: SignTest) -> dict[str, Any]:
+def _omnibus(study: Study, frame: Frame, options: SignTest) -> dict[str, Any]:
     """The test over all levels, of the features that any pair of them could test."""
-    whole = study.whole
-    tested = whole.testable_in_any_pair() & ~set_aside
-    test = JointTest(whole.design, whole.units, _ratios(whole, frame, None), frame.shifts, sign=options.sign)
-    columns = map_features(test, whole.counts.table.take(features=tested), n_jobs=study.n_jobs)
-    columns["qvalue"] = adjust(columns["pvalue"], options.correction)
-    return {f"omnibus_{name}": scatter(values, tested) for name, values in columns.items()}
+
+    def fit_piece(piece: Comparison, table: Table) -> dict[str, Any]:
+        test = JointTest(piece.design, piece.units, _ratios(piece, frame, None), frame.shifts, sign=options.sign)
+        return _apply(test, table, study)
+
+    set_aside = frame.set_aside(len(study.counts.features), published=False)
+    found = fit_pieces(fit_piece, study, study.whole, study.whole.testable_in_any_pair() & ~set_aside)
+    columns = found.columns | {"qvalue": adjust(found.columns["pvalue"], options.correction)}
+    return {f"omnibus_{name}": scatter(values, found.features) for name, values in columns.items()}
+
+
+def _apply(test: Callable[[csc_array], dict[str, Any]], table: Table, study: Study) -> dict[str, Any]:
+    if study.counts.gapped is not None and not study.omits_gaps:
+        table = table.mapped(partial(ranked_lowest, logged=study.counts.scale not in ABUNDANCES))
+    return map_features(test, table, n_jobs=study.n_jobs)
 
 
 def _prepare(
@@ -143,21 +153,3 @@ def _has_sampled_zeros(study: Study) -> bool:
     """Whether the table looks like counts, or like their logs plus one."""
     seen = study.whole.tally.seen.sum(axis=0)
     return study.counts.scale in (COUNTS, LOGGED) and bool(((seen > 0) & (seen < len(study.counts.samples))).any())
-
-
-def _too_small(study: Study, contrast: Comparison, alpha: float) -> str | None:
-    units, hypothesis = contrast.units, contrast.hypothesis
-    needed = units.smallest_pvalue / alpha
-    if needed <= _WORTH_A_WARNING:
-        return None
-    outcome = "no feature can be" if needed >= 1 else f"{needed:.0%} of the features would have to reach it to be"
-    size = f"{hypothesis.sizes[1]} against {hypothesis.sizes[0]} samples"
-    if subjects := study.columns.subjects:
-        size += f" from {len(np.unique(units.owners))} " + (
-            f"units of {subjects[0].name!r}" if subjects[1:] else "subjects"
-        )
-    return (
-        f"{hypothesis.title} ({size}) is too small for a rank test: the smallest valid p-value is "
-        f"{units.smallest_pvalue:.2g}, so {outcome} significant. Read the estimates as a ranking, or use a model that "
-        "shares information across features."
-    )

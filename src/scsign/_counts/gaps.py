@@ -1,0 +1,59 @@
+"""Tables with missing values."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from scsign._counts.blocks import SCAN_CELLS
+from scsign._counts.table import Table, columns_of
+from scsign._types import Floats, Ints
+
+
+def gaps_as_zeros(table: Table) -> Table:
+    """For all that only sums or counts the values."""
+
+    def source(columns: Ints) -> csc_array:
+        block = table.source(columns)
+        return csc_array((np.where(np.isnan(block.data), 0, block.data), block.indices, block.indptr), block.shape)
+
+    return replace(table, source=source)
+
+
+def gaps_by_sample(table: Table) -> Ints:
+    """How many values each sample lacks."""
+    rows = (block.indices[np.isnan(block.data)] for block in table.blocks(SCAN_CELLS))
+    return np.sum([np.bincount(own, minlength=table.shape[0]) for own in rows], axis=0)
+
+
+def gap_patterns(table: Table) -> tuple[Ints, Ints]:
+    """The distinct sets of samples that have a feature, as rows of packed bits, and each feature's row."""
+    bits = np.vstack([np.packbits(~np.isnan(block.T.toarray()), axis=1) for block in table.blocks(SCAN_CELLS)])
+    return np.unique(bits, axis=0, return_inverse=True)
+
+
+def ranked_lowest(block: csc_array, *, logged: bool) -> csc_array:
+    """Put missing values under all others. Among amounts they become the zeros, and any zeros move up."""
+    values = block.T.toarray()
+    gapped = np.unique(columns_of(block)[np.isnan(block.data)])
+    own = values[gapped]
+    if logged:
+        values[gapped] = below_the_least(own)
+    else:
+        least = own.min(axis=1, keepdims=True, where=own > 0, initial=np.nanmax(own, initial=1))
+        values[gapped] = np.nan_to_num(np.where(own == 0, least / 2, own))
+    return csc_array(values.T)
+
+
+def below_the_least(logs: Floats) -> Floats:
+    """Replace NaN in each row by its smallest value less half its standard deviation.
+
+    That is about where a normal law has the values under a limit. A lower constant would give a group that lacks the
+    feature by chance a large difference and no variance.
+    """
+    gaps = np.isnan(logs)
+    if not gaps.any():
+        return logs
+    known = np.ma.masked_array(logs, gaps)
+    spread = np.where(known.ptp(axis=1).filled(0) > 0, known.std(axis=1).filled(0), 1)
+    return np.where(gaps, (known.min(axis=1).filled(0) - spread / 2)[:, None], logs)
