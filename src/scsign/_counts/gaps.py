@@ -38,22 +38,19 @@ def ranked_lowest(block: csc_array, *, logged: bool) -> csc_array:
     gapped = np.unique(columns_of(block)[np.isnan(block.data)])
     own = values[gapped]
     if logged:
-        values[gapped] = below_the_least(own)
+        values[gapped] = below_the_least(own)[0]
     else:
         least = own.min(axis=1, keepdims=True, where=own > 0, initial=np.nanmax(own, initial=1))
         values[gapped] = np.nan_to_num(np.where(own == 0, least / 2, own))
     return csc_array(values.T)
 
 
-def below_the_least(logs: Floats) -> Floats:
-    """Replace NaN in each row by its smallest value less half its standard deviation.
+def below_the_least(logs: Floats) -> tuple[Floats, Floats]:
+    """Replace NaN in each row by its smallest value less half its standard deviation, which is returned too.
 
     That is about where a normal law has the values under a limit. A lower constant would give a group that lacks the
     feature by chance a large difference and no variance.
     """
-    gaps = np.isnan(logs)
-    if not gaps.any():
-        return logs
-    known = np.ma.masked_array(logs, gaps)
+    known = np.ma.masked_invalid(logs)
     spread = np.where(known.ptp(axis=1).filled(0) > 0, known.std(axis=1).filled(0), 1)
-    return np.where(gaps, (known.min(axis=1).filled(0) - spread / 2)[:, None], logs)
+    return np.where(np.isnan(logs), (known.min(axis=1).filled(0) - spread / 2)[:, None], logs), spread

@@ -25,7 +25,8 @@ class LinearModel:
         test = ScoreTest(adjustment, design.position)
         self._direction, self._length = test.direction, float(test.length)
         weights = test.direction if adjustment.units.weights is None else adjustment.units.weights.T @ test.direction
-        self._noise_share = float(weights @ weights)
+        # Noise counts where it lies, and at least in the pooled variance, since the other samples still have theirs.
+        self._noise_weights = np.column_stack([weights**2, np.full(len(weights), np.mean(weights**2))])
         sides = np.maximum(np.column_stack([weights, -weights]), 0)
         self._sides, self._gap = sides / sides.sum(axis=0), self._length / sides[:, 0].sum()
 
@@ -49,7 +50,7 @@ class LinearModel:
             "mean": logs.values.mean(axis=1),
             "variance": squares.sum(axis=1) / self._df,
             "robust_variance": squares @ self._robust,
-            "noise": logs.noise * self._noise_share * ones,
+            "noise": (logs.noise.T @ self._noise_weights).max(axis=1),
             "df": self._df * ones,
             "robust_df": self._robust_df * ones,
             "length": self._length * ones,

@@ -18,10 +18,10 @@ class Logs:
 
     values: Floats
     """Features by samples."""
+    noise: csc_array
+    """The variance that a cell lost by being averaged over thinnings, or by being filled in."""
     counted: tuple[csc_array, csc_array] | None = None
     """For reads: each cell's ln(count + 1) before the frame was taken off, and its slope against log depth."""
-    noise: Floats | float = 0.0
-    """By feature: the variance that averaging over thinnings took out of a value."""
 
 
 def matched_logs(block: csc_array, *, ratios: Ratios) -> Logs:
@@ -31,10 +31,9 @@ def matched_logs(block: csc_array, *, ratios: Ratios) -> Logs:
     reads = csc_array((data / ratios.reads.unit[block.indices], block.indices, block.indptr), shape=block.shape)
     logs, noise, slopes, crossing = thinned_moments(reads, keep, floor)
     slopes.data += crossing.data
-    even, depth = np.full(block.shape[0], 1 / block.shape[0]), np.log(ratios.depth)
-    values = logs.T.toarray()
-    values -= np.outer(even @ slopes, depth - depth.mean())
-    return Logs(values, (logs, slopes), even @ noise)
+    values, depth = logs.T.toarray(), np.log(ratios.depth)
+    values -= np.outer(slopes.mean(axis=0), depth - depth.mean())
+    return Logs(values, noise, (logs, slopes))
 
 
 def plain_logs(block: csc_array, *, logged: bool, counted: bool) -> Logs:
@@ -44,4 +43,7 @@ def plain_logs(block: csc_array, *, logged: bool, counted: bool) -> Logs:
         values = np.log1p(values)
     elif not logged:
         values = np.log(np.where(values > 0, values, np.nan))
-    return Logs(below_the_least(values))
+    if not (gaps := np.isnan(values)).any():
+        return Logs(values, csc_array(block.shape))
+    filled, spread = below_the_least(values)
+    return Logs(filled, csc_array(gaps.T * spread**2))
