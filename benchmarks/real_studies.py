@@ -23,6 +23,7 @@ def on_frames(function: str, counts: pd.DataFrame, obs: pd.DataFrame, **options:
 JUDGED: dict[str, real.Method] = {
     "sign_test": partial(on_frames, "sign_test"),
     "sign_test, latent factors": partial(on_frames, "sign_test", latent_factors=True),
+    "moderated_test": partial(on_frames, "moderated_test"),
     "Wilcoxon": real.wilcoxon,
 } | {
     name + ", published" * published: partial(on_frames, name, published=published)
@@ -37,7 +38,9 @@ def yardsticks() -> None:
     for name, method in JUDGED.items():
         tallies = real.split_halves(method, halves), real.against_load(method, loads)
         cells = [f"{tally.hits:,} / {tally.confirmed:,} / {tally.opposite}" for tally in tallies]
-        studies = ("he_infants", "qin_cirrhosis") if name.startswith(("sign_test", "Wilcoxon")) else ()
+        studies = (
+            ("he_infants", "qin_cirrhosis") if name.startswith(("sign_test", "moderated_test", "Wilcoxon")) else ()
+        )
         cells.append(", ".join(f"{real.leave_one_out(method, *real.load_study(study)):.2f}" for study in studies))
         print("|", name, "|", " | ".join(cells), "|", flush=True)
 

@@ -1,4 +1,4 @@
-"""Time and memory of `sign_test`, side by side with its peers. Run it on an idle machine."""
+"""Time and memory of the tests, side by side with their peers. Run it on an idle machine."""
 
 import argparse
 import os
@@ -62,6 +62,10 @@ def zeller() -> AnnData:
 
 def sign_test(adata: AnnData, covariates: list[str]) -> None:
     ss.tl.sign_test(adata, "group", reference="control", covariates=covariates)
+
+
+def moderated_test(adata: AnnData, covariates: list[str]) -> None:
+    ss.tl.moderated_test(adata, "group", reference="control", covariates=covariates)
 
 
 def scanpy_wilcoxon(adata: AnnData, covariates: list[str]) -> None:
@@ -136,6 +140,8 @@ def against_peers(name: str, table: Callable[[], AnnData], folder: Path) -> None
         ("scanpy Wilcoxon", scanpy_wilcoxon, []),
         ("sign_test", sign_test, []),
         ("sign_test", sign_test, COVARIATES),
+        ("moderated_test", moderated_test, []),
+        ("moderated_test", moderated_test, COVARIATES),
         ("scikit-bio ancombc", partial(peer, "skbio_ancombc"), COVARIATES),
         ("PyDESeq2", partial(peer, "pydeseq2"), COVARIATES),
     ):

@@ -9,7 +9,7 @@ import pytest
 
 import scsign as ss
 
-METHODS = ("sign_test", "aldex2", "ancom", "ancombc")
+METHODS = ("sign_test", "aldex2", "ancom", "ancombc", "moderated_test")
 TWO = {"reference": "ctrl", "groups": ["high"]}
 
 
@@ -23,7 +23,7 @@ def _analysed():
 
 
 def analysed():
-    """The example study with all four methods on high against ctrl, and both contrasts under "levels"."""
+    """The example study with all methods on high against ctrl, and both contrasts under "levels"."""
     return _analysed().copy()
 
 

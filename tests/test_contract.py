@@ -1,6 +1,7 @@
 """What all tests promise alike."""
 
 import inspect
+from contextlib import nullcontext
 
 import anndata as ad
 import numpy as np
@@ -15,6 +16,7 @@ from scsign._cli.arguments import SHARED
 from scsign._methods import METHODS
 
 HIGH = {"reference": "ctrl", "groups": ["high"]}
+FRAMED = ("sign_test", "moderated_test")
 COLUMNS = [
     *("feature", "group", "reference", *NUMBERS, "significant", "higher_in"),
     *("prevalence_group", "prevalence_reference", "status", "contrast", "log2fc", "log2fc_low", "log2fc_high"),
@@ -58,7 +60,10 @@ def test_its_function_takes_the_shared_arguments_and_those_it_describes(method):
     assert set(METHODS[method].plots) <= set(ss.pl.__all__)
 
 
-@pytest.mark.parametrize("published", [False, True])
+@pytest.mark.parametrize(
+    ("method", "published"),
+    [(name, own) for name in METHODS for own in (False, True) if not (own and name == "moderated_test")],
+)
 class TestResults:
     def test_table_and_direction(self, small, test, method, published):
         counts = small.X.copy()
@@ -68,7 +73,7 @@ class TestResults:
         assert table.loc["t28", "estimate"] > 0 > table.loc["t19", "estimate"]
         assert list(table.loc[["t28", "t19"], "higher_in"]) == ["high", "ctrl"]
         assert table.loc["t40", ["prevalence_reference", "prevalence_group"]].tolist() == [0, 0.75]
-        assert small.uns[method]["format_version"] == 3
+        assert small.uns[method]["format_version"] == 4
         np.testing.assert_array_equal(small.X, counts)
         np.testing.assert_array_equal(small.obs["library_size"], counts.sum(axis=1))
 
@@ -80,7 +85,7 @@ class TestResults:
             ("high vs ctrl", 24, 22)
         }
         changes = table[["log2fc", "log2fc_low", "log2fc_high"]]
-        if method != "sign_test":
+        if method not in FRAMED:
             logs = table[["estimate", "ci_low", "ci_high"]]
             np.testing.assert_allclose(changes, logs if method == "aldex2" else logs / np.log(2))
         assert changes.isna().all(axis=None) == (published and method == "sign_test")
@@ -209,9 +214,9 @@ class TestRefusals:
         refused(small, "negative values.*frame='none'")
 
     @pytest.mark.parametrize("total", [1, 100])
-    def test_proportions_are_for_the_sign_test_alone(self, small, refused, test, method, total):
+    def test_proportions_are_for_the_tests_with_a_frame(self, small, refused, test, method, total):
         small.X = total * small.X / small.X.sum(axis=1, keepdims=True)
-        if method == "sign_test":
+        if method in FRAMED:
             assert test(small).loc["t28", "significant"]
         else:
             refused(small, "proportions.*sampling of whole reads.*sign_test")
@@ -220,7 +225,7 @@ class TestRefusals:
     def test_a_missing_count(self, small, refused, value):
         small.X = small.X.astype(float)
         small.X[4, 7] = value
-        refused(small, "sample 's04' has (nan|inf) for 't07'")
+        refused(small, "sample 's04' has (nan|inf) for 't07'.*frame='none'.*missing='omit'.*missing='lowest'")
 
     @pytest.mark.parametrize("axis", ["obs_names", "var_names"])
     def test_duplicate_ids(self, small, refused, axis):
@@ -273,6 +278,15 @@ def test_blanks_as_a_third_level_cost_no_hit(small, test):
     expected, low = test(small), (small.obs["group"] == "low").to_numpy()
     small.X[low] = np.random.default_rng(0).multinomial(50, small.X.sum(axis=0) / small.X.sum(), low.sum())
     assert_same(test(small, groups=None).query("group == 'high'"), expected, tolerance=0)
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_a_small_study_is_sent_to_the_moderated_test(small, test, method, paired):
+    few = small[[0, 1, 2, 3, 48, 49, 50, 51]].copy()
+    few.obs["person"] = list("abcdabcd")
+    told = pytest.warns(ss.ScsignWarning, match="4 against 4 samples.*too small.*Use moderated_test")
+    with nullcontext() if method == "moderated_test" else told:
+        assert test(few, subject="person" if paired else None)["n_group"].eq(4).all()
 
 
 def test_two_features_cannot_show_which_changed(small, refused):

@@ -217,7 +217,11 @@ class TestPresence:
         ("group", {"trend": "age"}, "True or False"),
         ("group", {"curve": True}, "to be a number"),
         ("age", {"curve": True, "interaction": "sex"}, "cannot go with interaction="),
-        ("age", {"curve": True, "method": "ancombc"}, "ancombc cannot test with curve=True. Use sign_test"),
+        (
+            "age",
+            {"curve": True, "method": "ancombc"},
+            "curve=True. Use moderated_test or sign_test",
+        ),
         ("group", {"reference": "rest", "published": True}, "nothing like reference='rest'"),
         ("group", {"reference": "rest", "method": "ancombc", "write_layer": True}, "needs one model"),
         ("sex", {"sign": "presence", "published": True}, "have no sign='presence'"),
@@ -249,7 +253,7 @@ def studied():
 
 @pytest.mark.parametrize(
     ("method", "design"),
-    [(own, name) for own in METHODS for name in list(DESIGNS)[: None if own == "sign_test" else 5]],
+    [(own, name) for own in METHODS for name in list(DESIGNS)[: {"sign_test": None, "moderated_test": 6}.get(own, 5)]],
 )
 def test_a_design_is_saved_repeated_checked_described_and_drawn(method, design, tmp_path):
     adata, (groupby, options, words) = studied(), DESIGNS[design]

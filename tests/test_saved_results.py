@@ -14,7 +14,11 @@ KEYS = ["sign_test", "aldex2", "ancom", "ancombc", "continuous", "published"]
 DESIGNS = ["interaction", "trend", "pairwise", "rest", "curve", "presence"]
 EACH = pytest.mark.parametrize(
     ("version", "key"),
-    [(version, key) for version in range(1, FORMAT_VERSION + 1) for key in KEYS + DESIGNS * (version >= 3)],
+    [
+        (version, key)
+        for version in range(1, FORMAT_VERSION + 1)
+        for key in KEYS + DESIGNS * (version >= 3) + ["moderated_test", "omit", "lowest"] * (version >= 4)
+    ],
 )
 VERSIONS = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 

@@ -79,6 +79,8 @@ class Plan:
             arms = [own for own in BUILDERS[kind](plan._bare, self.question) if (own.group, own.reference) == sides]
             bare = next(own for own in plan._crossed(arms) if hypothesis.visit in ("", own.visit))
         found, flags = plan._complete(bare, checked=True), samples.copy()
+        if found.design.n_tested < hypothesis.design.n_tested:
+            raise ValueError(f"{self._name!r} has too few different values for a curve.")
         flags[samples] = found.samples
         return replace(found, samples=flags)
 

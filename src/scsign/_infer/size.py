@@ -19,8 +19,9 @@ def size_warnings(result: Result, name: str, alpha: float, *, ranks: bool) -> li
     found = []
     for contrast, effects in zip(result.study.contrasts, result.contrasts, strict=True):
         smallest, n_tested = contrast.units.smallest_pvalue, np.sum(effects.status == TESTED)
-        share = smallest / alpha
-        if share <= _TOO_MANY and (share * n_tested <= 1 or effects.columns["significant"].any()):
+        share, columns = smallest / alpha, effects.columns
+        stuck = ranks and np.any(columns["pvalue"] <= 1.01 * smallest) and not columns["significant"].any()
+        if share <= _TOO_MANY and not (stuck and share * n_tested > 1):
             continue
         if not ranks:
             problem = f"{name} to find any but the clearest changes, since it takes each variance from these alone"

@@ -56,6 +56,8 @@ def _fit_contrast(study: Study, index: int, frame: Frame) -> tuple[Effects, Ints
     def fit_piece(piece: Comparison, table: Table) -> dict[str, Any]:
         fits = [_regress(piece, table, column, to_logs, study.n_jobs) for column in range(design.n_tested)]
         columns = {name: np.stack([each[name] for each in fits], axis=1) for name in fits[0]}
+        step = design.span / piece.design.span  # a number's spread differs between sets of samples
+        columns |= {"slope": columns["slope"] * step, "length": columns["length"] / step}
         return columns | (_extremes(columns["slope"], piece, study) if fits[1:] else {})
 
     found = fit_pieces(fit_piece, study, contrast, candidates)

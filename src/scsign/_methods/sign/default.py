@@ -93,7 +93,8 @@ class DefaultTest:
             se *= np.hypot(slopes.z, _NEAR_ZERO * widening) / np.hypot(z, _NEAR_ZERO)
             if self._fold_changes:
                 changes |= zip(FOLD_CHANGES, curves.changes(z, self._shift) / (np.log(2) * self._span), strict=True)
-            changes["tally"] = curves.tally(self._landmarks)[None]
+            if not self._shift.known:
+                changes["tally"] = curves.tally(self._landmarks)[None]
         estimate = se * z
         margin = self._margin(estimate, se)
         return {
