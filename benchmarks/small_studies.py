@@ -10,15 +10,24 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from calibration import implanted
-from design_cases import groups, repeated
+from community_shifts import shifted
+from design_cases import Case, groups, repeated
 from harness import load, run
 from implant import COHORTS, Scenario
 from methods import METHODS
+
+
+def takeover(cohort: str, seed: int, **arguments: Any) -> Case:
+    """One feature grows to 95% of the reads, in 4 samples a group."""
+    study = shifted("takeover", cohort, seed)[0]
+    return study[study.obs.groupby("group").cumcount() < 4].copy(), arguments
+
 
 SCENARIOS = {
     f"{size} a group" + ", depth" * (ratio > 1): partial(implanted, Scenario(size, fold=10, depth_ratio=ratio))
@@ -29,6 +38,8 @@ SCENARIOS = {
     "30 v 3 shallow": partial(groups, n_per_group=(30, 3), fold=10, depth_ratio=4),
     "30 shallow v 3": partial(groups, n_per_group=(3, 30), fold=10, depth_ratio=4),
     "4 pairs, depth": partial(repeated, visits=[[0, 1]] * 4, depth_ratio=4),
+    "takeover": takeover,
+    "takeover, shift_sd=3": partial(takeover, shift_sd=3),
 }
 _IN_R = """
 suppressMessages(library(edgeR))

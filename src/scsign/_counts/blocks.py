@@ -39,7 +39,12 @@ def map_features(
     function: Callable[[csc_array], dict[str, Any]], table: Table, *, n_jobs: int | None, cells: int = BLOCK_CELLS
 ) -> dict[str, Any]:
     """Join the named arrays that `function` gives for each block, along their first axis of features."""
-    parts = list(map_blocks(function, table, n_jobs=n_jobs, cells=cells))
+    return joined_columns(map_blocks(function, table, n_jobs=n_jobs, cells=cells))
+
+
+def joined_columns(blocks: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    """The named arrays of all blocks, joined along their first axis."""
+    parts = list(blocks)
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from scsign._counts.blocks import progress
+from scsign._counts.blocks import joined_columns, progress
 from scsign._counts.gaps import gap_patterns
 from scsign._counts.table import Table
 from scsign._infer.result import TOO_FEW
@@ -53,6 +53,6 @@ def fit_pieces(
     if not parts:
         raise ValueError(f"With {option('missing', 'omit')}, no feature can be tested. For one of them: {refusal}")
     order = np.concatenate([positions for positions, _ in parts]).argsort()
-    columns = {name: np.concatenate([part[name] for _, part in parts])[order] for name in parts[0][1]}
+    columns = {name: values[order] for name, values in joined_columns(part for _, part in parts).items()}
     absent = comparison.tally.known.sum(axis=0) == 0
     return Fitted(columns, fitted, {TOO_FEW: (features & ~fitted) | absent})

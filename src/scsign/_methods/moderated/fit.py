@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 from scipy.sparse import csc_array
 
-from scsign._counts.blocks import map_features
+from scsign._counts.blocks import joined_columns, map_features, map_tasks
 from scsign._counts.scales import COUNTS, FRACTIONAL
 from scsign._counts.table import Table
 from scsign._design.columns import numbers
@@ -27,6 +27,8 @@ from scsign._methods.moderated.linear import LinearModel, one_column
 from scsign._methods.moderated.logs import Logs, matched_logs, plain_logs
 from scsign._methods.moderated.statistics import Moderated
 from scsign._types import Floats, Ints
+
+_BLOCK = 2048  # features whose values at every shift stay in cache
 
 
 def fit(options: ModeratedTest, study: Study) -> Result:
@@ -73,14 +75,17 @@ def _fit_contrast(study: Study, index: int, frame: Frame) -> tuple[Effects, Ints
     if extremes:
         columns = extremes | {"estimate": extremes["estimate"] / unit} | _any_polynomial(tests, frame)
     else:
-        columns, tally = _one_slope(tests[0], None if own is None else own.shift, unit, design.span)
+        finish = partial(_one_slope, posterior=None if own is None else own.shift, unit=unit, span=design.span)
+        blocks = [tests[0].take(slice(start, start + _BLOCK)) for start in range(0, varies.sum() or 1, _BLOCK)]
+        columns = joined_columns(map_tasks(finish, blocks, total=len(blocks), n_jobs=study.n_jobs))
+        tally = columns.pop("tally").sum(axis=0) if "tally" in columns else None
         if frame.method == "none" and not as_given:
             columns |= zip(FOLD_CHANGES, (columns[name] for name in ("estimate", "ci_low", "ci_high")), strict=True)
     untested |= found.untested | {CONSTANT: scatter(~varies, found.features)}
     return collect_effects(scatter(varies, found.features), columns, untested=untested), tally
 
 
-def _one_slope(test: Moderated, posterior: Posterior | None, unit: float, span: float) -> tuple[dict[str, Any], Any]:
+def _one_slope(test: Moderated, *, posterior: Posterior | None, unit: float, span: float) -> dict[str, Any]:
     shift = KNOWN if posterior is None else posterior.around(posterior.median)
     t, se = test.averaged(shift)
     columns = interval(t * se / (unit * span), se / (unit * span), test.df) | {
@@ -91,11 +96,12 @@ def _one_slope(test: Moderated, posterior: Posterior | None, unit: float, span: 
         "prior_df": test.prior.df,
         "prior_variance": test.prior.variance / unit**2,
     }
-    if test.response is None:
-        return columns, None
-    curves, z = test.curves(), -np.sign(t) * special.ndtri(np.maximum(columns["pvalue"], 1e-300) / 2)
-    columns |= zip(FOLD_CHANGES, curves.changes(z, shift) / (unit * span), strict=True)
-    return columns, posterior and curves.tally(posterior.landmarks - posterior.median)
+    if test.response is not None:
+        curves, z = test.curves(), -np.sign(t) * special.ndtri(np.maximum(columns["pvalue"], 1e-300) / 2)
+        columns |= zip(FOLD_CHANGES, curves.changes(z, shift) / (unit * span), strict=True)
+        if posterior is not None:
+            columns["tally"] = curves.tally(posterior.landmarks - posterior.median)[None]
+    return columns
 
 
 def _any_polynomial(tests: list[Moderated], frame: Frame) -> dict[str, Floats]:

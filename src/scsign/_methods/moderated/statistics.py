@@ -49,6 +49,11 @@ class Moderated:
         response = Response.of(fitted["side_means"], fitted["side_slopes"], fitted["gap"]) if "gap" in fitted else None
         return cls(fitted["slope"], se, df + prior.df, variance, prior, response)
 
+    def take(self, own: slice) -> "Moderated":
+        prior, sides = Prior(self.prior.variance[own], self.prior.df[own]), self.response
+        response = sides and Response(sides.means[own], sides.rates[own], sides.gap[own])
+        return Moderated(self.slope[own], self.se[own], self.df[own], self.variance[own], prior, response)
+
     def curves(self) -> Curves:
         """The statistics as normal deviates over the shift, with knots where they decide an interval."""
         assert self.response is not None
