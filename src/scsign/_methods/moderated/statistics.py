@@ -45,13 +45,14 @@ class Moderated:
         if not equal_spread:
             df = fitted["robust_df"]
             variance = np.maximum(variance, prior.moderate(fitted["robust_variance"], df))
-        se = np.sqrt(variance + fitted["noise"] + MIN_VARIANCE) / fitted["length"]
-        response = Response.of(fitted["side_means"], fitted["side_slopes"], fitted["gap"]) if "gap" in fitted else None
-        return cls(fitted["slope"], se, df + prior.df, variance, prior, response)
+        noisy = variance + fitted["noise"] + MIN_VARIANCE
+        response = (
+            Response(fitted["side_means"], fitted["side_slopes"], fitted["gap"], noisy) if "gap" in fitted else None
+        )
+        return cls(fitted["slope"], np.sqrt(noisy) / fitted["length"], df + prior.df, variance, prior, response)
 
     def take(self, own: slice) -> "Moderated":
-        prior, sides = Prior(self.prior.variance[own], self.prior.df[own]), self.response
-        response = sides and Response(sides.means[own], sides.rates[own], sides.gap[own])
+        prior, response = Prior(self.prior.variance[own], self.prior.df[own]), self.response and self.response.take(own)
         return Moderated(self.slope[own], self.se[own], self.df[own], self.variance[own], prior, response)
 
     def curves(self) -> Curves:
@@ -61,7 +62,7 @@ class Moderated:
         shifts = np.hstack([roots, np.broadcast_to(_KNOT_SHIFTS, (len(roots), len(_KNOT_SHIFTS)))])
         shifts.sort()
         shifts += 1e-6 * (np.arange(shifts.shape[1]) - shifts.shape[1] / 2)  # no two may coincide
-        return Curves.through(shifts, self._deviates(shifts))
+        return Curves.through(shifts, np.minimum.accumulate(self._deviates(shifts), axis=1))
 
     def averaged(self, shift: Uncertainty) -> tuple[Floats, Floats]:
         """The t whose tail area is the mean over the shift, and the standard error that goes with it."""
@@ -77,4 +78,5 @@ class Moderated:
 
     def _deviates(self, shifts: Floats) -> Floats:
         assert self.response is not None
-        return t_to_z((self.slope[:, None] - self.response.fall(shifts)) / self.se[:, None], self.df[:, None])
+        fall, factor = self.response.at(shifts)
+        return t_to_z((self.slope[:, None] - fall) / (self.se[:, None] * np.sqrt(factor)), self.df[:, None])
