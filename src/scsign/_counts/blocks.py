@@ -91,14 +91,22 @@ def _thread_pools() -> ThreadpoolController:
 
 
 @contextmanager
+def cluster_threads() -> Iterator[int]:
+    """Ready Dask for our tasks, and give the number of threads of the active cluster, or 1."""
+    import dask
+
+    client = _active_client()
+    # A block and its design are the task's real payload, not an accident to warn of.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "2GB"}):
+        yield 1 if client is None else max(1, sum(client.nthreads().values()))
+
+
+@contextmanager
 def _executor(n_jobs: int | None) -> Iterator[tuple[Executor, int]]:
     client = _active_client()
     if client is not None:
-        import dask
-
-        # A block and its design are the task's real payload, not an accident to warn of.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "2GB"}):
-            yield client.get_executor(pure=False), max(1, sum(client.nthreads().values()))
+        with cluster_threads() as threads:
+            yield client.get_executor(pure=False), threads
         return
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = cores if n_jobs is None or n_jobs == -1 else n_jobs

@@ -5,7 +5,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from functools import partial
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,7 @@ TILE_CELLS = 2**22  # how much of a stored matrix is in memory at once
 
 def open_table(values: Any) -> Table:
     """Give any matrix that an AnnData can hold cheap access by feature."""
-    if np.dtype(values.dtype).kind not in "biuf":
-        raise TypeError(f"The table holds {values.dtype} values, not numbers. Convert it, as in X.astype(float).")
+    check_numbers(values)
     n_samples, n_features = values.shape
     if sparse.issparse(values):
         source: Any = partial(_sparse_columns, sparse.csc_array(values))
@@ -30,6 +29,12 @@ def open_table(values: Any) -> Table:
     else:
         source = _Transposed(values).columns
     return Table(source, np.arange(n_samples), np.arange(n_features))
+
+
+def check_numbers(values: Any) -> None:
+    """Refuse a matrix of text or objects."""
+    if np.dtype(values.dtype).kind not in "biuf":
+        raise TypeError(f"The table holds {values.dtype} values, not numbers. Convert it, as in X.astype(float).")
 
 
 def _sparse_columns(values: sparse.csc_array, columns: Ints) -> sparse.csc_array:
@@ -85,28 +90,33 @@ class _Transposed:
         return self._current[1]
 
 
-def _tiles(values: Any) -> Iterator[tuple[int, int, Any]]:
-    """Cover the matrix with tiles that follow its chunks: first row, first column, values."""
-    in_dask = hasattr(values, "to_delayed")
-    if in_dask:
-        rows, columns = (np.cumsum([0, *sizes[:-1]]).tolist() for sizes in values.chunks)
-        chunks = values.to_delayed()
+def in_dask(values: Any) -> bool:
+    """Tell a Dask array without importing Dask."""
+    return hasattr(values, "to_delayed")
+
+
+def tile_slices(values: Any) -> tuple[list[slice], list[slice]]:
+    """The bands of rows and of columns that cut a matrix into tiles, along its own chunks."""
+    n_samples, n_features = values.shape
+    if in_dask(values):
+        rows, columns = (np.cumsum([0, *sizes]).tolist() for sizes in values.chunks)
+    elif hasattr(values, "format"):
+        starts = np.asarray(values.indptr if sparse.issparse(values) else values.group["indptr"])
+        edges = [0, *(np.flatnonzero(np.diff(starts[:-1] // TILE_CELLS)) + 1).tolist(), len(starts) - 1]
+        rows, columns = (edges, [0, n_features]) if values.format == "csr" else ([0, n_samples], edges)
     else:
-        height, width = _tile_shape(values)
-        rows, columns = range(0, values.shape[0], height), range(0, values.shape[1], width)
+        height, width = getattr(values, "chunks", None) or (1, max(1, n_features))
+        width = min(max(1, n_features), width * max(1, TILE_CELLS // (height * width)))
+        height *= max(1, TILE_CELLS // (height * width))
+        rows, columns = [*range(0, n_samples, height), n_samples], [*range(0, n_features, width), n_features]
+    return [slice(*ends) for ends in pairwise(rows)], [slice(*ends) for ends in pairwise(columns)]
+
+
+def _tiles(values: Any) -> Iterator[tuple[int, int, Any]]:
+    """Each tile's first row, first column and values."""
+    rows, columns = tile_slices(values)
+    chunks = values.to_delayed() if in_dask(values) else None
     with progress(len(rows) * len(columns), "chunks") as bar:
         for (i, row), (j, column) in product(enumerate(rows), enumerate(columns)):
-            yield (
-                row,
-                column,
-                chunks[i, j].compute() if in_dask else values[row : row + height, column : column + width],
-            )
+            yield row.start, column.start, values[row, column] if chunks is None else chunks[i, j].compute()
             bar.update()
-
-
-def _tile_shape(values: Any) -> tuple[int, int]:
-    n_samples, n_features = values.shape
-    by_feature = getattr(values, "format", None) == "csc"
-    height, width = getattr(values, "chunks", None) or ((n_samples, 1) if by_feature else (1, n_features))
-    width = min(n_features, width * max(1, TILE_CELLS // (height * width)))
-    return height * max(1, TILE_CELLS // (height * width)), width

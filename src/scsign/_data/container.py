@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
+from scsign._data.summed_cells import SummedCells
 from scsign._design.columns import labels
 from scsign._messages import either, listing, named, option
 from scsign._types import Container, Modalities, as_list
@@ -40,13 +41,26 @@ def modality(data: Container, mod: str | None) -> AnnData:
 
 
 def modality_names(data: Container, mod: Modalities) -> list[str | None]:
-    """One or several, all of which exist."""
+    """One or several, all of which exist. Of the cell types that `pp.pseudobulk` made, the default is all."""
+    if mod is None and is_mudata(data) and _holds_cell_types(data):
+        return list(data.mod)
     names = [None] if mod is None else list(dict.fromkeys(as_list(mod)))
     if not names:
         raise ValueError(f"{named('mod')} must name at least one modality.")
     for name in names:
         modality(data, name)
     return names
+
+
+def _holds_cell_types(data: Container) -> bool:
+    found: list[str] = []
+    for adata in data.mod.values():
+        record = SummedCells.of(adata)
+        column = None if record is None or record.cell_type is None else _obs_column(adata, record.cell_type)
+        if column is None or column.nunique() != 1:
+            return False
+        found.append(str(column.iloc[0]))
+    return len(set(found)) == len(found) > 0
 
 
 def matrix(adata: AnnData, layer: str | None) -> Any:
@@ -88,6 +102,8 @@ def term_columns(data: Container, mod: str | None, term: str, argument: str) -> 
         parts = [_find_column(data, mod, part) for part in re.split(rf"\s*\{separator}\s*", term)]
         if all(part is not None for part in parts):
             return [part for part in parts if part is not None]
+    if (record := SummedCells.of(modality(data, mod))) is not None:
+        record.refuse_varying([term, *re.split(r"\s*[*:]\s*", term)], argument)
     known = list(modality(data, mod).obs.columns) + (list(data.obs.columns) if is_mudata(data) else [])
     raise KeyError(
         f"{named(argument)}: {term!r} is not a column of {either('obs', 'the metadata')}. Its columns are "

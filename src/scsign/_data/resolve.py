@@ -17,6 +17,8 @@ from scsign._counts.profile import MissingValuesError, Profile, is_logged, profi
 from scsign._counts.table import Table
 from scsign._data.container import check_unique_names, in_memory, matrix, modality, sample_column, term_columns
 from scsign._data.library_sizes import checked_library_size, totals, warn_of_doubtful_depth
+from scsign._data.raw_counts import raw_remedy
+from scsign._data.replicates import check_replicates
 from scsign._data.witnesses import Witnesses
 from scsign._design.columns import Columns, is_missing
 from scsign._design.kinds import PLAIN
@@ -78,6 +80,8 @@ def resolve(
 
     table, row_sums = table.take(samples=filled), profile.row_sums[filled]
     plan = Plan(question, columns.take(table.rows), guarded=not method.published)
+    if earlier is None:
+        check_replicates(data, adata, plan, table.rows)
     sizes = checked_library_size(adata, layer, table, row_sums, scale) if compositional else row_sums
     counts = Counts(
         table=table,
@@ -143,7 +147,7 @@ def check_scale(profile: Profile, accepts: Collection[str], adata: AnnData, laye
         )
     place = either("X", "The table") if layer is None else f"The layer {layer!r}"
     kind = "proportions or other relative abundances" if found == scales.RELATIVE else found
-    raise ValueError(f"{place} holds {kind} ({profile.example}), but {problem}. {remedy}.")
+    raise ValueError(f"{place} holds {kind} ({profile.example}), but {problem}. {remedy}.{raw_remedy(adata)}")
 
 
 def _profile(table: Table, adata: AnnData, n_jobs: int | None) -> Profile:

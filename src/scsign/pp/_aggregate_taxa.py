@@ -5,16 +5,17 @@ from collections import defaultdict
 import anndata as ad
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from scsign._counts.matrices import open_table
 from scsign._counts.profile import sum_rows
-from scsign._data.library_sizes import features_summed, stored_library_size, write_library_size
+from scsign._data.container import in_memory
+from scsign._data.library_sizes import features_summed, write_library_size
+from scsign._data.raw_counts import counts_remedy
 from scsign._data.storage import load_entry, result_keys
 from scsign._data.witnesses import Witnesses
 from scsign._messages import either, listing
 from scsign.io._lineage import RANKS, rank_headings, with_ranks
-from scsign.pp._summing import layer_advice, matrix_to_sum, stored_values
+from scsign.pp._summing import Summable
 
 # Names from the domain down, with "" where unassigned.
 Lineage = tuple[str, ...]
@@ -30,7 +31,8 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
     ----------
     adata
         Counts or proportions. The taxonomy is taken from columns of `var` that are named after ranks, in any case, or
-        else from lineages in a column of `var` or in `var_names`.
+        else from lineages in a column of `var` or in `var_names`. A table on disk or in Dask is read a chunk at a
+        time.
     rank
         `"domain"` (or `"kingdom"`), `"phylum"`, `"class"`, `"order"`, `"family"`, `"genus"` or `"species"`.
     layer
@@ -52,30 +54,26 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
     >>> genera.var_names.tolist(), genera.X.tolist()
     (['Blautia', 'unclassified Lachnospiraceae'], [[3, 4]])
     """
-    matrix = matrix_to_sum(adata, layer)
+    matrix = Summable.of(adata, layer)
     rank = next(iter(rank_headings([rank])), rank)
     if rank not in RANKS:
         raise ValueError(f"{_spelled(rank)} is not known. Choose from {listing(RANKS, len(RANKS))}.")
-    values = stored_values(matrix)
-    logged = layer is None and "log1p" in adata.uns and (values % 1 > 0).any()
-    if logged or (values < 0).any():
-        raise ValueError(f"The values are negative or logarithms, so their sums mean nothing. {layer_advice(adata)}")
 
     ranks = list(RANKS[: RANKS.index(rank) + 1])
-    taxonomy = _taxonomy(adata.var, rank)[ranks]
+    taxonomy = _taxonomy(in_memory(adata.var), rank)[ranks]
     lineages = list(zip(*(taxonomy[name].cat.add_categories("").fillna("") for name in ranks), strict=True))
     position = {lineage: i for i, lineage in enumerate(dict.fromkeys(lineages))}
     taxon = np.array([position[lineage] for lineage in lineages])
-    # The wide type keeps small integers from overflowing.
-    ones = np.ones(adata.n_vars, dtype=np.float64 if matrix.dtype.kind == "f" else np.int64)
-    membership = sparse.csr_matrix((ones, (np.arange(adata.n_vars), taxon)))
+    sums = matrix.sum_features(taxon)
+    if sums.negative or (sums.fractional and layer is None and "log1p" in adata.uns):
+        raise ValueError(f"The values are negative or logarithms, so their sums mean nothing. {counts_remedy(adata)}")
 
     var = taxonomy.iloc[np.unique(taxon, return_index=True)[1]].set_axis(pd.Index(_names(list(position))))
     stale = [name for key in result_keys(adata) for name in load_entry(adata, key)["written"]["obs"]]
-    obs = adata.obs.drop(columns=stale, errors="ignore")
-    summed = ad.AnnData(matrix @ membership, obs=obs, var=var.assign(n_features=np.bincount(taxon)))
+    obs = in_memory(adata.obs).drop(columns=stale, errors="ignore")
+    summed = ad.AnnData(matrix.alike(sums.values), obs=obs, var=var.assign(n_features=np.bincount(taxon)))
     if (n_summed := features_summed(adata)) is not None:
-        table, earlier = open_table(summed.X), stored_library_size(adata, layer, open_table(matrix))
+        table, earlier = open_table(summed.X), matrix.depth_before_filtering()
         sizes, n_summed = (sum_rows(table), summed.n_vars) if earlier is None else (earlier.to_numpy(), n_summed)
         write_library_size(summed, sizes, None, Witnesses.of(summed, table), n_summed)
     return summed

@@ -1,36 +1,90 @@
 """The matrix that is about to be summed over features or cells."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import anndata as ad
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from scsign._messages import listing
+from scsign._counts.counts import name_keys
+from scsign._counts.matrices import check_numbers, in_dask, open_table
+from scsign._counts.sums import Groups, Sums, sum_groups
+from scsign._data.library_sizes import features_summed, stored_library_size
+from scsign._data.raw_counts import counts_remedy
+from scsign._data.views import behind
+from scsign._data.witnesses import Witnesses
+from scsign._types import Ints
 
 
-def matrix_to_sum(adata: ad.AnnData, layer: str | None) -> Any:
-    """`X` or a layer, in memory, as an array or a CSR or CSC matrix."""
+def check_anndata(adata: object) -> None:
+    """Refuse a MuData, or anything else."""
     if not isinstance(adata, ad.AnnData):
-        raise TypeError(f"adata must be an AnnData, not {type(adata).__name__}. Of a MuData, pass one modality.")
-    if layer is not None and layer not in adata.layers:
-        raise KeyError(f"layer={layer!r} does not exist. {layer_advice(adata)}")
-    matrix = adata.X if layer is None else adata.layers[layer]
-    if matrix is None:
-        raise ValueError(f"X is empty. {layer_advice(adata)}")
-    if hasattr(matrix, "to_memory"):
-        return matrix.to_memory()
-    if hasattr(matrix, "compute"):
-        return matrix.compute()
-    return matrix if sparse.issparse(matrix) else np.asarray(matrix)
+        raise TypeError(f"Expected an AnnData, not {type(adata).__name__}. Of a MuData, pass one modality.")
 
 
-def stored_values(matrix: Any) -> np.ndarray:
-    """The entries of a matrix, leaving out the zeros of a sparse one."""
-    return matrix.data if sparse.issparse(matrix) else matrix
+@dataclass(frozen=True)
+class Summable:
+    """`X` or a layer, left where it is stored."""
+
+    adata: ad.AnnData
+    layer: str | None
+    values: Any
+    own: Groups
+    """Picks the samples and features of `adata` from `values`, which for a view are its parent's."""
+
+    @classmethod
+    def of(cls, adata: ad.AnnData, layer: str | None) -> "Summable":
+        check_anndata(adata)
+        parent, rows, columns = behind(adata)
+        if layer is not None and layer not in parent.layers:
+            raise KeyError(f"layer={layer!r} does not exist. {counts_remedy(adata)}")
+        values = parent.X if layer is None else parent.layers[layer]
+        if values is None:
+            raise ValueError(f"X is empty. {counts_remedy(adata)}")
+        check_numbers(values)
+        own = Groups(_membership(rows, parent.n_obs).T.tocsr(), _membership(columns, parent.n_vars).T.tocsr())
+        return cls(adata, layer, values, own)
+
+    def sum_cells(self, codes: Ints) -> Sums:
+        """Dense sums of counts, with a row for each code but -1."""
+        groups = replace(self.own, rows=self.own.rows @ _membership(codes, codes.max() + 1))
+        return sum_groups(self.values, groups, dense=True, only_counts=True)
+
+    def sum_features(self, codes: Ints) -> Sums:
+        """Sparse sums, with a column for each code."""
+        groups = replace(self.own, columns=self.own.columns @ _membership(codes, codes.max() + 1))
+        return sum_groups(self.values, groups)
+
+    def alike(self, sums: sparse.csr_array) -> Any:
+        """Dense or sparse, as the matrix is."""
+        example = self.values._meta if in_dask(self.values) else self.values
+        if not hasattr(example, "format"):
+            return sums.toarray()
+        sums = (sums if isinstance(example, sparse.sparray) else sparse.csr_matrix(sums)).asformat(example.format)
+        return sums.sorted_indices()
+
+    def depth_before_filtering(self) -> pd.Series | None:
+        """The library sizes that scsign wrote before features were dropped, if they are still those of these counts."""
+        adata = self.adata
+        if features_summed(adata) == adata.n_vars:
+            return None
+        # Only the witnesses are fetched, since the table as a whole may not pass through this process.
+        witnesses = Witnesses.saved_in(adata.uns.get("library_size_source", {}))
+        rows, columns = _by_name(adata.obs_names, witnesses.samples), _by_name(adata.var_names, witnesses.features)
+        mask = ((self.own.rows @ rows.T) @ (self.own.columns @ columns.T).T) > 0
+        cells = sum_groups(self.values, replace(self.own, mask=mask)).values
+        return stored_library_size(adata, self.layer, open_table(cells))
 
 
-def layer_advice(adata: ad.AnnData) -> str:
-    """Tell the user how to point at the counts."""
-    layers = [name for name in adata.layers if name is not None]
-    return f"Name the raw counts with layer= ({f'there are {listing(layers)}' if layers else 'there are no layers'})."
+def _membership(codes: Ints, n_codes: int) -> sparse.csr_array:
+    """A row for each element, with a 1 under its code unless that is -1."""
+    members = np.flatnonzero(codes >= 0)
+    positions = members.astype(np.int32), codes[members].astype(np.int32)
+    return sparse.csr_array((np.ones(len(members), dtype=np.int64), positions), shape=(len(codes), n_codes))
+
+
+def _by_name(names: pd.Index, keys: Ints) -> sparse.csr_array:
+    position = {key: i for i, key in enumerate(name_keys(names).tolist())}
+    return _membership(np.array([position.get(key, -1) for key in keys.tolist()], dtype=int), len(names))
