@@ -97,13 +97,16 @@ def _sum_in_dask(
     from dask import delayed, optimize
 
     (rows, columns), chunks = tile_slices(values), values.to_delayed()
+    # One copy for each band, since the scheduler keeps every task in case a worker is lost.
+    by_row, by_column = [delayed(groups.rows[i]) for i in rows], [delayed(groups.columns[j]) for j in columns]
     total = delayed(_zeros, pure=False)(groups.shape, values.dtype, dense)
     with cluster_threads() as threads:
         size = max(_CHUNKS_A_ROUND, _CHUNKS_A_THREAD * threads)
         for start in range(0, len(places), size):
             parts = []
             for i, j in places[start : start + size]:
-                own = delayed(groups.within(rows[i], columns[j]), traverse=False)
+                mask = None if groups.mask is None else groups.mask[rows[i], columns[j]]
+                own = delayed(Groups)(by_row[i], by_column[j], mask)
                 parts.append(delayed(_sum_chunk)(chunks[i, j], own, only_counts))
             # Optimising here sends the scheduler these chunks' tasks, not the whole array's.
             total = optimize(delayed(_added)(total, *parts))[0].persist()
