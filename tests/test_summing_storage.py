@@ -39,7 +39,7 @@ def stored(adata, layout, way, folder):
     adata = adata.copy()
     adata.X = LAYOUTS[layout](adata.X)
     if way == "dask":
-        adata.X = da.from_array(adata.X, chunks=(47, 9), asarray=False)
+        adata.X = da.from_array(adata.X, chunks=(13, 9), asarray=False)
     if way in ("memory", "dask"):
         return adata
     path = folder / f"cells.{way[-4:]}"

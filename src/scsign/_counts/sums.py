@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import product, starmap
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from scsign._counts.blocks import cluster_threads, progress
 from scsign._counts.matrices import in_dask, tile_slices
 
 _BASE = 2.0**30  # eight million digits still sum exactly
-_CHUNKS_A_ROUND, _CHUNKS_A_THREAD = 16, 4
+_CHUNKS_A_ROUND, _CHUNKS_A_THREAD, _ROUNDS_A_TOTAL = 16, 4, 6
+_Place = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ class Sums:
         for place, digit in enumerate(other.digits):
             if place == len(self.digits):
                 self.digits.append(digit)
+            elif isinstance(digit, np.ndarray):
+                self.digits[place] += digit
             elif isinstance(self.digits[place], np.ndarray):
                 entries = digit.tocoo()
                 self.digits[place][entries.coords] += entries.data
@@ -78,43 +81,58 @@ def sum_groups(values: Any, groups: Groups, *, dense: bool = False, only_counts:
     """Tiles that enter no sum are not read. With `only_counts`, the pass ends at the first other value."""
     rows, columns = tile_slices(values)
     places = list(product(_in_use(rows, groups.rows), _in_use(columns, groups.columns)))
+    total = _zeros(groups.shape, values.dtype, dense)
     with progress(len(places), "chunks") as bar:
         if in_dask(values):
-            return _sum_in_dask(values, groups, places, bar, dense=dense, only_counts=only_counts)
-        total = _zeros(groups.shape, values.dtype, dense)
-        for i, j in places:
-            total.add(_sum_tile(values[rows[i], columns[j]], groups.within(rows[i], columns[j]), only_counts))
-            bar.update()
+            parts = _sums_in_dask(values, groups, places, bar, dense=dense, only_counts=only_counts)
+        else:
+            own = ((rows[i], columns[j]) for i, j in _counted(places, bar))
+            parts = (_sum_tile(values[place], groups.within(*place), only_counts) for place in own)
+        for part in parts:
+            total.add(part)
+            del part  # may be as large as the total
             if only_counts and total.flaws:
                 break
     return total
 
 
-def _sum_in_dask(
-    values: Any, groups: Groups, places: list[tuple[int, int]], bar: Any, *, dense: bool, only_counts: bool
-) -> Sums:
-    """The running total stays with the workers. Dask is given a few chunks at a time, or their sums would pile up."""
+def _sums_in_dask(
+    values: Any, groups: Groups, places: list[_Place], bar: Any, *, dense: bool, only_counts: bool
+) -> Iterator[Sums]:
+    """Workers keep a running total. They get a few chunks at a time, or the chunks' sums would pile up.
+
+    The total is handed over every few rounds, since Dask would redo all the rounds of a lost one at once.
+    """
     from dask import delayed, optimize
 
     (rows, columns), chunks = tile_slices(values), values.to_delayed()
-    # One copy for each band, since the scheduler keeps every task in case a worker is lost.
     by_row, by_column = [delayed(groups.rows[i]) for i in rows], [delayed(groups.columns[j]) for j in columns]
-    total = delayed(_zeros, pure=False)(groups.shape, values.dtype, dense)
+
+    def summed(i: int, j: int) -> Any:
+        mask = None if groups.mask is None else groups.mask[rows[i], columns[j]]
+        return delayed(_sum_chunk)(chunks[i, j], delayed(Groups)(by_row[i], by_column[j], mask), only_counts)
+
     with cluster_threads() as threads:
-        size = max(_CHUNKS_A_ROUND, _CHUNKS_A_THREAD * threads)
-        for start in range(0, len(places), size):
-            parts = []
-            for i, j in places[start : start + size]:
-                mask = None if groups.mask is None else groups.mask[rows[i], columns[j]]
-                own = delayed(Groups)(by_row[i], by_column[j], mask)
-                parts.append(delayed(_sum_chunk)(chunks[i, j], own, only_counts))
-            # Optimising here sends the scheduler these chunks' tasks, not the whole array's.
-            total = optimize(delayed(_added)(total, *parts))[0].persist()
-            flaws = total.flaws.compute()
-            bar.update(len(parts))
-            if only_counts and flaws:
-                break
-        return total.compute()
+        for rounds in _batches(_batches(places, max(_CHUNKS_A_ROUND, _CHUNKS_A_THREAD * threads)), _ROUNDS_A_TOTAL):
+            total = delayed(_zeros, pure=False)(groups.shape, values.dtype, dense)
+            for own in rounds:
+                # Optimising here sends the scheduler these chunks' tasks, not the whole array's.
+                total = optimize(delayed(_added)(total, *starmap(summed, own)))[0].persist()
+                flaws = total.flaws.compute()  # also waits for the round
+                bar.update(len(own))
+                if only_counts and flaws:
+                    break
+            yield total.compute()
+
+
+def _batches(items: list[Any], size: int) -> list[list[Any]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _counted(places: list[_Place], bar: Any) -> Iterator[_Place]:
+    for place in places:
+        yield place
+        bar.update()
 
 
 def _in_use(bands: list[slice], membership: csr_array) -> list[int]:
