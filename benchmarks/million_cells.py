@@ -1,6 +1,7 @@
 """Pseudobulk of a million cells on disk, with memory capped at 2 GB, and on a cluster that loses a worker.
 
 Run `python benchmarks/million_cells.py [CELLS] [csr|csc]` on Linux. The file takes 10 GB in TMPDIR, and is deleted.
+As CSC, a million cells fit the cap only when backed, since each of `read_lazy`'s chunks then holds all the cells.
 """
 
 import json
