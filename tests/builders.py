@@ -43,8 +43,8 @@ def community(rng, n, m=80, depth=3000):
     return rng.poisson(shares / shares.sum(axis=1, keepdims=True) * depths[:, None])
 
 
-def trial(seed=0, n=20, visits=("baseline", "week4"), cells=None, m=60):
-    """Arms of `n` people in cages of two. `cells` gives some features their mean reads, by arm and then by visit."""
+def trial(seed=0, n=20, visits=("baseline", "week4"), cells=None, m=60, caged=False):
+    """Arms of `n` people, in twos if `caged`. `cells` gives some features their mean reads, by arm and by visit."""
     rng = np.random.default_rng(seed)
     person, visit = np.divmod(np.arange(2 * n * len(visits)), len(visits))
     arm, means = person // n, np.tile(np.geomspace(300, 0.5, m), (len(person), 1))
@@ -52,4 +52,5 @@ def trial(seed=0, n=20, visits=("baseline", "week4"), cells=None, m=60):
         means[:, feature] = np.reshape(reads, (2, -1))[arm, visit]
     means *= rng.lognormal(0, 0.8, (2 * n, m))[person] * rng.lognormal(0, 0.4, means.shape)
     obs = {"arm": np.array(["placebo", "treated"])[arm], "visit": np.array(visits)[visit], "person": person}
-    return table_of(rng.poisson(means), **obs, cage=person // 2, age=rng.normal(50, 10, 2 * n)[person])
+    obs |= {"cage": person // 2} if caged else {}
+    return table_of(rng.poisson(means), **obs, age=rng.normal(50, 10, 2 * n)[person])

@@ -1,5 +1,7 @@
 """Simulated studies and small tools for the tests of ALDEx2, ANCOM and ANCOM-BC."""
 
+import warnings
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -34,7 +36,9 @@ def simulate(seed, sizes=(20, 20), *, depths=None, n_features=60, n_raised=0, re
 
 def runs_with_a_call(method, n_runs, scenario, **options):
     studies = (simulate(seed, **scenario) for seed in range(n_runs))
-    return sum(run(method, study, reference="a", **options)["significant"].any() for study in studies)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r".* is too small for|The \d+ samples share", ss.ScsignWarning)
+        return sum(run(method, study, reference="a", **options)["significant"].any() for study in studies)
 
 
 NULLS = {

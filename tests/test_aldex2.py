@@ -178,6 +178,7 @@ def test_rank_tests_agree_with_scipy_in_both_tails(n_first, n_second):
     assert_allclose(np.abs(classical.signed_rank(first)), expected.pvalue, atol=1e-13)
 
 
+@pytest.mark.filterwarnings("ignore:.*too small for aldex2")
 def test_three_against_three_cannot_give_a_wilcoxon_p_below_a_tenth():
     adata = simulate(0, (3, 3))
     adata.X[3:, 0] += 100_000

@@ -26,6 +26,7 @@ COLUMNS = {
 
 def fit_term(adata, name, term, **options):
     others = [other for other in MODELS[name] if other != term]
+    adata.obs = adata.obs.drop(columns="subject", errors="ignore")  # the reference values ignore it
     found = run("ancombc", adata, term, reference=MODELS[name][term], covariates=others, published=True, **options)
     return found.query("status == 'tested'")
 

@@ -123,12 +123,13 @@ class TestCurve:
 class TestNestedUnits:
     @EACH_METHOD
     def test_arms_by_cage_count_cages(self, method):
-        adata = trial(cells={10: (5, 5, 100, 100)})
+        adata = trial(cells={10: (5, 5, 100, 100)}, caged=True)
         nested = run(adata, "arm", subject=["cage", "person"], **quick(method))
         assert_same(nested, run(adata, "arm", subject="cage", **quick(method)))
         assert adata.uns[method]["n_subjects"] == 20
 
     @pytest.mark.parametrize("method", ["sign_test", "ancombc"])
+    @pytest.mark.filterwarnings("ignore:The 96 subjects share 12 values of 'cage'")
     def test_a_change_that_cage_mates_share_counts_once(self, method):
         adata, rng = trial(n=48, m=200), np.random.default_rng(1)
         adata.obs["cage"] = cage = adata.obs["person"] // 8
@@ -142,7 +143,7 @@ class TestNestedUnits:
         assert shares[1] < 0.05 + 3 * np.sqrt(0.05 * 0.95 / 200)
 
     def test_a_contrast_is_formed_within_the_mouse_even_if_a_cage_mate_lacks_a_visit(self):
-        adata = trial(n=24)
+        adata = trial(n=24, caged=True)
         adata.X = np.log(adata.X + np.random.default_rng(0).random(adata.shape))
         adata = adata[np.arange(96) % 4 != 3].copy()
         ranks = stats.rankdata(adata.X, axis=0)
@@ -151,7 +152,7 @@ class TestNestedUnits:
         assert np.corrcoef(found, expected)[0, 1] > 0.99
 
     def test_inner_names_may_repeat_and_the_wrong_order_is_refused(self):
-        adata = trial()
+        adata = trial(caged=True)
         adata.obs["tag"] = adata.obs["person"] % 2
         assert_same(run(adata, "visit", subject=["cage", "tag"]), run(adata, "visit", subject=["cage", "person"]))
         with pytest.raises(ValueError, match=r"Write subject=\['cage', 'person'\]"):
@@ -161,7 +162,7 @@ class TestNestedUnits:
         ("groupby", "alike"), [("arm", ["cage"]), ("mate", ["person"]), ("visit", ["cage", "visit"])]
     )
     def test_permutations_move_the_units_that_were_labelled(self, monkeypatch, groupby, alike):
-        adata, real, drawn = trial(), Study.relabelled, []
+        adata, real, drawn = trial(caged=True), Study.relabelled, []
         adata.obs["mate"] = adata.obs["person"] % 2
         run(adata, groupby, subject=["cage", "person"], frame="total")
         monkeypatch.setattr(Study, "relabelled", lambda study, labels: drawn.append(labels) or real(study, labels))
@@ -247,8 +248,12 @@ DESIGNS = {
 }
 
 
-def studied():
-    return trial(visits=("v1", "v2", "v3"), cells={10: (5, 5, 5, 5, 50, 200)}, m=40)
+def studied(design):
+    subject = DESIGNS[design][1].get("subject", ())
+    adata = trial(visits=("v1", "v2", "v3"), cells={10: (5, 5, 5, 5, 50, 200)}, m=40, caged="cage" in subject)
+    if not subject:
+        del adata.obs["person"]
+    return adata
 
 
 @pytest.mark.parametrize(
@@ -256,7 +261,7 @@ def studied():
     [(own, name) for own in METHODS for name in list(DESIGNS)[: {"sign_test": None, "moderated_test": 6}.get(own, 5)]],
 )
 def test_a_design_is_saved_repeated_checked_described_and_drawn(method, design, tmp_path):
-    adata, (groupby, options, words) = studied(), DESIGNS[design]
+    adata, (groupby, options, words) = studied(design), DESIGNS[design]
     table = run(adata, groupby, **options, **quick(method))
     ss.tl.null_check(adata, method, n_permutations=2)
     loaded, contrasts = saved(adata, tmp_path), list(table["contrast"].unique())
@@ -278,7 +283,7 @@ def test_a_design_is_saved_repeated_checked_described_and_drawn(method, design, 
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_the_command_takes_it(design, tmp_path, monkeypatch, capsys):
-    adata, (groupby, options, _) = studied(), DESIGNS[design]
+    adata, (groupby, options, _) = studied(design), DESIGNS[design]
     adata.write_h5ad(tmp_path / "study.h5ad")
     monkeypatch.setattr(plt.Figure, "savefig", lambda self, file, **_: file.write_bytes(b"plot"))
     words = [

@@ -15,6 +15,8 @@ CELLS = {10: (10, 10, 10, 500), 11: (50, 50, 50, 0), 12: (0, 0, 0, 100), 13: (2,
 
 
 def interaction(adata, method="sign_test", **options):
+    if options.get("subject", "person") is None:
+        adata.obs = adata.obs.drop(columns="person")
     return run(adata, "arm", method=method, **(TRIAL | ({"n_instances": 16} if method == "aldex2" else {}) | options))
 
 
@@ -201,7 +203,7 @@ def test_a_covariate_of_the_person_may_explain_the_change(drift, subject):
 
 def test_three_cages_an_arm_are_too_few():
     with pytest.warns(ss.ScsignWarning, match=r"6 units of 'cage'.*too small.*p-value is 0\.1,"):
-        table = interaction(trial(n=6, cells=CELLS), subject=["cage", "person"])
+        table = interaction(trial(n=6, cells=CELLS, caged=True), subject=["cage", "person"])
     assert table["pvalue"].min() == pytest.approx(0.1, rel=1e-3)
 
 

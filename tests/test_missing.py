@@ -11,6 +11,7 @@ from stored_cases import saved
 import scsign as ss
 from scsign.cli import main
 
+pytestmark = pytest.mark.filterwarnings(r"ignore:The \d+ samples share \d+ values of 'person'")
 BOTH = pytest.mark.parametrize("method", ["sign_test", "moderated_test"])
 OMIT, LOWEST = ({"frame": "none", "missing": way} for way in ("omit", "lowest"))
 OWN = ["estimate", "se", "statistic", "pvalue"]
@@ -158,7 +159,7 @@ def test_refusals(gapped, method):
 def test_the_command_reads_gaps_and_tests_them(gapped, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     gapped.to_df().add_prefix("m").to_csv("values.csv")
-    gapped.obs.to_csv("samples.csv")
+    gapped.obs[["arm"]].to_csv("samples.csv")
     options = "--groupby arm --method moderated_test --frame none --missing omit"
     assert main(f"values.csv --metadata samples.csv {options}".split()) == 0
     written = pd.read_csv("scsign-results/results.tsv", sep="\t", index_col="feature").sort_index()

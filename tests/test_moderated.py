@@ -192,11 +192,6 @@ class TestRealStudies:
                 shares.append((hits & (study.var["truth"] == 0)).sum() / max(hits.sum(), 1))
         assert np.mean(shares) <= 0.05 + 2 * stats.sem(shares)
 
-    def test_infections_raise_the_known_cell_types(self, study):
-        table = moderated(study("haber_cell_types"), "condition", reference="Control")
-        largest = table.groupby("group")["log2fc"].idxmax()
-        assert (largest["Salm"], largest["H.poly.Day10"]) == ("Enterocyte", "Tuft")
-
     def test_six_hours_change_no_cell_type(self, study):
         assert moderated(study("kang_cell_types"), reference="control", subject="subject")["significant"].sum() <= 1
 

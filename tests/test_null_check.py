@@ -145,6 +145,7 @@ def test_runs_are_the_stored_test_on_its_own_samples(monkeypatch):
     np.testing.assert_array_equal(check["pvalue_histogram"][0], histogram)
 
 
+@pytest.mark.filterwarnings("ignore:The 96 samples share 16 values of 'person'")
 def test_subject_exposes_a_test_that_ignored_it():
     rng = np.random.default_rng(0)
     subjects = np.repeat(np.arange(16), 6)
@@ -199,8 +200,8 @@ def test_refusals():
 
 def test_mudata(tmp_path):
     data = multimodal()
-    with pytest.raises(ValueError, match="mod='taxa'"):
-        ss.tl.null_check(data)
+    ss.tl.null_check(data, n_permutations=1)
+    assert all("null_check" in own.uns["sign_test"] for own in data.mod.values())
     with pytest.warns(ss.ScsignWarning, match="Left out"):
         ss.tl.sign_test(data, "group", reference="ctrl", covariates=["metabolites:m1", "sex"], mod="taxa")
     ss.tl.null_check(data, mod="taxa", n_permutations=2)

@@ -261,7 +261,7 @@ def test_concordance_draws_the_getters_tables(adata):
     assert_points(points(calls, UP), *np.nonzero(table[list(METHODS)].to_numpy().T > 0))
     top = ss.get.concordance(adata, METHODS[:2], kind="top")
     np.testing.assert_allclose(curves.lines[0].get_ydata(), top["concordance"][:50])
-    assert len(curves.lines) == 6 + 1
+    assert len(curves.lines) == 10 + 1
 
 
 def test_null_check_plot(adata):

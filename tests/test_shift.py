@@ -105,6 +105,7 @@ class TestTheWarning:
         np.testing.assert_allclose(readings, [shift, shift + np.log(3)], atol=0.15)
         assert not table["significant"].any()
 
+    @pytest.mark.filterwarnings("ignore:.*too small for a rank test")
     @pytest.mark.parametrize("per_group", [6, 15, 100])
     def test_none_without_a_cause(self, per_group):
         for seed in range(10):

@@ -335,3 +335,10 @@ def test_float32_levels_and_monthly_dates(small):
     small.obs["dose"] = small.obs["group"].map({"ctrl": 0.1, "low": 0.2, "high": 0.3}).astype(np.float32)
     table = run(small, "dose", reference=0.1, groups=[0.3], covariates=["month"])
     assert_same(table, run(small, covariates=["day"], **HIGH))
+
+
+def test_a_lone_change_that_ranks_cannot_show_among_many_features_is_explained():
+    values = np.random.default_rng(0).normal(size=(14, 500))
+    values[7:, 0] += 20
+    with pytest.warns(ss.ScsignWarning, match=r"0\.00058, so 6 features would have to.*moderated_test"):
+        assert not run(table_of(values, group=["a"] * 7 + ["b"] * 7), frame="none")["significant"].any()

@@ -4,9 +4,10 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
-from builders import community, run, table_of
+from builders import assert_same, community, run, table_of
 
 import scsign as ss
+from scsign.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:Writing zarr")
 
@@ -148,6 +149,18 @@ def test_other_columns_within_groups_get_none(name, size):
     assert run(adata)["n_group"].eq(3 * size).all()
 
 
+def test_the_null_check_and_the_command_take_every_cell_type(cells, tmp_path):
+    pytest.importorskip("mudata")
+    bulk = ss.pp.pseudobulk(cells, "donor", cell_type="type", groupby="visit")
+    bulk.write(tmp_path / "bulk.h5mu")
+    ss.tl.moderated_test(bulk, "visit", subject="donor")
+    ss.tl.null_check(bulk, "moderated_test", n_permutations=2)
+    assert all("null_check" in own.uns["moderated_test"] for own in bulk.mod.values())
+    options = ["--groupby", "visit", "--subject", "donor", "--method", "moderated_test", "--out"]
+    assert main([str(tmp_path / "bulk.h5mu"), *options, str(tmp_path / "out")]) == 0
+    assert set(pd.read_csv(tmp_path / "out" / "results.tsv", sep="\t")["modality"]) == set(bulk.mod)
+
+
 def test_one_call_tests_every_cell_type(cells, tmp_path):
     mudata = pytest.importorskip("mudata")
     ss.pp.pseudobulk(cells, "donor", cell_type="type").write(tmp_path / "x.h5mu")
@@ -166,13 +179,14 @@ def test_one_call_tests_every_cell_type(cells, tmp_path):
         run(mudata.MuData({"rna": bulk["T"], "protein": bulk["T"].copy()}), "arm")
 
 
-def test_cell_types_that_are_summed_already(study):
+@pytest.mark.parametrize("method", ["sign_test", "moderated_test"])
+def test_cell_types_that_are_summed_already(study, method):
     summed = study("kuppe_pseudobulk")[:, :2000]
     bulk = ss.pp.pseudobulk(summed, "donor_id", cell_type="cell_type", min_cells=1)
-    table = run(bulk, "patient_group", subject="patient")
-    alone = run(summed[summed.obs["cell_type"] == "Fib"].copy(), "patient_group", subject="patient")
+    table = run(bulk, "patient_group", subject="patient", method=method)
+    alone = run(summed[summed.obs["cell_type"] == "Fib"].copy(), "patient_group", subject="patient", method=method)
     assert table["modality"].unique().tolist() == ["CM", "Endo", "Fib"]
-    assert table.loc[table["modality"] == "Fib", "status"].equals(alone["status"])
+    assert_same(table[table["modality"] == "Fib"], alone)
 
 
 def test_composition_counts_cells_and_reads_no_values(cells, tmp_path):
@@ -185,6 +199,15 @@ def test_composition_counts_cells_and_reads_no_values(cells, tmp_path):
         assert counts.var_names.tolist() == ["T", "NK", "B"]
         assert counts.to_df().to_dict() == expected.to_dict()
         assert counts.obs["n_cells"].to_dict() == expected.sum(axis=1).to_dict()
+
+
+def test_from_cells_to_the_cell_types_that_infections_raise(study):
+    counts = study("haber_cell_types")
+    mouse, kind = np.divmod(np.repeat(np.arange(counts.X.size), counts.X.ravel()), counts.n_vars)
+    obs = counts.obs.iloc[mouse].assign(type=counts.var_names[kind]).reset_index(names="mouse").rename(index=str)
+    types = ss.pp.composition(ad.AnnData(obs=obs), "mouse", "type")
+    largest = run(types, "condition", reference="Control", method="moderated_test").groupby("group")["log2fc"].idxmax()
+    assert (largest["Salm"], largest["H.poly.Day10"]) == ("Enterocyte", "Tuft")
 
 
 def test_a_cell_type_that_expands_is_found():

@@ -16,7 +16,7 @@ from scsign._infer.corrections import adjust, simes
 from scsign._infer.result import Result
 from scsign._infer.size import size_warnings
 from scsign._infer.study import Study
-from scsign._messages import counted, listing, warn
+from scsign._messages import counted, listing, option, warn
 from scsign._methods.base import Method
 from scsign._types import Container, Modalities, Seed
 
@@ -96,7 +96,8 @@ def _naming(name: str | None) -> Iterator[None]:
         yield
     except (ValueError, KeyError) as error:
         if name is not None and error.args:
-            error.args = (f"In {name!r}: {error.args[0]}", *error.args[1:])
+            remedy = f"To test only the others, list them in {option('mod')}."
+            error.args = (f"In {name!r}: {error.args[0]} {remedy}", *error.args[1:])
         raise
 
 

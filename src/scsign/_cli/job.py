@@ -13,7 +13,7 @@ from scsign import get, io, pl, pp, tl
 from scsign._cli.arguments import READER, SHARED, UsageError, given
 from scsign._cli.folder import check_folder, staged
 from scsign._cli.tables import summary, write_table
-from scsign._data.container import modality
+from scsign._data.container import modality, modality_names
 from scsign._data.stored import by_evidence
 from scsign._messages import import_extra
 from scsign._methods import METHODS
@@ -31,7 +31,8 @@ def run(options: Namespace) -> str:
     multimodal = any(Path(name).suffix.lower() == ".h5mu" for name in options.table)
     saved = "results.h5mu" if multimodal else "results.h5ad"
     # Each modality has its own plots, which are named after it if there are several.
-    mods = list(dict.fromkeys(getattr(options, "mod", [None])))
+    modalities = _read_h5mu(options) if multimodal else None
+    mods = modality_names(modalities, getattr(options, "mod", None)) if multimodal else [None]
     plots = {
         f"{name}{suffix}.{options.plot_format}": (name, mod)
         for mod, suffix in zip(mods, _suffixes(mods), strict=True)
@@ -39,7 +40,7 @@ def run(options: Namespace) -> str:
     }
     check_folder(folder, [_TABLE, saved, _TEXT, *plots], inputs)
 
-    data = _analyse(options, _read_h5mu(options) if multimodal else _read(options), mods)
+    data = _analyse(options, modalities if multimodal else _read(options), mods)
     matplotlib.use("agg")
     with staged(folder, inputs) as stage:
         write_table(data, key, mods, stage / _TABLE)

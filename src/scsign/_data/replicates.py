@@ -12,7 +12,7 @@ from scsign._data.container import in_memory, is_mudata
 from scsign._data.summed_cells import SummedCells
 from scsign._design.columns import is_number, subject_codes
 from scsign._design.plan import Plan
-from scsign._messages import either, listing, option, warn
+from scsign._messages import either, listing, option, use_default, warn
 from scsign._types import Container, Ints
 
 _UNITS = "donor|subject|patient|participant|individual|person|volunteer|animal|mouse|cage|litter|sample|orig.ident"
@@ -23,7 +23,7 @@ _AS_MANY_AS_CELLS = 100
 _GLANCE = 2000  # rows that are enough to rule out most columns
 
 
-def check_replicates(data: Container, adata: AnnData, plan: Plan, rows: Ints) -> None:
+def check_replicates(data: Container, adata: AnnData, plan: Plan, rows: Ints, *, published: bool) -> None:
     """Refuse what is known to be counted twice, and warn of what seems to be. `rows` are those that take part."""
     obs, record = in_memory(adata.obs), SummedCells.of(adata)
     units = next(iter(subject_codes(plan.columns.subjects[:1])), np.arange(len(rows)))
@@ -32,7 +32,7 @@ def check_replicates(data: Container, adata: AnnData, plan: Plan, rows: Ints) ->
         shared = [data.obs.reindex(adata.obs_names)] if is_mudata(data) and data.obs_names.is_unique else []
         message = _apparent_repeats([obs, *shared], rows, plan, units)
     if message is not None:
-        warn(message)
+        warn(message + f" The published forms mostly take no subjects. {use_default()}" * published)
 
 
 def _recorded_repeats(record: SummedCells, obs: pd.DataFrame, plan: Plan, units: Ints) -> str | None:

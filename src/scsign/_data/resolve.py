@@ -81,7 +81,7 @@ def resolve(
     table, row_sums = table.take(samples=filled), profile.row_sums[filled]
     plan = Plan(question, columns.take(table.rows), guarded=not method.published)
     if earlier is None:
-        check_replicates(data, adata, plan, table.rows)
+        check_replicates(data, adata, plan, table.rows, published=method.published)
     sizes = checked_library_size(adata, layer, table, row_sums, scale) if compositional else row_sums
     counts = Counts(
         table=table,

@@ -96,7 +96,7 @@ class StoredTest:
         return method.settled(study), study
 
     def frame_level(self) -> Floats | None:
-        """What a sign test divided by. None for the other methods, and without a frame."""
+        """What the test divided by, if it has a frame."""
         name = f"{self.key}_frame_level"
         if name not in self.entry["written"]["obs"]:
             return None
@@ -135,7 +135,7 @@ def fixed_frame(adata: AnnData) -> StoredFrame | None:
 
 
 def frame_of_test(adata: AnnData, key: str) -> StoredFrame:
-    """A sign test's frame. One that was fixed beforehand keeps the rule and the candidates that it came from."""
+    """A test's frame. One that was fixed beforehand keeps the rule and the candidates that it came from."""
     record = load_entry(adata, key)["frame"]
     members = in_memory(adata.var)[f"{key}_frame"].to_numpy(dtype=bool)
     fixed = fixed_frame(adata) if record["method"] == GIVEN else None

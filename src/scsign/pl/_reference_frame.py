@@ -48,9 +48,9 @@ def reference_frame(
     Parameters
     ----------
     data
-        An AnnData or MuData, after :func:`scsign.tl.sign_test` or :func:`scsign.tl.reference_frame`.
+        An AnnData or MuData, after a sign or moderated test, or :func:`scsign.tl.reference_frame`.
     key
-        The sign test's `key_added`. With ``"reference_frame"``, or if no ``"sign_test"`` is stored, the frame in
+        The test's `key_added`. With ``"reference_frame"``, or if no ``"sign_test"`` is stored, the frame in
         `var["reference_frame"]` is drawn.
     mod
         The modality of a MuData, if several have a frame.

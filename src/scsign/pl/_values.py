@@ -50,7 +50,7 @@ def feature_values(test: StoredTest, feature: str, relative_to: str | None) -> t
     if frame == "none" and relative_to is None:
         return values, "count" if test.entry["scale"] == scales.COUNTS else "value"
     if level is None and relative_to == "frame":
-        raise ValueError(f"relative_to='frame' needs a sign test with a frame, and {test.key!r} is none.")
+        raise ValueError(f"relative_to='frame' needs a test with a frame, and {test.key!r} is none.")
     if test.entry["scale"] not in ABUNDANCES:
         raise ValueError(f"relative_to='library' needs abundances, but the table holds {test.entry['scale']}.")
     if level is None or relative_to == "library":

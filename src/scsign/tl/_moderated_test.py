@@ -42,7 +42,8 @@ def moderated_test(
     proportions are accepted, and with ``frame="none"`` intensities and logs.
 
     `estimate` is the difference in mean log2(count + 1) at matched depth, which understates the change of a rare
-    feature; `log2fc` does not. For values that may be logs, `estimate` is in their own units and there is no `log2fc`.
+    feature; with a frame, `log2fc` does not.
+    For values that may be logs, `estimate` is in their own units and there is no `log2fc`.
     The further columns are `df`, the moderated `variance`, `prior_df` and `prior_variance`.
 
     Writes `varm[key_added]`, `uns[key_added]`, `var[f"{key_added}_frame"]`, `obs[f"{key_added}_frame_level"]` and,

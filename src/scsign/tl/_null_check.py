@@ -10,7 +10,7 @@ import pandas as pd
 
 from scsign._counts.blocks import progress
 from scsign._data.storage import load_results
-from scsign._data.stored import StoredTest
+from scsign._data.stored import StoredTest, tested_modalities
 from scsign._design.columns import is_missing
 from scsign._infer.relabelling import Relabelling
 from scsign._messages import ScsignWarning, listing, warn
@@ -54,7 +54,7 @@ def null_check(
     key
         The test's `key_added`.
     mod
-        The modality of a MuData, if several hold `key`, or a list of them.
+        The modality of a MuData, or a list of them; by default all that hold `key`.
     n_permutations
         The number of runs. Each takes as long as the test did.
     subject
@@ -76,7 +76,7 @@ def null_check(
     """
     if not isinstance(n_permutations, Integral) or n_permutations < 1:
         raise ValueError(f"n_permutations must be a positive whole number, not {n_permutations!r}.")
-    tests, seed = [StoredTest.find(data, key, name) for name in as_list(mod) or [None]], seed_of(rng)
+    tests, seed = [StoredTest.find(data, key, name) for name in tested_modalities(data, key, mod)], seed_of(rng)
     checks = [_check(test, int(n_permutations), subject, seed, n_jobs) for test in tests]
     for test, check in zip(tests, checks, strict=True):
         # A new dict, since a view shares its nested ones with its parent.

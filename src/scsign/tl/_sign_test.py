@@ -88,7 +88,8 @@ def sign_test(
     layer
         The layer that holds the counts, if not `X`, or a dict of them by modality.
     mod
-        The modality of a MuData, or a list of them. Each is tested and corrected on its own.
+        The modality of a MuData, or a list of them. Each is tested and corrected on its own. Of the cell types from
+        :func:`scsign.pp.pseudobulk`, the default is all.
     min_prevalence
         Features seen in a smaller share of a contrast's samples keep their row but are not tested.
     published

@@ -88,7 +88,7 @@ def _fit_contrast(study: Study, index: int, frame: Frame) -> tuple[Effects, Ints
 def _one_slope(test: Moderated, *, posterior: Posterior | None, unit: float, span: float) -> dict[str, Any]:
     shift = KNOWN if posterior is None else posterior.around(posterior.median)
     t, se = test.averaged(shift)
-    columns = interval(t * se / (unit * span), se / (unit * span), test.df) | {
+    columns: dict[str, Any] = interval(t * se / (unit * span), se / (unit * span), test.df) | {
         "statistic": t,
         "pvalue": t_pvalue(t, test.df),
         "df": test.df,

@@ -61,8 +61,12 @@ class Moderated:
         roots = self.response.shifts(self.slope[:, None] - self.se[:, None] * z_to_t(_KNOT_Z, self.df[:, None]))
         shifts = np.hstack([roots, np.broadcast_to(_KNOT_SHIFTS, (len(roots), len(_KNOT_SHIFTS)))])
         shifts.sort()
-        shifts += 1e-6 * (np.arange(shifts.shape[1]) - shifts.shape[1] / 2)  # no two may coincide
-        return Curves.through(shifts, np.minimum.accumulate(self._deviates(shifts), axis=1))
+        shifts += 1e-6 * (np.arange(shifts.shape[1]) - (shifts.shape[1] - 1) / 2)  # no two may coincide
+        # Far out, thinning leaves no reads. That is no evidence, so each side of a curve keeps its extreme.
+        z, start, above = self._deviates(shifts), t_to_z(self.slope / self.se, self.df)[:, None], shifts > 0
+        falling = np.minimum.accumulate(np.where(above, np.minimum(z, start), start), axis=1)
+        rising = np.maximum.accumulate(np.where(above, start, np.maximum(z, start))[:, ::-1], axis=1)[:, ::-1]
+        return Curves.through(shifts, np.where(above, falling, rising))
 
     def averaged(self, shift: Uncertainty) -> tuple[Floats, Floats]:
         """The t whose tail area is the mean over the shift, and the standard error that goes with it."""
