@@ -16,4 +16,10 @@ def shifted(kind: str, cohort: str, seed: int) -> tuple[AnnData, dict[str, Any]]
 
 if __name__ == "__main__":
     scenarios = {kind: partial(shifted, kind) for kind in shifts.KINDS}
-    run("community_shifts", scenarios, COHORTS, ["sign_test", "S conditional", "ancombc", "Wilcoxon"], seeds=40)
+    run(
+        "community_shifts",
+        scenarios,
+        COHORTS,
+        ["sign_test", "S conditional", "moderated_test", "ancombc", "Wilcoxon"],
+        seeds=40,
+    )

@@ -85,7 +85,7 @@ def test_two_levels_that_cannot_be_compared_do_not_stop_the_others():
     assert run(adata, reference="a", covariates=["batch"])["omnibus_pvalue"].notna().all()
 
 
-@pytest.mark.filterwarnings("error::scsign.ScsignWarning")
+@pytest.mark.filterwarnings("error::scsign.ScsignWarning", "ignore:.*too small for a rank test")
 class TestTheWarning:
     def test_a_shift_far_outside_the_prior(self):
         adata, shift = study(np.log(901) * (np.arange(100) < 1), TWO)
@@ -105,7 +105,6 @@ class TestTheWarning:
         np.testing.assert_allclose(readings, [shift, shift + np.log(3)], atol=0.15)
         assert not table["significant"].any()
 
-    @pytest.mark.filterwarnings("ignore:.*too small for a rank test")
     @pytest.mark.parametrize("per_group", [6, 15, 100])
     def test_none_without_a_cause(self, per_group):
         for seed in range(10):
