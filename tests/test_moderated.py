@@ -9,7 +9,7 @@ from scipy import stats
 
 import scsign as ss
 from scsign._methods.moderated import statistics
-from scsign._methods.moderated.prior import Prior, fit_prior
+from scsign._methods.moderated.prior import Prior, fit_prior, trend_basis
 
 HIGH = {"reference": "ctrl", "groups": ["high"]}
 LIMMA = {"limma": {}, "limma_covariates": {"covariates": ["age", "sex"]}, "limma_three": {}}
@@ -58,7 +58,7 @@ def test_the_prior_that_made_the_variances_is_recovered(mixed_df):
     rng = np.random.default_rng(0)
     means, df = rng.normal(size=20_000), rng.integers(1, 9, 20_000) if mixed_df else np.full(20_000, 4)
     truth = np.exp(-means / 2)
-    prior = fit_prior(truth * rng.f(df, 6), df.astype(float), means, np.ones(20_000))
+    prior = fit_prior(truth * rng.f(df, 6), df.astype(float), trend_basis(means), np.ones(20_000))
     assert np.median(prior.df) == pytest.approx(6, rel=0.1)
     assert np.median(np.abs(np.log(prior.variance / truth))) < 0.05
 
@@ -67,7 +67,7 @@ def test_outlying_variances_neither_weaken_the_prior_nor_hide_under_it():
     rng = np.random.default_rng(0)
     wild = np.arange(5000) < 50
     variances = rng.f(4, 20, 5000) * np.where(wild, 100, 1)
-    prior = fit_prior(variances, np.full(5000, 4.0), rng.normal(size=5000), np.ones(5000))
+    prior = fit_prior(variances, np.full(5000, 4.0), trend_basis(rng.normal(size=5000)), np.ones(5000))
     assert np.median(prior.df) > 12  # by plain moments, these 50 bring it down to 7
     assert np.median((prior.moderate(variances, 4) / variances)[wild]) > 0.7
 
@@ -146,6 +146,13 @@ def test_a_small_group_in_a_sparse_table_gives_no_false_hits():
     rng = np.random.default_rng(0)
     tables = [community(rng, 33, m=400, depth=300) for _ in range(40)]
     assert sum(moderated(table_of(own, group=groups(30, 3)))["significant"].any() for own in tables) <= 4
+
+
+def test_a_small_group_that_varies_more_gives_no_false_hits():
+    rng, spread = np.random.default_rng(0), np.repeat([0.1, 0.6], [20, 4])[:, None]
+    tables = [rng.poisson(500 * rng.lognormal(0, spread, (24, 500))) for _ in range(40)]
+    runs = sum(moderated(table_of(own, group=groups(20, 4)))["significant"].any() for own in tables)
+    assert runs <= stats.binom.ppf(0.975, 40, 0.05)
 
 
 def test_a_curve_finds_a_hump_and_its_peak():

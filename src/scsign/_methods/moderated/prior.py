@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 from scipy.stats import rankdata
 
-from scsign._design.linear import orthonormal_basis
 from scsign._types import Floats
 
 _TAILS = np.array([0.05, 0.9])  # log variances are pulled in to these quantiles
@@ -30,15 +29,26 @@ class Prior:
         return (self.df * self.variance + df * variance) / (self.df + df)
 
 
-def fit_prior(variances: Floats, df: Floats, means: Floats, weights: Floats) -> Prior:
-    """The prior variance follows the mean. Features whose own is far above it keep more of their own.
+def trend_basis(means: Floats) -> Floats:
+    """Orthonormal broken lines, with knots both where the features are many and where they are far apart."""
+    n_knots = int(np.clip(np.sqrt(len(means)) / 1.5, 1, _MOST_KNOTS))
+    if n_knots == 1:
+        return np.ones((len(means), 1)) / np.sqrt(len(means) or 1)
+    place = (rankdata(means.round(9)) - 1) / (len(means) - 1) + (means - means.min()) / (np.ptp(means) or 1)
+    hats = np.maximum(1 - np.abs(place[:, None] * (n_knots - 1) / 2 - np.arange(n_knots)), 0)
+    squares, axes = np.linalg.eigh(hats.T @ hats)
+    return hats @ (axes[:, squares > 1e-6] / np.sqrt(squares[squares > 1e-6]))
+
+
+def fit_prior(variances: Floats, df: Floats, basis: Floats, weights: Floats) -> Prior:
+    """The prior variance follows a `trend_basis`. Features whose own is far above it keep more of their own.
 
     `weights`, up to 1, are each feature's say in how much the variances differ.
     """
     if len(variances) < 3 or not variances.any():
         return Prior(variances, np.zeros(len(variances)))
     logs = np.log(np.maximum(variances, _LEAST_SHARE * np.median(variances[variances > 0])))
-    basis, common = _trend_basis(means), float(np.median(df))
+    common = float(np.median(df))
     if np.ptp(df) > 1e-6:  # each is moved to the same quantile at common degrees of freedom
         trend, spread, _ = _fit(logs + _log_bias(common) - _log_bias(df), weights, basis, common)
         chances = special.fdtr(df, 1 / spread, np.exp(logs - trend)).clip(1e-12, 1 - 1e-12)
@@ -47,13 +57,6 @@ def fit_prior(variances: Floats, df: Floats, means: Floats, weights: Floats) -> 
     prior_df = _allow_for_outliers(np.exp(logs - trend), common, 1 / spread)
     # The trend is itself an estimate, which matters with few features. A log variance on d df varies by about 2 / d.
     return Prior(np.exp(trend), 1 / (1 / prior_df + scatter * np.vecdot(basis, basis) / 2))
-
-
-def _trend_basis(means: Floats) -> Floats:
-    """Broken lines, with knots both where the features are many and where they are far apart."""
-    n_knots = int(np.clip(np.sqrt(len(means)) / 1.5, 1, _MOST_KNOTS))
-    place = (rankdata(means.round(9)) - 1) / (len(means) - 1) + (means - means.min()) / (np.ptp(means) or 1)
-    return orthonormal_basis(np.maximum(1 - np.abs(place[:, None] * (n_knots - 1) / 2 - np.arange(n_knots)), 0))
 
 
 def _fit(logs: Floats, weights: Floats, basis: Floats, df: float) -> tuple[Floats, float, float]:

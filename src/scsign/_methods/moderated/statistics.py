@@ -9,7 +9,7 @@ from scsign._infer.shift.curves import Curves, Uncertainty
 from scsign._infer.variance.regression import MIN_VARIANCE, t_to_z, z_to_t
 from scsign._kernels.integrals import Z_95
 from scsign._kernels.splines import REACH
-from scsign._methods.moderated.prior import Prior, fit_prior
+from scsign._methods.moderated.prior import Prior, fit_prior, trend_basis
 from scsign._methods.moderated.response import Response
 from scsign._types import Floats
 
@@ -34,22 +34,25 @@ class Moderated:
     def of(cls, fitted: dict[str, Floats], *, equal_spread: bool) -> "Moderated":
         """From the columns of a `LinearModel`.
 
-        Unless the spread is known to be equal, a small group that varies more than the others has its own variance.
+        Unless the spread is known to be equal, a small group that varies more than the others has its own variance,
+        under a prior of its own.
         """
         # A rare feature's variance follows from its mean, which would make all variances seem easy to predict.
         weights = (
             np.minimum(fitted["side_slopes"].mean(axis=1), 1) ** 2 if "gap" in fitted else np.ones(len(fitted["df"]))
         )
-        prior = fit_prior(fitted["variance"], fitted["df"], fitted["mean"], weights)
-        variance, df = prior.moderate(fitted["variance"], fitted["df"]), fitted["df"]
+        basis = trend_basis(fitted["mean"])
+        prior = fit_prior(fitted["variance"], fitted["df"], basis, weights)
+        variance, df = prior.moderate(fitted["variance"], fitted["df"]), fitted["df"] + prior.df
         if not equal_spread:
-            df = fitted["robust_df"]
-            variance = np.maximum(variance, prior.moderate(fitted["robust_variance"], df))
+            robust = fitted["robust_variance"], fitted["robust_df"]
+            own = fit_prior(*robust, basis, weights)
+            variance, df = np.maximum(variance, own.moderate(*robust)), np.minimum(df, robust[1] + own.df)
         noisy = variance + fitted["noise"] + MIN_VARIANCE
         response = (
             Response(fitted["side_means"], fitted["side_slopes"], fitted["gap"], noisy) if "gap" in fitted else None
         )
-        return cls(fitted["slope"], np.sqrt(noisy) / fitted["length"], df + prior.df, variance, prior, response)
+        return cls(fitted["slope"], np.sqrt(noisy) / fitted["length"], df, variance, prior, response)
 
     def take(self, own: slice) -> "Moderated":
         prior, response = Prior(self.prior.variance[own], self.prior.df[own]), self.response and self.response.take(own)
