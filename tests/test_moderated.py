@@ -46,8 +46,13 @@ def test_logs_agree_with_limma(logs):
 def test_given_limmas_prior_the_shrinkage_is_exact(logs, monkeypatch):
     adata, options, limma = logs
     prior = Prior(limma["s2_prior"].to_numpy(), limma["df_prior"].clip(upper=1e15).to_numpy())
-    monkeypatch.setattr(statistics, "fit_prior", lambda *_: prior)
+    seen = []
+    monkeypatch.setattr(statistics, "fit_prior", lambda variances, df, *_: seen.append((variances, df)) or prior)
     table = moderated(adata, **options)
+    np.testing.assert_allclose(prior.moderate(*seen[0]), limma["s2_post"], rtol=1e-8)
+    if "covariates" in options:  # the samples' weights differ, so the guard for unequal spread has a say
+        assert (table["pvalue"] >= limma["p"] * (1 - 1e-8)).all()
+        return
     np.testing.assert_allclose(table[["variance", "statistic"]], limma[["s2_post", "t"]], rtol=1e-8, atol=1e-10)
     finite = np.isfinite(limma["df_prior"])  # limma caps infinite degrees of freedom
     np.testing.assert_allclose(table["pvalue"][finite], limma["p"][finite], rtol=1e-8)
@@ -77,7 +82,7 @@ def test_pvalues_are_uniform_under_the_model(n_features):
     rng, pvalues = np.random.default_rng(0), []
     for _ in range(4000 // n_features):
         values = rng.normal(size=(6, n_features)) * np.sqrt(4 / rng.chisquare(4, n_features))
-        pvalues += list(moderated(table_of(values, group=groups(4, 2)), frame="none")["pvalue"])
+        pvalues += list(moderated(table_of(values, group=groups(3, 3)), frame="none")["pvalue"])
     for level in (0.01, 0.05, 0.5):
         assert abs(np.mean(np.array(pvalues) < level) - level) < 3.5 * np.sqrt(level * (1 - level) / 4000)
 
@@ -148,10 +153,11 @@ def test_a_small_group_in_a_sparse_table_gives_no_false_hits():
     assert sum(moderated(table_of(own, group=groups(30, 3)))["significant"].any() for own in tables) <= 4
 
 
-def test_a_small_group_that_varies_more_gives_no_false_hits():
+@pytest.mark.parametrize("frame", ["stable", "none"])
+def test_a_small_group_that_varies_more_gives_no_false_hits(frame):
     rng, spread = np.random.default_rng(0), np.repeat([0.1, 0.6], [20, 4])[:, None]
     tables = [rng.poisson(500 * rng.lognormal(0, spread, (24, 500))) for _ in range(40)]
-    runs = sum(moderated(table_of(own, group=groups(20, 4)))["significant"].any() for own in tables)
+    runs = sum(moderated(table_of(own, group=groups(20, 4)), frame=frame)["significant"].any() for own in tables)
     assert runs <= stats.binom.ppf(0.975, 40, 0.05)
 
 

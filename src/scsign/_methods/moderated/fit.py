@@ -66,11 +66,7 @@ def _fit_contrast(study: Study, index: int, frame: Frame) -> tuple[Effects, Ints
     varies = (found.columns["variance"] + found.columns["slope"] ** 2 > MIN_VARIANCE).any(axis=1)
     fitted = {name: values[varies] for name, values in found.columns.items()}
     extremes = {name: fitted.pop(name) for name in ("estimate", "peak_at", "trough_at") if name in fitted}
-    equal_spread = frame.method == "none" and contrast.units.weights is None
-    tests = [
-        Moderated.of({name: values[:, column] for name, values in fitted.items()}, equal_spread=equal_spread)
-        for column in range(design.n_tested)
-    ]
+    tests = [Moderated.of({name: values[:, at] for name, values in fitted.items()}) for at in range(design.n_tested)]
     unit, tally = 1.0 if as_given else np.log(2), None
     if extremes:
         columns = extremes | {"estimate": extremes["estimate"] / unit} | _any_polynomial(tests, frame)
@@ -121,7 +117,7 @@ def _trace(contrast: Comparison, pool: Pool, column: int, n_jobs: int | None) ->
     """Ranks of so few samples would say little of the shift, so this test's own statistics do."""
     to_logs = partial(matched_logs, ratios=Ratios.matched(pool.level, contrast.counts.reads, contrast.design))
     fitted = _regress(contrast, contrast.counts.table.take(features=pool.candidates), column, to_logs, n_jobs)
-    return Moderated.of(fitted, equal_spread=False).curves()
+    return Moderated.of(fitted).curves()
 
 
 def _regress(

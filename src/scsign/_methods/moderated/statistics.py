@@ -31,27 +31,18 @@ class Moderated:
     """None without a frame."""
 
     @classmethod
-    def of(cls, fitted: dict[str, Floats], *, equal_spread: bool) -> "Moderated":
-        """From the columns of a `LinearModel`.
-
-        Unless the spread is known to be equal, a small group that varies more than the others has its own variance,
-        under a prior of its own.
-        """
+    def of(cls, fitted: dict[str, Floats]) -> "Moderated":
+        """From the columns of a `LinearModel`."""
+        basis, counted = trend_basis(fitted["mean"]), "gap" in fitted
         # A rare feature's variance follows from its mean, which would make all variances seem easy to predict.
-        weights = (
-            np.minimum(fitted["side_slopes"].mean(axis=1), 1) ** 2 if "gap" in fitted else np.ones(len(fitted["df"]))
-        )
-        basis = trend_basis(fitted["mean"])
-        prior = fit_prior(fitted["variance"], fitted["df"], basis, weights)
-        variance, df = prior.moderate(fitted["variance"], fitted["df"]), fitted["df"] + prior.df
-        if not equal_spread:
-            robust = fitted["robust_variance"], fitted["robust_df"]
-            own = fit_prior(*robust, basis, weights)
-            variance, df = np.maximum(variance, own.moderate(*robust)), np.minimum(df, robust[1] + own.df)
+        weights = np.minimum(fitted["side_slopes"].mean(axis=1), 1) ** 2 if counted else np.ones(len(basis))
+        # A small group may vary more than the others. Its variances would not show that under the pooled prior.
+        pooled, robust = (fitted["variance"], fitted["df"]), (fitted["robust_variance"], fitted["robust_df"])
+        prior, own = fit_prior(*pooled, basis, weights), fit_prior(*robust, basis, weights)
+        variance = np.maximum(prior.moderate(*pooled), own.moderate(*robust))
+        df = np.minimum(prior.df + fitted["df"], own.df + fitted["robust_df"])
         noisy = variance + fitted["noise"] + MIN_VARIANCE
-        response = (
-            Response(fitted["side_means"], fitted["side_slopes"], fitted["gap"], noisy) if "gap" in fitted else None
-        )
+        response = Response(fitted["side_means"], fitted["side_slopes"], fitted["gap"], noisy) if counted else None
         return cls(fitted["slope"], np.sqrt(noisy) / fitted["length"], df, variance, prior, response)
 
     def take(self, own: slice) -> "Moderated":
