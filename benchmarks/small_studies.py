@@ -91,15 +91,18 @@ def yeast_power(method: str, size: int) -> float:
     return float(np.mean([len(own & truth) / len(truth) for own in hits(method, list(draws(size, 20, null=False)))]))
 
 
-def yeast_null_runs(method: str) -> int:
-    return sum(map(bool, hits(method, list(draws(3, 100, null=True)))))
+def yeast_null_runs(method: str, size: int = 3, count: int = 100) -> int:
+    return sum(map(bool, hits(method, list(draws(size, count, null=True)))))
 
 
 def real_studies() -> None:
-    print(f"yeast_snf2, {len(twofold_genes())} twofold genes\n\n| | 2 v 2 | 3 v 3 | 5 v 5 | Null runs of 100 |")
+    print(
+        f"yeast_snf2, {len(twofold_genes())} twofold genes\n\n| | 2 v 2 | 3 v 3 | 5 v 5 | Null, 2 v 2 | Null, 3 v 3 |"
+    )
     for method in ["moderated_test", *["limma-voom", "edgeR"] * bool(shutil.which("Rscript"))]:
         found = " | ".join(f"{yeast_power(method, size):.3f}" for size in (2, 3, 5))
-        print(f"| {method} | {found} | {yeast_null_runs(method)} |", flush=True)
+        print(f"| {method} | {found} | {yeast_null_runs(method, 2)} | {yeast_null_runs(method)} |", flush=True)
+    print("moderated_test, null runs of 500 with a hit:", yeast_null_runs("moderated_test", count=500))
     test = METHODS["moderated_test"]
     with pd.option_context("display.width", 120):
         for level in ("Salm", "H.poly.Day10"):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from builders import assert_same, run, table_of, trial
 from scipy import sparse, stats
-from stored_cases import saved
+from stored_cases import multimodal, saved
 
 import scsign as ss
 from scsign.cli import main
@@ -101,6 +101,32 @@ def test_lowest_finds_what_one_group_lacks(gapped, method):
     assert (row["significant"], row["higher_in"], row["prevalence_reference"]) == (True, "treated", 0)
 
 
+@pytest.mark.parametrize("absent", [np.nan, 0])
+def test_six_a_group_show_features_that_are_off_and_set_no_upper_bound(absent):
+    rng = np.random.default_rng(0)
+    amounts = np.exp(rng.normal(12, 2, 500) + rng.normal(0, 0.2, (12, 500)))
+    amounts[:6, :50] = absent
+    table = run(table_of(amounts, group=["a"] * 6 + ["b"] * 6), method="moderated_test", **LOWEST)
+    assert table["significant"][:50].mean() > 0.8
+    assert np.isinf(table["log2fc_high"]).tolist() == [True] * 50 + [False] * 450
+
+
+def test_the_filter_takes_a_gap_for_a_feature_not_seen(gapped):
+    gapped.X[:100, 2] = np.nan
+    np.testing.assert_array_equal(ss.pp.filter_features(gapped, min_prevalence=0.5).X, np.delete(gapped.X, 2, axis=1))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_one_modality_may_have_gaps():
+    data = multimodal()
+    data["metabolites"].X[0, 1] = np.nan
+    options = {"mod": ["taxa", "metabolites"], "frame": {"metabolites": "none"}, "reference": "ctrl"}
+    with pytest.raises(ValueError, match=r"In 'taxa'.*missing=\{name"):
+        ss.tl.sign_test(data, "group", missing="omit", **options)
+    ss.tl.sign_test(data, "group", missing={"metabolites": "omit"}, **options)
+    assert data["metabolites"].uns["sign_test"]["params"]["missing"] == "omit"
+
+
 def test_filling_in_does_not_make_chance_look_sure():
     rng, runs = np.random.default_rng(0), 0
     for _ in range(60):
@@ -142,7 +168,7 @@ class TestEitherWay:
 
     def test_infinity_is_still_refused(self, gapped, method, options):
         gapped.X[3, 0] = -np.inf
-        with pytest.raises(ValueError, match="'s3' has -inf for '0'"):
+        with pytest.raises(ValueError, match=r"'s3' has -inf for '0'.*Only NaN"):
             run(gapped, "arm", method=method, **options)
 
 

@@ -213,3 +213,12 @@ def test_the_paragraph_names_the_model(small):
     moderated(small, reference="ctrl")
     text = ss.get.methods_text(small, "moderated_test")
     assert all(words in text for words in ("moderated t-test", "log(count + 1)", "posterior", "Simes"))
+
+
+@pytest.mark.filterwarnings("ignore:.*too small for a rank test")
+def test_log_intensities_above_30_are_not_logged_again():
+    logs = np.random.default_rng(0).normal(20, 1, (12, 200))
+    logs[:, 1] += 15
+    table = moderated(table_of(logs, group=groups(6, 6)), frame="none")
+    np.testing.assert_allclose(table["estimate"], logs[6:].mean(axis=0) - logs[:6].mean(axis=0))
+    assert run(table_of(logs, group=groups(6, 6)), frame="none")["log2fc"].isna().all()

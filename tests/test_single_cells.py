@@ -180,6 +180,7 @@ def test_one_call_tests_every_cell_type(cells, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["sign_test", "moderated_test"])
+@pytest.mark.filterwarnings("ignore:.*too small for a rank test")
 def test_cell_types_that_are_summed_already(study, method):
     summed = study("kuppe_pseudobulk")[:, :2000]
     bulk = ss.pp.pseudobulk(summed, "donor_id", cell_type="cell_type", min_cells=1)
@@ -219,3 +220,25 @@ def test_a_cell_type_that_expands_is_found():
     table = run(composition(ad.AnnData(obs=obs), "donor"))
     assert table.index[table["significant"]].tolist() == ["3"]
     assert table.loc["3", "log2fc_low"] < 2 < table.loc["3", "log2fc_high"]
+
+
+def test_the_sample_column_that_is_named_as_a_donor_is_the_subject(cells):
+    bulk = ss.pp.pseudobulk(cells, ["type", "donor"], groupby="visit")
+    for subject in None, "type":
+        with pytest.warns(ss.ScsignWarning, match="subject='donor'"):
+            run(bulk, "visit", subject=subject, method="moderated_test")
+
+
+@pytest.mark.parametrize("name", ["donor_uuid", "sample_label", "replicate", "ind", "PID"])
+def test_other_usual_names_of_donors(cells, name):
+    cells.obs = cells.obs.rename(columns={"donor": name})
+    with pytest.warns(ss.ScsignWarning, match=f"subject='{name}'"):
+        run(cells, "arm", frame="total")
+
+
+@both
+def test_blank_labels_and_a_column_of_lists(cells, make):
+    cells.obs["chains"] = [["a", "b"]] * cells.n_obs
+    cells.obs.loc[cells.obs["donor"] == "d0", "donor"] = ""
+    with pytest.warns(ss.ScsignWarning, match="Left out 60 of 720 cells"):
+        assert make(cells, "donor").n_obs == 11

@@ -20,7 +20,7 @@ from scsign._messages import counted, listing, option, warn
 from scsign._methods.base import Method
 from scsign._types import Container, Modalities, Seed
 
-_BY_MODALITY = ("layer", "frame")
+_BY_MODALITY = ("layer", "frame", "missing")
 
 
 def run(kind: type[Method], /, *, data: Container, mod: Modalities, key_added: str, **arguments: Any) -> None:
@@ -30,9 +30,9 @@ def run(kind: type[Method], /, *, data: Container, mod: Modalities, key_added: s
         own = arguments | {
             each: _own_value(each, arguments[each], name, names) for each in _BY_MODALITY if each in arguments
         }
-        method = kind.of(own)
         check_key(modality(data, name), key_added)
         with _naming(name if names[1:] else None):
+            method = kind.of(own)
             source = resolve(data, name, method, own)
             jobs.append((name, source, method.settled(source.study)))
     results = []

@@ -46,11 +46,11 @@ def ranked_lowest(block: csc_array, *, logged: bool) -> csc_array:
 
 
 def below_the_least(logs: Floats) -> tuple[Floats, Floats]:
-    """Replace NaN in each row by its smallest value less half its standard deviation, which is returned too.
+    """Replace NaN in each row by its least value less two standard deviations, and give the variance of that guess.
 
-    That is about where a normal law has the values under a limit. A lower constant would give a group that lacks the
-    feature by chance a large difference and no variance.
+    Taken as exact, the guess would give a group that lacks the feature by chance a large difference and no variance.
+    With its variance, such a group is about as significant as it would be by its ranks.
     """
     known = np.ma.masked_invalid(logs)
     spread = np.where(known.ptp(axis=1).filled(0) > 0, known.std(axis=1).filled(0), 1)
-    return np.where(np.isnan(logs), (known.min(axis=1).filled(0) - spread / 2)[:, None], logs), spread
+    return np.where(np.isnan(logs), (known.min(axis=1).filled(0) - 2 * spread)[:, None], logs), 2 * spread**2

@@ -34,7 +34,10 @@ def open_table(values: Any) -> Table:
 def check_numbers(values: Any) -> None:
     """Refuse a matrix of text or objects."""
     if np.dtype(values.dtype).kind not in "biuf":
-        raise TypeError(f"The table holds {values.dtype} values, not numbers. Convert it, as in X.astype(float).")
+        raise TypeError(
+            f"The table holds {values.dtype} values, not numbers. Convert it, as in "
+            "pandas.DataFrame(X).astype('Float64').to_numpy(float, na_value=numpy.nan)."
+        )
 
 
 def _sparse_columns(values: sparse.csc_array, columns: Ints) -> sparse.csc_array:

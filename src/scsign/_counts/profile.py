@@ -17,6 +17,7 @@ from scsign._counts.table import Table
 from scsign._types import Floats, Ints
 
 _LARGEST_LOG = 30  # log2 of a billion
+_LARGEST_NARROW_LOG, _NARROW = 64, 16  # log2 intensities go higher, but unlike amounts they span a narrow range
 _PERCENT = 100.5
 _NEARLY_ALL = 0.95
 _SMALL_COUNTS = 100
@@ -145,8 +146,8 @@ def _fractional_scale(table: Table, row_sums: Floats, n_zeros: float, n_jobs: in
     for low, high in map_blocks(_extremes, table, n_jobs=n_jobs, cells=SCAN_CELLS):
         smallest, largest = np.minimum(smallest, low), max(largest, high)
     filled = row_sums > 0
+    small_values = largest < max(_LARGEST_LOG, min(_LARGEST_NARROW_LOG, _NARROW * smallest.min()))
     smallest[~filled] = 1.0
-    small_values = largest < _LARGEST_LOG
     misses = partial(_lattice_misses, smallest=smallest, unlog=small_values)
     totals = sum(map_blocks(misses, table, n_jobs=n_jobs, cells=SCAN_CELLS), np.zeros((1, len(row_sums))))
     stored, fractions, off_log_lattice, off_lattice = totals[0], totals[1], totals[2], totals[3:]

@@ -16,8 +16,10 @@ from scsign._messages import either, listing, option, use_default, warn
 from scsign._types import Container, Ints
 
 _UNITS = "donor|subject|patient|participant|individual|person|volunteer|animal|mouse|cage|litter|sample|orig.ident"
+_UNITS += "|replicate|(^|[^a-z])(ind|indiv|pid)"
 _NOT_UNITS = "batch|cluster|leiden|louvain|type|group|stage|score|date|day|time|dose|(^|[^a-z])age"
-_NAMED_AS_UNITS = re.compile(rf"({_UNITS})s?[\W_]*(id|no|nr|num|number|name|code)?$", re.IGNORECASE)
+_NOT_UNITS += "|diagnosis|disease|condition|status"
+_NAMED_AS_UNITS = re.compile(rf"({_UNITS})s?[\W_]*(id|uuid|no|nr|num|number|name|label|code)?$", re.IGNORECASE)
 _NAMED_OTHERWISE = re.compile(rf"({_NOT_UNITS})s?([^a-z]|$)", re.IGNORECASE)
 _AS_MANY_AS_CELLS = 100
 _GLANCE = 2000  # rows that are enough to rule out most columns
@@ -42,8 +44,9 @@ def _recorded_repeats(record: SummedCells, obs: pd.DataFrame, plan: Plan, units:
     groups = _codes(plan.columns.exposure)
     tested = {column.name for column in (plan.columns.exposure, plan.columns.visit) if column is not None}
     codes = {key: _codes(obs[key]) for key in record.sample}
-    # Of several columns that name a sample, the donor is most likely one that lies within the groups.
+    # Of several columns that name a sample, the donor is one named so, or else one that lies within the groups.
     donors = [key for key in codes if key not in tested and codes[key].max() > 0]
+    donors = [key for key in donors if _NAMED_AS_UNITS.search(key)] or donors
     donors.sort(key=lambda key: not _lies_within(codes[key], groups))
     subject = option("subject", (donors or record.sample)[0])
 

@@ -72,7 +72,7 @@ def resolve(
         measured = _leave_out(keep[keep], {"no values": n_gaps == adata.n_vars}, adata.obs_names[keep], left_out)
         gapped = table.take(samples=measured)
         table = gaps_as_zeros(gapped)
-    profile = _profile(table, adata, n_jobs)
+    profile = _profile(table, adata, method, n_jobs)
     scale = check_scale(profile, method.scales, adata, layer) if earlier is None else earlier.scale
     compositional = scales.SIGNED not in method.scales
     witnesses, filled = Witnesses.named(adata, table, profile.cells), (profile.row_sums > 0) | (not compositional)
@@ -150,10 +150,12 @@ def check_scale(profile: Profile, accepts: Collection[str], adata: AnnData, laye
     raise ValueError(f"{place} holds {kind} ({profile.example}), but {problem}. {remedy}.{raw_remedy(adata)}")
 
 
-def _profile(table: Table, adata: AnnData, n_jobs: int | None) -> Profile:
+def _profile(table: Table, adata: AnnData, method: Method, n_jobs: int | None) -> Profile:
     try:
         return profile_table(table, adata.obs_names[table.rows], adata.var_names, n_jobs=n_jobs)
     except MissingValuesError as error:
+        if method.gaps is not None:
+            raise MissingValuesError(f"{error} Only NaN counts as missing, so set the log of a zero to that.") from None
         raise MissingValuesError(
             f"{error} Or, if the values are not compositional, use {use_method('sign_test')} or "
             f"{use_method('moderated_test')} with {option('frame', 'none')}, and say what NaN means: "

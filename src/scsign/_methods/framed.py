@@ -10,7 +10,7 @@ from scsign._counts.scales import ABUNDANCES, ANY_VALUES
 from scsign._design.kinds import ALL
 from scsign._design.words import contrast_labels
 from scsign._infer.shift import DEFAULT_SD
-from scsign._messages import check_choice, counted, joined, named, option
+from scsign._messages import check_choice, counted, either, joined, named, option
 from scsign._methods.base import Method, Record, described
 from scsign._types import Entry, as_list
 
@@ -53,6 +53,7 @@ class FramedMethod(Method):
                 raise ValueError(
                     f"{named('missing')} applies only with {option('frame', 'none')}, since a share of the library "
                     "needs all counts. If a missing count means no reads, set it to 0."
+                    + either(" For one modality of several, pass missing={name: ...}.", "")
                 )
         if self.shift_sd is not None and not (isinstance(self.shift_sd, Real) and 0 < self.shift_sd < inf):
             raise ValueError(

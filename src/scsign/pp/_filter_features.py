@@ -11,6 +11,7 @@ from anndata import AnnData
 from scsign._counts import scales
 from scsign._counts.blocks import feature_totals
 from scsign._counts.expression import LEAST_COUNT, LEAST_TOTAL, expressed
+from scsign._counts.gaps import gaps_as_zeros
 from scsign._counts.matrices import open_table
 from scsign._counts.profile import Profile, is_logged, profile_table
 from scsign._data.container import matrix, modality, modality_names, sample_column
@@ -52,7 +53,8 @@ def filter_features(
     min_count
         The count that a sample of median depth must reach; 10 by default with `groupby`.
     min_prevalence
-        The least share of samples in which a feature must be seen; by default 0.05, or 0 with the expression filter.
+        The least share of samples in which a feature must be seen, that is, neither zero nor NaN; by default 0.05, or 0
+        with the expression filter.
     min_total
         The least sum that a feature must reach over all samples; by default 0, or 15 with the expression filter.
     layer
@@ -95,6 +97,7 @@ def _filtered(
 ) -> AnnData:
     adata = modality(data, mod)
     table = open_table(matrix(adata, layer))
+    table = gaps_as_zeros(table) if min_count is None else table
     profile = profile_table(table, adata.obs_names, adata.var_names)
     passed = {
         f"min_prevalence={min_prevalence}": profile.seen / adata.n_obs >= min_prevalence,

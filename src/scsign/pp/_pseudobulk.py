@@ -113,10 +113,15 @@ def pseudobulk(
 def _testable(obs: pd.DataFrame, enough: np.ndarray, cell_type: str, groupby: str) -> np.ndarray:
     """Flag the sums of those cell types that keep enough samples in every group."""
     sizes = obs.assign(n_cells=enough).groupby([cell_type, groupby], observed=True)["n_cells"].sum()
-    smallest = sizes.unstack(fill_value=0).min(axis=1)
+    sizes = sizes.unstack(fill_value=0)
+    smallest = sizes.min(axis=1)
     scarce = smallest.index[smallest < MIN_GROUP_SIZE]
     if len(scarce) == len(smallest):
-        raise ValueError(f"No cell type has {MIN_GROUP_SIZE} samples in every group of {groupby!r}.")
+        raise ValueError(
+            f"No cell type has {MIN_GROUP_SIZE} samples in every group of {groupby!r}; "
+            f"{listing([sizes.max().idxmin()])} has the fewest. Drop the cells of such groups, lower min_cells, or, "
+            "for a number, leave out groupby."
+        )
     if len(scarce):
         warn(f"Left out {listing(scarce, 20)}, with fewer than {MIN_GROUP_SIZE} samples in a group of {groupby!r}.")
     return obs[cell_type].isin(smallest.index.difference(scarce)).to_numpy()

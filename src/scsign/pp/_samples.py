@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from scsign._data.container import in_memory
-from scsign._design.columns import is_number
+from scsign._design.columns import is_missing, is_number
 from scsign._messages import listing, warn
 from scsign._types import Ints, as_list
 
@@ -36,9 +36,9 @@ class Samples:
         obs, sample = in_memory(adata.obs), as_list(sample)
         _check_names(obs, sample, cell_type, groupby)
         needed = [*sample, *as_list(cell_type)]
-        labelled = obs[needed].notna().all(axis=1).to_numpy()
+        labelled = ~np.any([is_missing(obs[name]) for name in needed], axis=0)
         if groupby is not None and _varies(obs.loc[labelled, groupby], _codes(obs.loc[labelled, sample], sample)):
-            needed, labelled = [*needed, groupby], labelled & obs[groupby].notna().to_numpy()
+            needed, labelled = [*needed, groupby], labelled & ~is_missing(obs[groupby])
         if not labelled.any():
             raise ValueError(f"No cell has a value in {listing(needed)}.")
         cells = obs if labelled.all() else obs[labelled]
@@ -107,7 +107,10 @@ def _codes(cells: pd.DataFrame, keys: list[str]) -> Ints:
 
 def _varies(column: pd.Series, samples: Ints) -> bool:
     """A missing value counts as one more value."""
-    codes = pd.factorize(column)[0]
+    try:
+        codes = pd.factorize(column)[0]
+    except TypeError:  # such as a column of lists
+        return True
     example = np.empty(samples.max(initial=0) + 1, dtype=codes.dtype)
     example[samples] = codes
     return bool((example[samples] != codes).any())

@@ -27,7 +27,7 @@ def moderated_test(
     frame: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None = None,
     load: str | None = None,
     shift_sd: float | None = None,
-    missing: str | None = None,
+    missing: str | Mapping[str, str] | None = None,
     alpha: float = 0.05,
     correction: str | None = None,
     rng: Seed = 0,
@@ -36,15 +36,14 @@ def moderated_test(
 ) -> None:
     """Test each feature's logs with a variance that is shared across features. Use it below 6 samples a group.
 
-    Each variance is shrunk towards those of features with a like mean, as in limma (Smyth 2004), so two replicates
-    are enough. As in :func:`sign_test`, depth is matched between the groups, and results are averaged over the shift
-    of the unchanged features. That keeps false hits down in sparse tables too. Counts, estimated counts and
-    proportions are accepted, and with ``frame="none"`` intensities and logs.
+    Each variance is shrunk towards those of features with a like mean, as in limma (Smyth 2004), so it runs from two
+    replicates, though three are much safer. As in :func:`sign_test`, depth is matched between the groups, and results
+    are averaged over the shift of the unchanged features. That keeps false hits down in sparse tables too. Counts,
+    estimated counts and proportions are accepted, and with ``frame="none"`` intensities and logs.
 
     `estimate` is the difference in mean log2(count + 1) at matched depth, which understates the change of a rare
-    feature; with a frame, `log2fc` does not.
-    For values that may be logs, `estimate` is in their own units and there is no `log2fc`.
-    The further columns are `df`, the moderated `variance`, `prior_df` and `prior_variance`.
+    feature; with a frame, `log2fc` does not. For values that may be logs, `estimate` is in their own units and there is
+    no `log2fc`. The further columns are `df`, the moderated `variance`, `prior_df` and `prior_variance`.
 
     Writes `varm[key_added]`, `uns[key_added]`, `var[f"{key_added}_frame"]`, `obs[f"{key_added}_frame_level"]` and,
     if it is missing, `obs["library_size"]`. Read the results with ``get.results(data, "moderated_test")``.
@@ -63,8 +62,8 @@ def moderated_test(
         What a change is relative to, as in :func:`sign_test`. With ``frame="none"``, values that may be logs are tested
         as they are, and others are logged.
     missing
-        With ``frame="none"``: ``"omit"`` fits each feature on the samples that have it. ``"lowest"`` puts NaN half a
-        standard deviation under the feature's smallest log, which understates the change of a feature that is off.
+        With ``frame="none"``: ``"omit"`` fits each feature on the samples that have it. ``"lowest"`` puts NaN two
+        standard deviations under the feature's smallest log, which understates the change of a feature that is off.
     alpha, correction, n_jobs, key_added
         As in :func:`sign_test`.
     rng

@@ -29,7 +29,7 @@ def sign_test(
     frame: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None = None,
     load: str | None = None,
     shift_sd: float | None = None,
-    missing: str | None = None,
+    missing: str | Mapping[str, str] | None = None,
     latent_factors: bool | None = None,
     n_bootstrap: int = 0,
     alpha: float = 0.05,
@@ -117,7 +117,7 @@ def sign_test(
     missing
         With ``frame="none"``, what NaN means. ``"omit"``: it was not measured, so each feature is tested on the samples
         that have it, which `n_group` and `n_reference` count. ``"lowest"``: it was under a detection limit, and ranks
-        below all values. By default NaN is refused.
+        below all values. By default NaN is refused. A dict gives each modality its own.
     latent_factors
         True removes the variation that the stable frame's candidates share, as long as it is balanced between the
         groups. That gains power when features change one by one, but loses hits in real communities, so by default it

@@ -76,7 +76,9 @@ def _fit_contrast(study: Study, index: int, frame: Frame) -> tuple[Effects, Ints
         columns = joined_columns(map_tasks(finish, blocks, total=len(blocks), n_jobs=study.n_jobs))
         tally = columns.pop("tally").sum(axis=0) if "tally" in columns else None
         if frame.method == "none" and not as_given:
-            columns |= zip(FOLD_CHANGES, (columns[name] for name in ("estimate", "ci_low", "ci_high")), strict=True)
+            lacks = (contrast.by_side.seen[:, found.features][:, varies] == 0) & (not design.n_aligned)
+            bounds = np.where(lacks[::-1], [[-np.inf], [np.inf]], [columns["ci_low"], columns["ci_high"]])
+            columns |= zip(FOLD_CHANGES, [columns["estimate"], *bounds], strict=True)
     untested |= found.untested | {CONSTANT: scatter(~varies, found.features)}
     return collect_effects(scatter(varies, found.features), columns, untested=untested), tally
 

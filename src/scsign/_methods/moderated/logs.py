@@ -37,7 +37,7 @@ def matched_logs(block: csc_array, *, ratios: Ratios) -> Logs:
 
 
 def plain_logs(block: csc_array, *, logged: bool, counted: bool) -> Logs:
-    """Without a frame. A value that is missing, or a zero among intensities, lies just under the feature's others."""
+    """Without a frame. A value that is missing, or a zero among intensities, lies under the feature's others."""
     values = block.T.toarray()
     if counted and not logged:
         values = np.log1p(values)
@@ -45,5 +45,5 @@ def plain_logs(block: csc_array, *, logged: bool, counted: bool) -> Logs:
         values = np.log(np.where(values > 0, values, np.nan))
     if not (gaps := np.isnan(values)).any():
         return Logs(values, csc_array(block.shape))
-    filled, spread = below_the_least(values)
-    return Logs(filled, csc_array(gaps.T * spread**2))
+    filled, variance = below_the_least(values)
+    return Logs(filled, csc_array(gaps.T * variance))
