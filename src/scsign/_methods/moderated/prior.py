@@ -87,7 +87,8 @@ def _winsorized_moments(df: float) -> tuple[Floats, Floats]:
 
 def _allow_for_outliers(ratios: Floats, df: float, prior_df: float) -> Floats:
     """Lower the prior's degrees of freedom for ratios to it that are rarer in theory than among the features."""
-    order = np.argsort(-ratios, kind="stable")[: (len(ratios) + 1) // 2]
+    top = np.flatnonzero(ratios >= np.quantile(ratios, _TAILS[1]))
+    order = top[np.argsort(-ratios[top])]
     ordinary = special.fdtrc(df, prior_df, ratios[order]) / ((np.arange(len(order)) + 0.5) / len(ratios))
     ordinary = np.maximum.accumulate(np.minimum(ordinary, 1))
     # For a sure outlier, as few as would make the largest ratio a typical one.

@@ -42,7 +42,7 @@ class Moderated:
         variance = np.maximum(prior.moderate(*pooled), own.moderate(*robust))
         df = np.minimum(prior.df + fitted["df"], own.df + fitted["robust_df"])
         noisy = variance + fitted["noise"] + MIN_VARIANCE
-        response = Response(fitted["side_means"], fitted["side_slopes"], fitted["gap"], noisy) if counted else None
+        response = Response.of(fitted["side_means"], fitted["side_slopes"], fitted["gap"], noisy) if counted else None
         return cls(fitted["slope"], np.sqrt(noisy) / fitted["length"], df, variance, prior, response)
 
     def take(self, own: slice) -> "Moderated":
@@ -67,7 +67,7 @@ class Moderated:
         plain = self.slope / self.se
         if shift.known:
             return plain, self.se
-        sides, z = np.where(plain < 0, -1.0, 1.0), self._deviates(shift.offsets[None])
+        sides, z = np.where(plain < 0, -1.0, 1.0), self._deviates(shift.offsets)
         tails = np.maximum(special.ndtr(-sides[:, None] * z) @ shift.weights, 1e-300)
         t = z_to_t(-sides * special.ndtri(tails), self.df)
         # The estimate must vanish with the averaged t. Away from there, this leaves it as the model gave it.
@@ -76,5 +76,4 @@ class Moderated:
 
     def _deviates(self, shifts: Floats) -> Floats:
         assert self.response is not None
-        fall, factor = self.response.at(shifts)
-        return t_to_z((self.slope[:, None] - fall) / (self.se[:, None] * np.sqrt(factor)), self.df[:, None])
+        return t_to_z(self.response.statistics(self.slope / self.se, self.se, shifts), self.df[:, None])
