@@ -18,6 +18,8 @@ Method = Callable[..., pd.DataFrame]
 def ours(function: str, study: AnnData, groupby: str = "group", **arguments: Any) -> pd.DataFrame:
     if arguments.get("estimator") == "marginal":
         arguments.pop("covariates", None)
+    if "sign" in arguments and function != "sign_test":
+        raise ValueError(f"{function} has no sign=")
     if groupby == "group":
         arguments.setdefault("reference", "control")
     with warnings.catch_warnings():
