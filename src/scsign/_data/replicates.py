@@ -11,6 +11,7 @@ from anndata import AnnData
 from scsign._data.container import in_memory, is_mudata
 from scsign._data.summed_cells import SummedCells
 from scsign._design.columns import is_number, subject_codes
+from scsign._design.linear import lies_within
 from scsign._design.plan import Plan
 from scsign._messages import either, listing, option, use_default, warn
 from scsign._types import Container, Ints
@@ -47,20 +48,20 @@ def _recorded_repeats(record: SummedCells, obs: pd.DataFrame, plan: Plan, units:
     # Of several columns that name a sample, the donor is one named so, or else one that lies within the groups.
     donors = [key for key in codes if key not in tested and codes[key].max() > 0]
     donors = [key for key in donors if _NAMED_AS_UNITS.search(key)] or donors
-    donors.sort(key=lambda key: not _lies_within(codes[key], groups))
+    donors.sort(key=lambda key: not lies_within(codes[key], groups))
     subject = option("subject", (donors or record.sample)[0])
 
     if record.cell_type in obs.columns:
         samples = obs.groupby([obs[key] for key in keys], observed=True, dropna=False).ngroup().to_numpy()
-        if not _lies_within(samples, _codes(obs[record.cell_type])) and not _lies_within(samples, units):
+        if not lies_within(samples, _codes(obs[record.cell_type])) and not lies_within(samples, units):
             raise ValueError(
                 f"Each sample has a row for each {record.cell_type!r}, and these are not independent replicates. Test "
                 f"one cell type's rows at a time, as pp.pseudobulk arranges with split=True, or pass {subject}."
             )
     blocks = [_codes(own[0]) for own in plan.columns.terms.values() if len(own) == 1 and not is_number(own[0])]
-    if len(keys) == 1 or not donors or any(_lies_within(codes[key], units) for key in donors):
+    if len(keys) == 1 or not donors or any(lies_within(codes[key], units) for key in donors):
         return None
-    if any(_lies_within(codes[donors[0]], block) and _lies_within(block, codes[donors[0]]) for block in blocks):
+    if any(lies_within(codes[donors[0]], block) and lies_within(block, codes[donors[0]]) for block in blocks):
         return None  # a covariate pairs them
     if record.split_by is not None and len(record.sample) == 1:
         return (
@@ -103,11 +104,11 @@ def _suspects(frames: list[pd.DataFrame], rows: Ints, plan: Plan, units: Ints) -
             codes = _codes(column.iloc[rows])
             known = codes >= 0
             labels, own_groups = codes[known], groups[known]
-            if _lies_within(labels, units[known]):
+            if lies_within(labels, units[known]):
                 continue
             sizes = np.bincount(pd.unique(labels * len(rows) + units[known]) // len(rows))
             large = np.median(sizes[sizes > 0]) >= _AS_MANY_AS_CELLS
-            nested = _lies_within(labels, own_groups) and (
+            nested = lies_within(labels, own_groups) and (
                 plan.question.levels is None or pd.Series(labels).groupby(own_groups).nunique().min() > 1
             )
             if named + int(large) + int(nested) > 1 and (n_labels := np.count_nonzero(sizes)) > 1:
@@ -119,17 +120,10 @@ def _may_nest(column: pd.Series, rows: Ints, groups: Ints, glance: slice) -> boo
     if few.dtype.kind == "f" and (few != few.round())[few.notna()].any():
         return False
     codes = _codes(few)
-    return _lies_within(codes[codes >= 0], groups[glance][codes >= 0])
+    return lies_within(codes[codes >= 0], groups[glance][codes >= 0])
 
 
 def _codes(column: pd.Series) -> Ints:
     """From 0, with -1 for missing and empty labels."""
     codes, found = pd.factorize(column)
     return np.where(np.append(np.asarray(found, dtype=object) == "", True)[codes], -1, codes)
-
-
-def _lies_within(inner: Ints, outer: Ints) -> bool:
-    """Whether all rows with the same inner code have the same outer one."""
-    example = np.empty(inner.max(initial=0) + 2, dtype=outer.dtype)
-    example[inner] = outer
-    return bool((example[inner] == outer).all())

@@ -65,8 +65,8 @@ class Witnesses:
         return cls(*(np.asarray(saved.get(field.name, [])) for field in fields(cls)))
 
     def sightings(self, adata: AnnData, table: Table) -> Sightings:
-        rows = _positions(self.samples, adata.obs_names[table.rows])
-        columns = _positions(self.features, adata.var_names[table.columns])
+        rows = positions_of(self.samples, adata.obs_names[table.rows])
+        columns = positions_of(self.features, adata.var_names[table.columns])
         found = np.flatnonzero((rows >= 0) & (columns >= 0))
         found = found[columns[found].argsort()]
         rows, (needed, columns) = rows[found], np.unique(columns[found], return_inverse=True)
@@ -78,7 +78,7 @@ class Witnesses:
         return Sightings(rows, self.values[found], now)
 
 
-def _positions(keys: Ints, names: pd.Index) -> Ints:
+def positions_of(keys: Ints, names: pd.Index) -> Ints:
     """Where each key is among the names, or -1. A name that is repeated is nobody's."""
     own = pd.Series(np.arange(len(names)), index=name_keys(names))
     return own[~own.index.duplicated(keep=False)].reindex(keys, fill_value=-1).to_numpy()

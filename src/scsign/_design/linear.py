@@ -32,6 +32,13 @@ def membership(units: Ints) -> csr_array:
     return csr_array((np.ones(len(units)), (units, np.arange(len(units)))))
 
 
+def lies_within(inner: Ints, outer: Ints) -> bool:
+    """Whether all rows with the same inner code, which may be -1, have the same outer one."""
+    example = np.empty(inner.max(initial=0) + 2, dtype=outer.dtype)
+    example[inner] = outer
+    return bool((example[inner] == outer).all())
+
+
 def unit_means(values: Floats, units: Ints) -> Floats:
     """For each row of a matrix, the mean over the rows of its unit."""
     sums = np.zeros((units.max() + 1, values.shape[1]))

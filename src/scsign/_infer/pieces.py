@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from scsign._counts.blocks import joined_columns, progress
-from scsign._counts.gaps import gap_patterns
 from scsign._counts.table import Table
 from scsign._infer.result import TOO_FEW
 from scsign._infer.study import Comparison, Study
@@ -35,7 +34,7 @@ def fit_pieces(
         counts = comparison.counts
         return Fitted(fit(comparison, (counts.gapped or counts.table).take(features=features)), features, {})
 
-    patterns, codes = gap_patterns(gapped)
+    patterns, codes = study.gap_patterns
     parts, fitted, refusal = [], np.zeros(len(features), dtype=bool), None
     needed = np.unique(codes[features])
     with warnings.catch_warnings(), progress(len(needed), "patterns of gaps") as bar:

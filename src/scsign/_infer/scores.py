@@ -78,9 +78,13 @@ class Ratios:
             return block, NOTHING_UNDONE
         if not self.counted:
             return self.alignment.of_values(block, logged=self.logged)
-        data, floor = self.countable(block)
-        reads = csc_array((data / self.reads.unit[block.indices], block.indices, block.indptr), shape=block.shape)
+        reads, floor = self.in_reads(block)
         return block, self.alignment.of_reads(reads, self.keep, floor)
+
+    def in_reads(self, block: csc_array) -> tuple[csc_array, int]:
+        """The block as numbers of reads, and the floor of `countable`."""
+        data, floor = self.countable(block)
+        return csc_array((data / self.reads.unit[block.indices], block.indices, block.indptr), shape=block.shape), floor
 
     def scores(self, block: csc_array, undone: Undone = NOTHING_UNDONE, *, sign: str = "r") -> Scores:
         """Expected midranks between -1/2 and 1/2, or chances of lying above the median, or of being seen."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scsign._counts.counts import Counts, Tally
+from scsign._counts.gaps import gap_patterns
 from scsign._design.columns import Columns
 from scsign._design.design import Design
 from scsign._design.hypotheses import Hypothesis
@@ -95,6 +96,12 @@ class Study:
     @cached_property
     def whole(self) -> Comparison:
         return self.contrasts[0] if self.plan.whole is self.plan.contrasts[0] else self.compare(self.plan.whole)
+
+    @cached_property
+    def gap_patterns(self) -> tuple[Ints, Ints]:
+        """Of a table with missing values."""
+        assert self.counts.gapped is not None
+        return gap_patterns(self.counts.gapped)
 
     def compare(self, hypothesis: Hypothesis) -> Comparison:
         """The hypothesis must not part samples that the plan's contrasts all keep together."""

@@ -10,6 +10,7 @@ import pandas as pd
 
 from scsign._data.container import in_memory
 from scsign._design.columns import is_missing, is_number
+from scsign._design.linear import lies_within
 from scsign._messages import listing, warn
 from scsign._types import Ints, as_list
 
@@ -111,9 +112,7 @@ def _varies(column: pd.Series, samples: Ints) -> bool:
         codes = pd.factorize(column)[0]
     except TypeError:  # such as a column of lists
         return True
-    example = np.empty(samples.max(initial=0) + 1, dtype=codes.dtype)
-    example[samples] = codes
-    return bool((example[samples] != codes).any())
+    return not lies_within(samples, codes)
 
 
 def _refuse_measure_of_cells(column: pd.Series, samples: Ints, sample: list[str]) -> None:

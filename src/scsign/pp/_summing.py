@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from scsign._counts.counts import name_keys
 from scsign._counts.matrices import check_numbers, in_dask, open_table
 from scsign._counts.sums import Groups, Sums, sum_groups
 from scsign._data.library_sizes import features_summed, stored_library_size
 from scsign._data.raw_counts import counts_remedy
 from scsign._data.views import behind
-from scsign._data.witnesses import Witnesses
+from scsign._data.witnesses import Witnesses, positions_of
 from scsign._types import Ints
 
 
@@ -72,7 +71,8 @@ class Summable:
             return None
         # Only the witnesses are fetched, since the table as a whole may not pass through this process.
         witnesses = Witnesses.saved_in(adata.uns.get("library_size_source", {}))
-        rows, columns = _by_name(adata.obs_names, witnesses.samples), _by_name(adata.var_names, witnesses.features)
+        rows = _membership(positions_of(witnesses.samples, adata.obs_names), adata.n_obs)
+        columns = _membership(positions_of(witnesses.features, adata.var_names), adata.n_vars)
         mask = ((self.own.rows @ rows.T) @ (self.own.columns @ columns.T).T) > 0
         cells = sum_groups(self.values, replace(self.own, mask=mask)).values
         return stored_library_size(adata, self.layer, open_table(cells))
@@ -83,8 +83,3 @@ def _membership(codes: Ints, n_codes: int) -> sparse.csr_array:
     members = np.flatnonzero(codes >= 0)
     positions = members.astype(np.int32), codes[members].astype(np.int32)
     return sparse.csr_array((np.ones(len(members), dtype=np.int64), positions), shape=(len(codes), n_codes))
-
-
-def _by_name(names: pd.Index, keys: Ints) -> sparse.csr_array:
-    position = {key: i for i, key in enumerate(name_keys(names).tolist())}
-    return _membership(np.array([position.get(key, -1) for key in keys.tolist()], dtype=int), len(names))

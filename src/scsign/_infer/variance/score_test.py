@@ -80,7 +80,7 @@ class ScoreTest:
         self.direction = direction = direction / self.length
         self.direction_and_basis = np.column_stack([direction, adjustment.basis])
         weights = adjustment.units.weights
-        self._sample_weights = direction if weights is None else weights.T @ direction
+        self.sample_weights = direction if weights is None else weights.T @ direction
         leverage = direction**2 + np.square(adjustment.basis).sum(axis=1)
         self._robust = direction**2 / np.maximum(1 - leverage, 0.01)
         # A subject's contrast is as likely to be reversed, so it brings no skewness.
@@ -110,7 +110,7 @@ class ScoreTest:
         unequal = np.maximum(
             unequal, self.adjustment.units.modelled_variance(direction, scores.values, pooled) - pooled
         )
-        excess = np.maximum(unequal, scores.missed_variance(self._sample_weights))
+        excess = np.maximum(unequal, scores.missed_variance(self.sample_weights))
         variance = (
             pooled + excess + (self._spread_variance(scores.values) if scores.sign == "r" else 0) + extra_variance
         )

@@ -1,6 +1,6 @@
 """Running the moderated test over a study."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from scsign._counts.blocks import joined_columns, map_features, map_tasks
 from scsign._counts.scales import COUNTS, FRACTIONAL
 from scsign._counts.table import Table
 from scsign._design.columns import numbers
+from scsign._design.design import Design
 from scsign._infer.corrections import simes
 from scsign._infer.frames import Frame, with_frame
 from scsign._infer.pieces import fit_pieces
@@ -56,17 +57,16 @@ def _fit_contrast(study: Study, index: int, frame: Frame) -> tuple[Effects, Ints
         to_logs = partial(matched_logs, ratios=Ratios.matched(level, counts.reads, design))
 
     def fit_piece(piece: Comparison, table: Table) -> dict[str, Any]:
-        fits = [_regress(piece, table, column, to_logs, study.n_jobs) for column in range(design.n_tested)]
-        columns = {name: np.stack([each[name] for each in fits], axis=1) for name in fits[0]}
+        columns = _regress(piece.design, range(design.n_tested), table, to_logs, study.n_jobs)
         step = design.span / piece.design.span  # a number's spread differs between sets of samples
         columns |= {"slope": columns["slope"] * step, "length": columns["length"] / step}
-        return columns | (_extremes(columns["slope"], piece, study) if fits[1:] else {})
+        return columns | (_extremes(columns["slope"], piece, study) if design.n_tested > 1 else {})
 
     found = fit_pieces(fit_piece, study, contrast, candidates)
     varies = (found.columns["variance"] + found.columns["slope"] ** 2 > MIN_VARIANCE).any(axis=1)
     fitted = {name: values[varies] for name, values in found.columns.items()}
     extremes = {name: fitted.pop(name) for name in ("estimate", "peak_at", "trough_at") if name in fitted}
-    tests = [Moderated.of({name: values[:, at] for name, values in fitted.items()}) for at in range(design.n_tested)]
+    tests = [_moderated(fitted, at) for at in range(design.n_tested)]
     unit, tally = 1.0 if as_given else np.log(2), None
     if extremes:
         columns = extremes | {"estimate": extremes["estimate"] / unit} | _any_polynomial(tests, frame)
@@ -118,14 +118,28 @@ def _extremes(slopes: Floats, curve: Comparison, study: Study) -> dict[str, Floa
 def _trace(contrast: Comparison, pool: Pool, column: int, n_jobs: int | None) -> Curves:
     """Ranks of so few samples would say little of the shift, so this test's own statistics do."""
     to_logs = partial(matched_logs, ratios=Ratios.matched(pool.level, contrast.counts.reads, contrast.design))
-    fitted = _regress(contrast, contrast.counts.table.take(features=pool.candidates), column, to_logs, n_jobs)
-    return Moderated.of(fitted).curves()
+    table = contrast.counts.table.take(features=pool.candidates)
+    return _moderated(_regress(contrast.design, [column], table, to_logs, n_jobs), 0).curves()
 
 
 def _regress(
-    contrast: Comparison, table: Table, column: int, to_logs: Callable[[csc_array], Logs], n_jobs: int | None
+    design: Design, columns: Iterable[int], table: Table, to_logs: Callable[[csc_array], Logs], n_jobs: int | None
 ) -> dict[str, Any]:
-    return map_features(LinearModel(one_column(contrast.design, column), to_logs), table, n_jobs=n_jobs)
+    """What `LinearModel` gives, as features by these tested columns."""
+    models = [LinearModel(one_column(design, column)) for column in columns]
+    return map_features(partial(_regress_block, models=models, to_logs=to_logs), table, n_jobs=n_jobs)
+
+
+def _regress_block(
+    block: csc_array, *, models: list[LinearModel], to_logs: Callable[[csc_array], Logs]
+) -> dict[str, Floats]:
+    logs = to_logs(block)
+    fits = [model(logs) for model in models]
+    return {name: np.stack([each[name] for each in fits], axis=1) for name in fits[0]}
+
+
+def _moderated(fitted: dict[str, Floats], at: int) -> Moderated:
+    return Moderated.of({name: values[:, at] for name, values in fitted.items()})
 
 
 def _as_given(study: Study, frame: Frame) -> bool:

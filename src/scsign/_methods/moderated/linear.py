@@ -1,10 +1,8 @@
 """Least squares of each feature's logs on one tested column."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from scsign._design.design import Design
 from scsign._infer.variance.score_test import Adjustment, ScoreTest
@@ -14,17 +12,16 @@ from scsign._types import Floats
 
 
 class LinearModel:
-    """Ready to be called on a block of features. Slopes are per step of the design's position.
+    """Ready to be called on the logs of a block of features. Slopes are per step of the design's position.
 
     Each subject is one row, so the rows are independent.
     """
 
-    def __init__(self, design: Design, to_logs: Callable[[csc_array], Logs]) -> None:
-        self._to_logs = to_logs
+    def __init__(self, design: Design) -> None:
         self._adjustment = adjustment = Adjustment.of(units_of(design), design.covariates)
         test = ScoreTest(adjustment, design.position)
         self._direction, self._length = test.direction, float(test.length)
-        weights = test.direction if adjustment.units.weights is None else adjustment.units.weights.T @ test.direction
+        weights = test.sample_weights
         # Noise counts where it lies, and at least in the pooled variance, since the other samples still have theirs.
         self._noise_weights = np.column_stack([weights**2, np.full(len(weights), np.mean(weights**2))])
         sides = np.maximum(np.column_stack([weights, -weights]), 0)
@@ -38,9 +35,9 @@ class LinearModel:
         self._df = float(adjustment.df - 1)
         self._robust_df = float(np.clip(1 / max(spread, 1e-12), 1, self._df))
 
-    def __call__(self, block: csc_array) -> dict[str, Floats]:
+    def __call__(self, logs: Logs) -> dict[str, Floats]:
         """Each feature's slope, and the variance of a row: pooled, and where it bears on the slope (HC2)."""
-        logs, ones = self._to_logs(block), np.ones(block.shape[1])
+        ones = np.ones(len(logs.values))
         residuals = self._adjustment.residuals(logs.values)
         along = residuals @ self._direction
         residuals -= np.outer(along, self._direction)

@@ -26,9 +26,8 @@ class Logs:
 
 def matched_logs(block: csc_array, *, ratios: Ratios) -> Logs:
     """The expected ln(count + 1) at matched depth, less as much of the frame's log level as the feature follows."""
-    undone, (data, floor) = ratios.aligned(block)[1], ratios.countable(block)
+    undone, (reads, floor) = ratios.aligned(block)[1], ratios.in_reads(block)
     keep = ratios.keep[block.indices] * (undone.keep[columns_of(block), block.indices] if undone.keep.size else 1)
-    reads = csc_array((data / ratios.reads.unit[block.indices], block.indices, block.indptr), shape=block.shape)
     logs, noise, slopes, crossing = thinned_moments(reads, keep, floor)
     slopes.data += crossing.data
     values, depth = logs.T.toarray(), np.log(ratios.depth)
