@@ -221,7 +221,7 @@ class TestPresence:
         (
             "age",
             {"curve": True, "method": "ancombc"},
-            "curve=True. Use moderated_test or sign_test",
+            "ancombc cannot test with curve=True. Use moderated_test or sign_test",
         ),
         ("group", {"reference": "rest", "published": True}, "nothing like reference='rest'"),
         ("group", {"reference": "rest", "method": "ancombc", "write_layer": True}, "needs one model"),
