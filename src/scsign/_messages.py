@@ -10,6 +10,7 @@ from importlib import import_module
 from types import FrameType, ModuleType
 
 _in_command = ContextVar("in_command", default=False)
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 class ScsignWarning(UserWarning):
@@ -18,11 +19,36 @@ class ScsignWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a `ScsignWarning` that points at the user's line, however deep the call."""
+    if (held := _held.get()) is not None:
+        held.append(message)
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "scsign":
         frame, level = frame.f_back, level + 1
     warnings.warn(message, ScsignWarning, stacklevel=level)  # noqa: TID251
+
+
+@contextmanager
+def holding_warnings() -> Iterator[list[str]]:
+    """Collect this thread's warnings in place of issuing them."""
+    held: list[str] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
+
+
+@contextmanager
+def within(place: str | None, remedy: str = "") -> Iterator[None]:
+    """Say in which modality or cohort an error arose."""
+    try:
+        yield
+    except (ValueError, KeyError) as error:
+        if place is not None and error.args:
+            error.args = (f"In {place}: {error.args[0]} {remedy}".rstrip(), *error.args[1:])
+        raise
 
 
 @contextmanager

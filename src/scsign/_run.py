@@ -1,7 +1,7 @@
 """The one driver of every test: resolve, fit, correct, store."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -10,13 +10,14 @@ import numpy as np
 
 from scsign._counts.blocks import serial_blas
 from scsign._data.container import modality, modality_names
+from scsign._data.opening import left_out_warnings
 from scsign._data.resolve import resolve
 from scsign._data.storage import check_key, store
 from scsign._infer.corrections import adjust, simes
 from scsign._infer.result import Result
 from scsign._infer.size import size_warnings
 from scsign._infer.study import Study
-from scsign._messages import counted, listing, option, warn
+from scsign._messages import listing, option, warn, within
 from scsign._methods.base import Method
 from scsign._types import Container, Modalities, Seed
 
@@ -27,24 +28,22 @@ def run(kind: type[Method], /, *, data: Container, mod: Modalities, key_added: s
     """Take all the arguments of a function in `tl`. Nothing is written until all work and every warning is done."""
     arguments["rng"], names, jobs = seed_of(arguments["rng"]), modality_names(data, mod), []
     for name in names:
-        own = arguments | {
-            each: _own_value(each, arguments[each], name, names) for each in _BY_MODALITY if each in arguments
-        }
+        own = for_modality(arguments, name, names)
         check_key(modality(data, name), key_added)
-        with _naming(name if names[1:] else None):
+        with naming(name, names):
             method = kind.of(own)
             source = resolve(data, name, method, own)
             jobs.append((name, source, method.settled(source.study)))
     results = []
     for name, source, method in jobs:
-        with _naming(name if names[1:] else None):
+        with naming(name, names):
             results.append(_with_omnibus(method, fit(method, source.study)))
         study = results[-1].study
         for message in [
-            *_idle_covariates(study),
+            *([] if study.cohorts else _idle_covariates(study)),
             *results[-1].warnings,
             *_too_small(method, results[-1]),
-            *_left_out(study),
+            *left_out_warnings(study.left_out),
         ]:
             warn(f"In {name!r}: " * bool(names[1:]) + message)
     for (_, source, method), result in zip(jobs, results, strict=True):
@@ -81,6 +80,14 @@ def _with_omnibus(method: Method, result: Result) -> Result:
     )
 
 
+def for_modality(arguments: Mapping[str, Any], name: str | None, names: list[str | None]) -> dict[str, Any]:
+    """The arguments as they hold for one of the modalities."""
+    return {
+        each: _own_value(each, value, name, names) if each in _BY_MODALITY else value
+        for each, value in arguments.items()
+    }
+
+
 def _own_value(argument: str, value: Any, name: str | None, names: list[str | None]) -> Any:
     """A dict gives each modality its own value, and the default to any that it omits."""
     if not isinstance(value, Mapping):
@@ -90,30 +97,16 @@ def _own_value(argument: str, value: Any, name: str | None, names: list[str | No
     return value.get(name)
 
 
-@contextmanager
-def _naming(name: str | None) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, KeyError) as error:
-        if name is not None and error.args:
-            remedy = f"To test only the others, list them in {option('mod')}."
-            error.args = (f"In {name!r}: {error.args[0]} {remedy}", *error.args[1:])
-        raise
+def naming(name: str | None, names: list[str | None]) -> AbstractContextManager[None]:
+    """Name the modality in an error, if there are several."""
+    return within(repr(name) if names[1:] else None, f"To test only the others, list them in {option('mod')}.")
 
 
 def _too_small(method: Method, result: Result) -> list[str]:
     return [] if method.shares_variances else size_warnings(result, method.name, method.alpha, ranks=method.uses_ranks)
 
 
-def _left_out(study: Study) -> list[str]:
-    messages = []
-    for reason in dict.fromkeys(study.left_out.values()):
-        samples = [sample for sample, why in study.left_out.items() if why == reason]
-        messages.append(f"Left out {counted(len(samples), 'sample')} ({reason}): {listing(samples, 10)}.")
-    return messages
-
-
 def _idle_covariates(study: Study) -> list[str]:
-    idle = [term for term in study.columns.terms if term not in study.plan.whole.design.covariate_terms]
+    idle = study.plan.idle_covariates
     message = f"The covariate {listing(idle)} is constant or repeats the others in these samples, so it has no effect."
     return [message] * bool(idle)

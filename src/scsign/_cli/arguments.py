@@ -7,8 +7,10 @@ from typing import Any, NoReturn
 
 from scsign import __version__
 from scsign._design.kinds import ARGUMENTS
+from scsign._many import ANALYSES
+from scsign._many.meta import MetaAnalysis
+from scsign._many.screen import Screen
 from scsign._messages import flag, joined
-from scsign._methods import METHODS
 
 # Each is passed on under its own name, and only if it is given, so that the library's defaults are the only ones.
 READER: dict[str, dict[str, Any]] = {
@@ -21,7 +23,7 @@ READER: dict[str, dict[str, Any]] = {
     "decimal": {"choices": (".", ","), "metavar": "MARK", "help": "'.' or ',', if numbers could be read both ways"},
 }
 SHARED: dict[str, dict[str, Any]] = {
-    "groupby": {"metavar": "COLUMN", "help": "the column to test: levels, or a number (required)"},
+    "groupby": {"metavar": "COLUMN", "help": "the column to test: levels, or a number (required, but for a screen)"},
     **ARGUMENTS,
     "layer": {"help": "the layer of an h5ad that holds the counts"},
     "mod": {"nargs": "+", "help": "the modalities of an h5mu to test"},
@@ -32,6 +34,7 @@ SHARED: dict[str, dict[str, Any]] = {
     "rng": {"metavar": "SEED", "type": int, "help": "seeds what is random (default: 0)"},
     "n_jobs": {"metavar": "N", "type": int, "help": "threads (default: all cores)"},
 }
+_NOT_SCREENED = ("groupby", "groups", "interaction", "baseline", "trend", "pairwise", "curve", "published")
 _EXAMPLE = Path(__file__).parents[1] / "datasets" / "example_study"
 
 
@@ -52,22 +55,36 @@ def parse(argv: Sequence[str] | None) -> Namespace:
         if options.table or "metadata" in options:
             parser.error("--example brings its own table and metadata")
         options.table, options.metadata = [_EXAMPLE / "counts.csv"], _EXAMPLE / "obs.csv"
-        if vars(options).setdefault("groupby", "group") == "group":
+        if options.method != Screen.name and vars(options).setdefault("groupby", "group") == "group":
             options = Namespace(**{"reference": "ctrl", "covariates": ["age", "sex"], **vars(options)})
     if not options.table:
         parser.error("Name a table as the first argument, or try --example")
-    if "groupby" not in options:
-        parser.error("Name the column to test with --groupby")
     for takers, own in _own_options().items():
         if options.method not in takers and (foreign := given(options, own)):
             parser.error(f"Only --method {' or '.join(takers)} takes {', '.join(map(flag, foreign))}")
+    _check_question(parser, options)
     for name in ("null_check", "rng"):
         if getattr(options, name, 0) < 0:
             parser.error(f"{flag(name)} cannot be negative")
-    for name, value in given(options, METHODS[options.method].options()).items():
+    for name, value in given(options, ANALYSES[options.method].options()).items():
         if isinstance(value, list) and len(value) == 1:  # a rule, as opposed to a list of features
             setattr(options, name, value[0])
     return options
+
+
+def _check_question(parser: ArgumentParser, options: Namespace) -> None:
+    if options.method == MetaAnalysis.name and "cohort" not in options:
+        parser.error("Name the column that tells the studies apart with --cohort")
+    if options.method != Screen.name:
+        if options.exposure_table is not None:
+            parser.error("Only --method screen takes --exposure-table")
+        if "groupby" not in options:
+            parser.error("Name the column to test with --groupby")
+        return
+    if foreign := given(options, _NOT_SCREENED):
+        parser.error(f"--method screen does not take {', '.join(map(flag, foreign))}. Its columns go in --exposures")
+    if ("exposures" in options) == (options.exposure_table is not None):
+        parser.error("Name what to screen with either --exposures or --exposure-table")
 
 
 def given(options: Namespace, *groups: Any) -> dict[str, Any]:
@@ -78,9 +95,9 @@ def given(options: Namespace, *groups: Any) -> dict[str, Any]:
 def _own_options() -> dict[tuple[str, ...], dict[str, Any]]:
     """The options that not all methods have, by the names of those that do."""
     found: dict[tuple[str, ...], dict[str, Any]] = {}
-    for method in METHODS.values():
+    for method in ANALYSES.values():
         for name, settings in method.options().items():
-            takers = tuple(other.name for other in METHODS.values() if name in other.options())
+            takers = tuple(other.name for other in ANALYSES.values() if name in other.options())
             found.setdefault(takers, {})[name] = settings
     return found
 
@@ -103,13 +120,16 @@ def _parser() -> ArgumentParser:
     parser.add_argument("--example", action="store_true", help="analyse the bundled synthetic study")
     parser.add_argument("--version", action="version", version=f"scsign {__version__}")
     reader, test, output = map(parser.add_argument_group, ("input", "test", "output"))
-    test.add_argument("--method", choices=sorted(METHODS), default="sign_test", help="(default: sign_test)")
+    test.add_argument("--method", choices=sorted(ANALYSES), default="sign_test", help="(default: sign_test)")
     groups: list[tuple[Any, Mapping[str, Any]]] = [(reader, READER), (test, SHARED)]
     groups += [(parser.add_argument_group(f"{joined(takers)} only"), own) for takers, own in _own_options().items()]
     for group, arguments in groups:
         for name, settings in arguments.items():
             group.add_argument(flag(name), default=SUPPRESS, **_parsing(settings))
     reader.add_argument("--aggregate", metavar="RANK", help="sum the features to a rank, such as genus")
+    reader.add_argument(
+        "--exposure-table", metavar="FILE", help="a second table, whose features a screen tests against"
+    )
     test.add_argument("--null-check", metavar="N", type=int, default=0, help="also rerun on N permutations of labels")
     output.add_argument("--out", metavar="FOLDER", default="scsign-results", help="(default: scsign-results)")
     output.add_argument("--plot-format", choices=("png", "pdf", "svg"), default="png", help="(default: png)")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+import pandas as pd
 from anndata import AnnData
 from matplotlib import pyplot
 
@@ -14,37 +15,44 @@ from scsign._cli.arguments import READER, SHARED, UsageError, given
 from scsign._cli.folder import check_folder, staged
 from scsign._cli.tables import summary, write_table
 from scsign._data.container import modality, modality_names
-from scsign._data.stored import by_evidence
-from scsign._messages import import_extra
-from scsign._methods import METHODS
+from scsign._data.exposures import screened_modalities
+from scsign._data.ranking import by_evidence
+from scsign._many import ANALYSES
+from scsign._messages import holding_warnings, import_extra
 from scsign._types import Container
 from scsign.io._files import as_path
+from scsign.io._mudata import new_mudata
 
-_TABLE, _TEXT = "results.tsv", "methods.txt"
+_TABLE, _COHORTS, _TEXT = "results.tsv", "cohorts.tsv", "methods.txt"
+_FEATURES, _EXPOSURES = "features", "exposures"
 
 
 def run(options: Namespace) -> str:
     """Returns the summary for the terminal."""
     folder, key = Path(options.out).expanduser(), options.method
-    named = [*options.table, *given(options, ["metadata", "taxonomy"]).values()]
+    named = [*options.table, *filter(None, given(options, ["metadata", "taxonomy", "exposure_table"]).values())]
     inputs = [path for name in named if (path := Path(name).expanduser()).exists()]
     multimodal = any(Path(name).suffix.lower() == ".h5mu" for name in options.table)
-    saved = "results.h5mu" if multimodal else "results.h5ad"
+    paired = options.exposure_table is not None
+    saved = "results.h5mu" if multimodal or paired else "results.h5ad"
     # Each modality has its own plots, which are named after it if there are several.
     modalities = _read_h5mu(options) if multimodal else None
-    mods = modality_names(modalities, getattr(options, "mod", None)) if multimodal else [None]
+    asked = screened_modalities(modalities, getattr(options, "exposures", None), getattr(options, "mod", None))
+    mods = modality_names(modalities, asked) if multimodal else [_FEATURES if paired else None]
     plots = {
         f"{name}{suffix}.{options.plot_format}": (name, mod)
         for mod, suffix in zip(mods, _suffixes(mods), strict=True)
         for name in _plots(options)
     }
-    check_folder(folder, [_TABLE, saved, _TEXT, *plots], inputs)
+    check_folder(folder, [_TABLE, saved, _TEXT, *[_COHORTS] * ("cohort" in options), *plots], inputs)
 
     data = _analyse(options, modalities if multimodal else _read(options), mods)
     matplotlib.use("agg")
     with staged(folder, inputs) as stage:
         write_table(data, key, mods, stage / _TABLE)
-        (data.write_h5mu if multimodal else data.write_h5ad)(stage / saved, compression="gzip")
+        if "cohort" in options:
+            write_table(data, key, mods, stage / _COHORTS, by_cohort=True)
+        (data.write_h5mu if multimodal or paired else data.write_h5ad)(stage / saved, compression="gzip")
         paragraphs = [get.methods_text(data, key, mod=mod) for mod in mods]
         (stage / _TEXT).write_text("\n\n".join(paragraphs) + "\n", encoding="utf-8")
         for file, (name, mod) in plots.items():
@@ -55,23 +63,37 @@ def run(options: Namespace) -> str:
         return "\n".join([*(line for mod in mods for line in summary(data, key, mod)), written])
 
 
-def _read(options: Namespace) -> AnnData:
+def _read(options: Namespace) -> Container:
     adata = io.read(options.table, **given(options, READER))
-    if "metadata" not in options and adata.obs.columns.empty:
+    if "metadata" not in options and adata.obs.columns.empty and options.exposure_table is None:
         raise ValueError("The table does not describe its samples. Name a file that does with --metadata.")
-    if options.aggregate is None:
+    if options.aggregate is not None:
+        adata = pp.aggregate_taxa(adata, options.aggregate, layer=vars(options).pop("layer", None))
+    if options.exposure_table is None:
         return adata
-    return pp.aggregate_taxa(adata, options.aggregate, layer=vars(options).pop("layer", None))
+    options.exposures = _EXPOSURES
+    return new_mudata({_FEATURES: adata, _EXPOSURES: _read_exposures(options, adata.obs_names)})
+
+
+def _read_exposures(options: Namespace, samples: pd.Index) -> AnnData:
+    """The first table's samples tell which way round this one is."""
+    with holding_warnings():  # the screen itself names the samples and values that are missing
+        exposures = io.read(options.exposure_table, metadata=samples.to_frame(name="id"), **given(options, ["decimal"]))
+    exposures.obs = exposures.obs.drop(columns="id", errors="ignore")
+    return exposures
 
 
 def _read_h5mu(options: Namespace) -> Container:
-    if options.table[1:] or given(options, READER) or options.aggregate is not None:
+    if options.table[1:] or given(options, READER) or options.aggregate or options.exposure_table:
         raise UsageError("An h5mu file is tested as it is, without other tables or options for reading.")
     return import_extra("mudata", "mudata").read_h5mu(as_path(options.table[0], "path"))
 
 
 def _analyse(options: Namespace, data: Container, mods: list[Any]) -> Container:
-    getattr(tl, options.method)(data, **given(options, SHARED, METHODS[options.method].options()))
+    arguments = given(options, SHARED, ANALYSES[options.method].options())
+    if options.method == "screen":  # which draws nothing at random; the seed is the null check's
+        arguments.pop("rng", None)
+    getattr(tl, options.method)(data, **arguments)
     for mod in mods if options.null_check else ():
         settings = given(options, ["rng", "n_jobs"])
         tl.null_check(data, options.method, mod=mod, n_permutations=options.null_check, **settings)
@@ -82,9 +104,12 @@ def _draw(name: str, data: Container, key: str, mod: str | None) -> Any:
     """The figure, or None if there is nothing to draw."""
     if name == "reference_frame" and not modality(data, mod).var[f"{key}_frame"].any():
         return None
-    if name == "trajectory":
-        best = by_evidence(get.results(data, key, mod=mod))["feature"].head(1)
-        return next((pl.trajectory(data, feature, key=key, mod=mod).figure for feature in best), None)
+    if name in ("trajectory", "cohorts"):
+        for feature in by_evidence(get.results(data, key, mod=mod))["feature"].head(1):
+            if name == "cohorts":
+                return pl.forest(data, key, mod=mod, features=feature).figure
+            return pl.trajectory(data, feature, key=key, mod=mod).figure
+        return None
     return getattr(pl, name)(data, key, mod=mod).figure
 
 
@@ -96,5 +121,6 @@ def _suffixes(mods: list[Any]) -> list[str]:
 
 
 def _plots(options: Namespace) -> list[str]:
-    further = ["trajectory"] * ("interaction" in options) + ["null_check"] * bool(options.null_check)
-    return ["volcano", "forest", *METHODS[options.method].plots, *further]
+    further = ["trajectory"] * ("interaction" in options) + ["cohorts"] * ("cohort" in options)
+    further += ["null_check"] * bool(options.null_check)
+    return ["volcano", "forest", *ANALYSES[options.method].plots, *further]

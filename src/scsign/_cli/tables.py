@@ -4,12 +4,15 @@ import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from scsign import get
 from scsign._data.container import modality
-from scsign._data.stored import by_evidence
-from scsign._types import Container
+from scsign._data.ranking import by_evidence, by_pvalue
+from scsign._data.tables import load_stack
+from scsign._messages import counted
+from scsign._types import Container, Entry
 from scsign.io._lineage import RANKS
 from scsign.pl._contrasts import contrasts, evidence
 from scsign.pl._names import feature_names
@@ -19,17 +22,19 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _LISTED = 5
 
 
-def write_table(data: Container, key: str, mods: list[Any], file: Path) -> None:
-    """Contrast by contrast, the largest sure changes first, with their taxonomy."""
+def write_table(data: Container, key: str, mods: list[Any], file: Path, *, by_cohort: bool = False) -> None:
+    """With their taxonomy: contrast by contrast and the largest sure changes first, or a screen's pairs by p-value."""
     parts = []
     for mod in mods:
-        results, var = get.results(data, key, mod=[mod] if mods[1:] else mod), modality(data, mod).var
-        for _, table in results.groupby("contrast", sort=False):
-            ordered = pd.concat([ranked := by_evidence(table), table.drop(ranked.index)])
+        results = get.results(data, key, mod=[mod] if mods[1:] else mod, by_cohort=by_cohort)
+        var, families = modality(data, mod).var, ["contrast", *["cohort"] * by_cohort]
+        for table in [results] if "exposure" in results else (own for _, own in results.groupby(families, sort=False)):
+            ranked = by_pvalue(table) if "exposure" in table else by_evidence(table)
+            ordered = pd.concat([ranked, table.drop(ranked.index)])
             parts.append(ordered.join(var[[rank for rank in RANKS if rank in var.columns]], on="feature"))
     table = pd.concat(parts, ignore_index=True)
     for name in table.select_dtypes(exclude=["number", "bool"]):
-        table[name] = table[name].astype(object).map(_as_text, na_action="ignore")
+        table[name] = table[name].astype("category").map(_as_text, na_action="ignore")
     table.to_csv(file, sep="\t", index=False, lineterminator="\n")
 
 
@@ -45,7 +50,15 @@ def summary(data: Container, key: str, mod: str | None) -> list[str]:
     adata, entry = found[0].adata, found[0].entry
     adjusted = f", adjusted for {', '.join(entry['params']['covariates'])}" * bool(entry["params"]["covariates"])
     place = "" if mod is None else f" of {mod}"
-    lines = [f"{key} on {sum(entry['group_sizes']):,} samples and {adata.n_vars:,} features{place}{adjusted}"]
+    n_samples, screened = entry.get("n_samples") or sum(entry["group_sizes"]), "exposures" in entry
+    cohorts = f" from {len(set(entry['cohorts']['names']))} cohorts" if "cohorts" in entry else ""
+    lines = [f"{key} on {n_samples:,} samples{cohorts} and {adata.n_vars:,} features{place}{adjusted}"]
+    if screened:
+        stack = load_stack(adata, key, entry)
+        lines.append(
+            f"{stack['significant'].sum():,.0f} of {np.isfinite(stack['pvalue']).sum():,} pairs with "
+            f"{counted(len(set(entry['exposures'])), 'exposure')} at {found[0].rule}. Those with the most:"
+        )
     for contrast in found:
         lines.append(f"{contrast.title}: {contrast.outcome}")
         hits = contrast.results[contrast.results["significant"]].head(_LISTED)
@@ -59,7 +72,12 @@ def summary(data: Container, key: str, mod: str | None) -> list[str]:
             else:
                 effect = f"highest at {hit['peak_at']:.3g} and lowest at {hit['trough_at']:.3g}"
             lines.append(f"  {name:{max(map(len, names))}}  {effect}, {evidence(hit)}")
-        if check := entry.get("null_check"):
-            runs = sum(run[contrast.index] > 0 for run in check["hits"])
-            lines.append(f"  With permuted labels, {runs} of {check['n_permutations']} runs had a hit.")
-    return lines
+        lines += [f"  {line}" for line in _null_check(entry, contrast.index)] if not screened else []
+    return lines + (_null_check(entry, 0) if screened else [])
+
+
+def _null_check(entry: Entry, family: int) -> list[str]:
+    if (check := entry.get("null_check")) is None:
+        return []
+    runs = sum(run[family] > 0 for run in check["hits"])
+    return [f"With permuted labels, {runs} of {check['n_permutations']} runs had a hit."]

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -23,6 +24,7 @@ Item = TypeVar("Item")
 BLOCK_CELLS = 2**18  # a dense block and its few temporaries stay in cache
 SCAN_CELLS = 2**21  # for passes that keep a block sparse
 _QUIET_SECONDS = 2.0
+_in_task = ContextVar("in_task", default=False)
 
 
 def map_blocks(
@@ -54,14 +56,17 @@ def feature_totals(table: Table) -> Floats:
 
 
 def map_tasks(
-    function: Callable[[Item], Result], items: Iterable[Item], *, total: int, n_jobs: int | None
+    function: Callable[[Item], Result], items: Iterable[Item], *, total: int, n_jobs: int | None, unit: str = "blocks"
 ) -> Iterator[Result]:
     """Yield `function` of each item, in order, with only a few items in flight."""
+    if _in_task.get():  # a cluster whose workers all waited for further tasks would hang
+        yield from map(function, items)
+        return
     pending: deque[Future[Result]] = deque()
-    with _executor(n_jobs) as (executor, workers), progress(total, "blocks") as bar:
+    with _executor(n_jobs) as (executor, workers), progress(total, unit) as bar:
         try:
             for item in items:
-                pending.append(executor.submit(function, item))
+                pending.append(executor.submit(_as_task, function, item))
                 if len(pending) > 2 * workers:
                     yield pending.popleft().result()
                     bar.update()
@@ -73,10 +78,18 @@ def map_tasks(
                 future.cancel()
 
 
+def _as_task(function: Callable[[Item], Result], item: Item) -> Result:
+    token = _in_task.set(True)
+    try:
+        return function(item)
+    finally:
+        _in_task.reset(token)
+
+
 def progress(total: int, unit: str) -> Any:
     """A bar that shows only once work has run long, and only to a person at a terminal or a notebook."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    silence = {} if watched else {"disable": True}  # left open otherwise, for TQDM_DISABLE
+    silence = {} if watched and not _in_task.get() else {"disable": True}  # left open otherwise, for TQDM_DISABLE
     return tqdm(total=total, unit=f" {unit}", desc="scsign", delay=_QUIET_SECONDS, leave=False, **silence)
 
 

@@ -20,6 +20,19 @@ def gaps_as_zeros(table: Table) -> Table:
     return replace(table, source=source)
 
 
+def unreported_as_zeros(table: Table) -> Table:
+    """Only the features that all of its samples lack, as after an outer join with other tables."""
+
+    def source(columns: Ints) -> csc_array:
+        block = csc_array(table.source(columns))
+        missing, owners = np.isnan(block.data), columns_of(block)
+        n_gaps = np.bincount(owners[missing & np.isin(block.indices, table.rows)], minlength=len(columns))
+        data = np.where(missing & (n_gaps == len(table.rows))[owners], 0, block.data)
+        return csc_array((data, block.indices, block.indptr), block.shape)
+
+    return replace(table, source=source)
+
+
 def gaps_by_sample(table: Table) -> Ints:
     """How many values each sample lacks."""
     rows = (block.indices[np.isnan(block.data)] for block in table.blocks(SCAN_CELLS))

@@ -31,6 +31,11 @@ def open_table(values: Any) -> Table:
     return Table(source, np.arange(n_samples), np.arange(n_features))
 
 
+def in_memory_table(table: Table) -> Table:
+    """A copy that is quick to read and can be sent to a cluster. Its rows are numbered anew."""
+    return open_table(sparse.hstack(list(table.blocks(TILE_CELLS)), format="csc"))
+
+
 def check_numbers(values: Any) -> None:
     """Refuse a matrix of text or objects."""
     if np.dtype(values.dtype).kind not in "biuf":

@@ -1,4 +1,6 @@
-"""A feature of some modality, as an exposure or a covariate."""
+"""Features of some modality, as exposures or covariates."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ from scsign._counts.matrices import open_table
 from scsign._counts.profile import MissingValuesError, is_logged, profile_table
 from scsign._data.library_sizes import library_totals
 from scsign._design.words import LOG_SHARE
+from scsign._messages import listing
 
 ENTERS_AS = "scsign_enters_as"
 """The key in such a column's `attrs`."""
@@ -15,25 +18,42 @@ VALUE = "value"
 
 
 def feature_column(adata: AnnData, name: str) -> pd.Series:
-    """The log2 of the feature's share if the table is compositional, since a count would mostly stand for depth.
+    """One of `feature_columns`, which must have reads."""
+    (column,) = feature_columns(adata, [name], adata.obs_names)
+    if column.attrs[ENTERS_AS] == LOG_SHARE and column.isna().all():
+        raise ValueError(f"{name!r} has no reads in any sample, so it cannot be tested or adjusted for.")
+    return column
 
-    A zero takes half of the feature's smallest share, in every sample alike. Other values enter as they are.
+
+def feature_columns(adata: AnnData, names: Sequence[str], samples: pd.Index) -> list[pd.Series]:
+    """The log2 of each feature's share if the table is compositional, since a count would mostly stand for depth.
+
+    A zero takes half of the feature's smallest share, in every sample alike. Other values enter as they are. The
+    columns come in the order of `var`, with NaN for any of `samples` that the modality lacks.
     """
     if adata.X is None:
-        raise ValueError(f"{name!r} is read from its modality's X, which is empty. Fill that, or put it in obs.")
-    table = open_table(adata.X)
-    values, kind = table.take(features=adata.var_names == name).dense()[:, 0], VALUE
+        raise ValueError(f"{listing(names, 1)} is read from its modality's X, which is empty. Fill that, or use obs.")
+    table, chosen = open_table(adata.X), adata.var_names.isin(names)
+    values, kind = table.take(features=chosen).dense(), VALUE
     try:
         profile = profile_table(table, adata.obs_names, adata.var_names)
     except MissingValuesError:  # reads are never missing, but a metabolite may be
         profile = None
     if profile is not None and profile.compositional and not is_logged(profile, adata.uns, None):
-        if not values.any():
-            raise ValueError(f"{name!r} has no reads in any sample, so it cannot be tested or adjusted for.")
         filled = profile.row_sums > 0
         totals = library_totals(adata, None, table.take(samples=filled), profile.row_sums[filled], profile.scale)
-        shares, values, kind = values[filled] / totals, np.full(len(values), np.nan), LOG_SHARE
-        values[filled] = np.log2(np.where(shares > 0, shares, shares[shares > 0].min() / 2))
-    column = pd.Series(values, index=adata.obs_names)
+        shares, values, kind = values[filled] / totals[:, None], np.full(values.shape, np.nan), LOG_SHARE
+        shares[shares == 0] = np.nan
+        values[filled] = np.log2(np.where(shares > 0, shares, np.fmin.reduce(shares) / 2))
+    if not samples.equals(adata.obs_names):
+        values = pd.DataFrame(values, index=adata.obs_names).reindex(samples).to_numpy()
+    return [
+        entering_as(kind, pd.Series(own, index=samples, name=name))
+        for name, own in zip(adata.var_names[chosen], values.T, strict=True)
+    ]
+
+
+def entering_as(kind: str, column: pd.Series) -> pd.Series:
+    """Mark a column as a feature's."""
     column.attrs[ENTERS_AS] = kind
     return column

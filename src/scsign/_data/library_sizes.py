@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scsign._counts import scales
+from scsign._counts.counts import Counts
 from scsign._counts.table import Table
 from scsign._data.container import in_memory
 from scsign._data.witnesses import Witnesses
@@ -54,16 +55,17 @@ def stored_library_size(adata: AnnData, layer: str | None, table: Table) -> pd.S
     if _COLUMN not in adata.obs.columns or n_summed == adata.n_vars:
         return None
     column = in_memory(adata.obs)[_COLUMN].iloc[table.rows]
-    if n_summed is None:
-        return column
+    if n_summed is None:  # joining tables leaves the column empty for those that lacked it
+        return None if column.isna().all() else column
     seen = Witnesses.saved_in(adata.uns.get(_RECORD, {})).sightings(adata, table)
     return column if (seen.agree if len(seen.rows) else _same_place(adata, layer)) else None
 
 
-def warn_of_doubtful_depth(adata: AnnData, table: Table, sizes: Floats, row_sums: Floats, codes: Ints) -> None:
+def warn_of_doubtful_depth(adata: AnnData, counts: Counts, codes: Ints) -> None:
     """Speak up where a depth from before filtering was given up, or cannot be checked and bears on the comparison."""
     if features_summed(adata) in (None, adata.n_vars):
         return
+    table, sizes, row_sums = counts.table, counts.library_size, counts.row_sums
     if sizes is row_sums:
         warn(
             "obs['library_size'] is from before features were dropped, but not from these counts, so their row sums "

@@ -7,7 +7,7 @@ from scsign._design.kinds import GROUPS, NUMBER
 
 def migrated(entry: dict[str, Any]) -> dict[str, Any]:
     """The entry as the current format would hold it. `format_version` still says how it was saved."""
-    for step in (_from_version_1, _from_version_2, _from_version_3)[entry["format_version"] - 1 :]:
+    for step in (_from_version_1, _from_version_2, _from_version_3, _from_version_4)[entry["format_version"] - 1 :]:
         entry = step(entry)
     return entry
 
@@ -37,3 +37,8 @@ def _from_version_2(entry: dict[str, Any]) -> dict[str, Any]:
 def _from_version_3(entry: dict[str, Any]) -> dict[str, Any]:
     """Missing values were refused."""
     return entry | {"params": entry["params"] | {"missing": None}} if entry["method"] == "sign_test" else entry
+
+
+def _from_version_4(entry: dict[str, Any]) -> dict[str, Any]:
+    """No test wrote to `obsm`, or to a second key of `varm`."""
+    return entry | {"written": {"obsm": [], "varm": []} | entry["written"]}

@@ -28,14 +28,33 @@ _GLANCE = 2000  # rows that are enough to rule out most columns
 
 def check_replicates(data: Container, adata: AnnData, plan: Plan, rows: Ints, *, published: bool) -> None:
     """Refuse what is known to be counted twice, and warn of what seems to be. `rows` are those that take part."""
-    obs, record = in_memory(adata.obs), SummedCells.of(adata)
-    units = next(iter(subject_codes(plan.columns.subjects[:1])), np.arange(len(rows)))
+    obs, record, units = in_memory(adata.obs), SummedCells.of(adata), _units(plan, rows)
     message = None if record is None else _recorded_repeats(record, obs.iloc[rows], plan, units)
     if message is None:
-        shared = [data.obs.reindex(adata.obs_names)] if is_mudata(data) and data.obs_names.is_unique else []
-        message = _apparent_repeats([obs, *shared], rows, plan, units)
+        message = _apparent_repeats(_frames(data, adata), rows, plan, units)
     if message is not None:
         warn(message + f" The published forms mostly take no subjects. {use_default()}" * published)
+
+
+def check_screened_replicates(data: Container, adata: AnnData, plan: Plan, rows: Ints) -> None:
+    """Among many exposures some will follow the donor, so a name that says donor is sign enough."""
+    units = _units(plan, rows)
+    for name, column in (item for frame in _frames(data, adata) for item in frame.items()):
+        if _NAMED_AS_UNITS.search(str(name)):
+            codes = _codes(column.iloc[rows])
+            known = codes >= 0
+            if not lies_within(codes[known], units[known]) and (n_labels := len(np.unique(codes[known]))) > 1:
+                return warn(_shared_labels(plan, units, "the screen", n_labels, str(name)))
+    return None
+
+
+def _frames(data: Container, adata: AnnData) -> list[pd.DataFrame]:
+    shared = [data.obs.reindex(adata.obs_names)] if is_mudata(data) and data.obs_names.is_unique else []
+    return [in_memory(adata.obs), *shared]
+
+
+def _units(plan: Plan, rows: Ints) -> Ints:
+    return next(iter(subject_codes(plan.columns.subjects[:1])), np.arange(len(rows)))
 
 
 def _recorded_repeats(record: SummedCells, obs: pd.DataFrame, plan: Plan, units: Ints) -> str | None:
@@ -78,11 +97,14 @@ def _apparent_repeats(frames: list[pd.DataFrame], rows: Ints, plan: Plan, units:
     suspects = list(_suspects(frames, rows, plan, units))
     if not suspects:
         return None
-    *_, n_labels, name = min(suspects)
+    return _shared_labels(plan, units, f"the test of {plan.columns.exposure.name!r}", *min(suspects)[1:])
+
+
+def _shared_labels(plan: Plan, units: Ints, test: str, n_labels: int, name: str) -> str:
     subjects = [str(column.name) for column in plan.columns.subjects]
     return (
-        f"The {units.max() + 1} {'subjects' if subjects else 'samples'} share {n_labels} values of {name!r}, but the "
-        f"test of {plan.columns.exposure.name!r} takes them as independent, which can give many false hits. If "
+        f"The {units.max() + 1} {'subjects' if subjects else 'samples'} share {n_labels} values of {name!r}, but "
+        f"{test} takes them as independent, which can give many false hits. If "
         f"{name!r} names donors, cages or the like, pass {option('subject', [name, *subjects] if subjects else name)}. "
         f"If the rows are single cells, first sum them with {either('', 'scsign.')}pp.pseudobulk."
     )

@@ -1,7 +1,7 @@
-"""Writing a test's results into an AnnData, and reading them back."""
+"""Writing a test's results into an AnnData, and reading back their entry."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,23 +12,21 @@ from scsign import __version__
 from scsign._counts import scales
 from scsign._counts.counts import Counts
 from scsign._counts.profile import sum_rows
-from scsign._data.container import in_memory
 from scsign._data.feature_columns import ENTERS_AS
 from scsign._data.library_sizes import needs_writing, write_library_size
 from scsign._data.migration import migrated
 from scsign._data.resolve import Source
-from scsign._design.words import LOG_SHARE, contrast_name, higher_in, record_design
-from scsign._infer.result import BELOW_FLOOR, FOLD_CHANGES, RARE, STATISTICS, Result
-from scsign._messages import listing, warn
+from scsign._data.witnesses import Witnesses
+from scsign._design.kinds import SCREEN
+from scsign._design.plan import Plan
+from scsign._design.words import LOG_SHARE, record_design
+from scsign._infer.result import Result
+from scsign._infer.stacks import Stack
+from scsign._messages import listing
 from scsign._methods.base import Method
-from scsign._types import Floats
+from scsign._types import Entry, Flags, Floats
 
-FORMAT_VERSION = 4
-_SHARED_COLUMNS = (
-    *("feature", "group", "reference", *STATISTICS, "significant", "higher_in"),
-    *("prevalence_group", "prevalence_reference", "status", "contrast", *FOLD_CHANGES),
-    *("mean_share_group", "mean_share_reference", "n_group", "n_reference"),
-)
+FORMAT_VERSION = 5
 
 
 def check_key(adata: AnnData, key: str) -> None:
@@ -37,65 +35,103 @@ def check_key(adata: AnnData, key: str) -> None:
         raise ValueError(f"key_added={key!r} cannot be saved. Use text without a slash.")
     if f"{key}_frame" == "reference_frame":
         raise ValueError("key_added='reference' would overwrite var['reference_frame']. Choose another key.")
+    stored = result_keys(adata)
+    if f"{key}_cohorts" in stored or (key.endswith("_cohorts") and key.removesuffix("_cohorts") in stored):
+        raise ValueError(f"key_added={key!r} clashes with where a meta-analysis keeps its cohorts. Choose another key.")
     if not _is_result(adata.uns.get(key)) and (key in adata.uns or key in adata.layers):
         raise ValueError(f"{key!r} already names something else in uns or layers. Choose another key_added.")
+
+
+@dataclass(frozen=True)
+class Slots:
+    """What a test writes besides `uns`."""
+
+    results: Any
+    """For `varm[key]`."""
+    varm: dict[str, Any] = field(default_factory=dict)
+    obs: dict[str, Any] = field(default_factory=dict)
+    obsm: dict[str, Any] = field(default_factory=dict)
+    frame: Flags | None = None
+    layer: Floats | None = None
 
 
 def store(source: Source, key: str, method: Method, result: Result) -> None:
     """Write everything that a finished test leaves behind, in place of any earlier result under `key`."""
     adata, study = source.adata, result.study
-    counts, design = study.counts, study.plan.whole.design
-    table, per_sample = _wide_table(result), dict(result.per_sample)
-    borrowed = {
-        str(column.name): column.attrs[ENTERS_AS] for column in study.columns.modelled if ENTERS_AS in column.attrs
-    }
-    if source.params["groupby"] in borrowed:  # its own table may be normalised later
+    counts, per_sample = study.counts, dict(result.per_sample)
+    if ENTERS_AS in study.columns.exposure.attrs:  # its own table may be normalised later
         per_sample["exposure"] = study.columns.exposure.to_numpy()
-    obs = {f"{key}_{name}": _over_all_samples(adata, counts, values) for name, values in per_sample.items()}
-    frame, layer = result.frame, None if result.layer is None else _over_all_samples(adata, counts, result.layer())
+    entry = {
+        "params": source.params | asdict(method),
+        **record_design(study.plan),
+        "group_sizes": study.plan.whole.design.sizes,
+        **record_models([study.plan]),
+        "left_out": study.left_out,
+        "columns": [name for name in result.contrasts[0].columns if name != "significant"],
+        **result.details,
+    }
+    varm = {}
+    if result.cohorts:
+        stack = Stack.of(result.cohorts)
+        varm[f"{key}_cohorts"], entry["stack"] = stack.flat, stack.record
+    slots = Slots(
+        _wide_table(result),
+        varm,
+        obs={f"{key}_{name}": _over_all_samples(adata, counts, values) for name, values in per_sample.items()},
+        frame=result.frame,
+        layer=None if result.layer is None else _over_all_samples(adata, counts, result.layer()),
+    )
+    write(adata, key, method, counts, source.witnesses, entry, slots)
+
+
+def record_models(plans: Sequence[Plan]) -> Entry:
+    """How columns and subjects entered."""
+    columns = (column for plan in plans for column in plan.columns.modelled)
+    curved = (term for plan in plans for own in plan.contrasts for term in own.design.curved_terms)
+    subjects = [plan.whole.design.subjects.max() + 1 for plan in plans if plan.whole.design.subjects is not None]
+    return {
+        "curved_covariates": list(dict.fromkeys(curved)),
+        "log_shares": list(dict.fromkeys(str(own.name) for own in columns if own.attrs.get(ENTERS_AS) == LOG_SHARE)),
+        "n_subjects": int(max(subjects)) if subjects else None,
+    }
+
+
+def write(
+    adata: AnnData, key: str, method: Method, counts: Counts, witnesses: Witnesses, own: Entry, slots: Slots
+) -> None:
+    """Add what every entry has to the test's `own`, and only then change the object."""
     entry = {
         "format_version": FORMAT_VERSION,
         "version": __version__,
         "method": method.name,
-        "params": source.params | asdict(method),
         "effect": method.effect,
         "scale": counts.scale,
         "detection_floor": counts.reads.floor,
-        **record_design(study.plan),
-        "group_sizes": design.sizes,
-        "curved_covariates": list(
-            dict.fromkeys(term for own in study.plan.contrasts for term in own.design.curved_terms)
-        ),
-        "log_shares": [name for name, form in borrowed.items() if form == LOG_SHARE],
-        "n_subjects": None if design.subjects is None else int(design.subjects.max()) + 1,
         "n_obs": adata.n_obs,
         "n_vars": adata.n_vars,
-        "left_out": {"samples": list(study.left_out), "reasons": list(study.left_out.values())},
-        "columns": [name for name in result.contrasts[0].columns if name != "significant"],
-        "written": {"obs": list(obs), "frame": frame is not None, "layer": layer is not None},
-        "witnesses": asdict(source.witnesses),
-        **result.details,
+        **own,
+        "left_out": {"samples": list(own["left_out"]), "reasons": list(own["left_out"].values())},
+        "written": {name: list(getattr(slots, name)) for name in ("obs", "obsm", "varm")}
+        | {"frame": slots.frame is not None, "layer": slots.layer is not None},
+        "witnesses": asdict(witnesses),
     }
     # Row sums of proportions would pass for depths in a later test on the counts.
-    counted = counts.scale in (scales.COUNTS, scales.FRACTIONAL)
-    layer_name = source.params["layer"]
-    sizes = (
-        _library_sizes(adata, counts)
-        if counted and needs_writing(adata, layer_name, counts.table, counts.row_sums)
-        else None
-    )
+    counted, layer = counts.scale in (scales.COUNTS, scales.FRACTIONAL), own["params"]["layer"]
+    wanted = counted and needs_writing(adata, layer, counts.table, counts.row_sums)
+    sizes = _library_sizes(adata, counts) if wanted else None
 
-    adata.varm[key] = table  # first, since it detaches a view from its parent
+    adata.varm[key] = slots.results  # first, since it detaches a view from its parent
     _remove_earlier(adata, key)
     adata.uns[key] = entry
-    for name, values in obs.items():
-        adata.obs[name] = values
+    for place, written in ((adata.varm, slots.varm), (adata.obs, slots.obs), (adata.obsm, slots.obsm)):
+        for name, values in written.items():
+            place[name] = values
     if sizes is not None:
-        write_library_size(adata, sizes, layer_name, source.witnesses, adata.n_vars)
-    if frame is not None:
-        adata.var[f"{key}_frame"] = frame
-    if layer is not None:
-        adata.layers[key] = layer
+        write_library_size(adata, sizes, layer, witnesses, adata.n_vars)
+    if slots.frame is not None:
+        adata.var[f"{key}_frame"] = slots.frame
+    if slots.layer is not None:
+        adata.layers[key] = slots.layer
 
 
 def result_keys(adata: AnnData) -> list[str]:
@@ -111,33 +147,9 @@ def load_entry(adata: AnnData, key: str) -> dict[str, Any]:
     entry = plain({name: value for name, value in adata.uns[key].items() if name != "witnesses"})
     if entry["format_version"] > FORMAT_VERSION:
         raise ValueError(f"The results under {key!r} were saved by scsign {entry['version']}. Upgrade to read them.")
+    if entry.get("design") == SCREEN:  # what every other test has an argument for
+        entry["params"] |= {"published": False, "rng": 0, "interaction": None}
     return migrated(entry)
-
-
-def load_results(adata: AnnData, key: str) -> pd.DataFrame:
-    """One row for each feature and contrast, in the order of `var`."""
-    entry = load_entry(adata, key)
-    if (adata.n_obs, adata.n_vars) != (entry["n_obs"], entry["n_vars"]):
-        warn(
-            f"{key!r} was computed on {entry['n_obs']} samples and {entry['n_vars']} features, and the object now has "
-            f"{adata.n_obs} and {adata.n_vars}. The results, and their correction, are still those of the whole."
-        )
-    wide = in_memory(adata.varm[key]).reset_index(drop=True)
-    stored = dict.fromkeys([*_SHARED_COLUMNS, *entry["columns"]])
-    tables = []
-    for index, (group, reference) in enumerate(zip(entry["groups"], entry["references"], strict=True)):
-        # Columns that an earlier format lacks come out as NaN.
-        table = wide.reindex(columns=[_column_name(name, index, len(entry["groups"])) for name in stored])
-        table = table.set_axis(list(stored), axis=1).assign(feature=adata.var_names, group=group, reference=reference)
-        table["status"] = table["status"].astype(str)
-        table["higher_in"] = np.sign(table["estimate"]).map(higher_in(entry, index)).astype(table["group"].dtype)
-        table["contrast"] = contrast_name(entry, index)
-        if entry["visits"] is not None:
-            table.insert(len(_SHARED_COLUMNS), "visit", entry["followed_to"][index])
-        tables.append(table)
-    per_contrast = {_column_name(name, index, len(tables)) for name in stored for index in range(len(tables))}
-    per_feature = wide[[name for name in wide.columns if name not in per_contrast]]
-    return pd.concat([table.join(per_feature) for table in tables], ignore_index=True)
 
 
 def plain(value: Any) -> Any:
@@ -153,7 +165,7 @@ def _is_result(entry: object) -> bool:
     return isinstance(entry, Mapping) and "format_version" in entry and "method" in entry
 
 
-def _column_name(name: str, index: int, n_contrasts: int) -> str:
+def column_name(name: str, index: int, n_contrasts: int) -> str:
     """Contrasts are numbered, since a level's own name may hold a character that no file format allows."""
     return name if n_contrasts == 1 else f"{name}_{index}"
 
@@ -161,22 +173,9 @@ def _column_name(name: str, index: int, n_contrasts: int) -> str:
 def _wide_table(result: Result) -> pd.DataFrame:
     columns: dict[str, Any] = {}
     for index, (contrast, effects) in enumerate(zip(result.study.contrasts, result.contrasts, strict=True)):
-        tally, sizes = contrast.by_side, contrast.hypothesis.sizes[:, None]
-        sizes = tally.known if contrast.omits_gaps else np.broadcast_to(sizes, tally.known.shape)
-        with np.errstate(invalid="ignore"):  # a group may have no value of a feature
-            prevalence, means = tally.seen / sizes, tally.shares / tally.known
-        faint = (effects.status == RARE) & contrast.common() & ~contrast.testable()
-        own = {
-            **effects.columns,
-            "prevalence_group": prevalence[1],
-            "prevalence_reference": prevalence[0],
-            "status": pd.Categorical(np.where(faint, BELOW_FLOOR, effects.status)),
-            "mean_share_group": means[1],
-            "mean_share_reference": means[0],
-            "n_group": sizes[1],
-            "n_reference": sizes[0],
-        }
-        columns |= {_column_name(name, index, len(result.contrasts)): values for name, values in own.items()}
+        own = effects.described(contrast)
+        own["status"] = pd.Categorical(own["status"])
+        columns |= {column_name(name, index, len(result.contrasts)): values for name, values in own.items()}
     return pd.DataFrame({**columns, **result.per_feature}, index=result.study.counts.features)
 
 
@@ -197,10 +196,13 @@ def _library_sizes(adata: AnnData, counts: Counts) -> Floats:
 def _remove_earlier(adata: AnnData, key: str) -> None:
     if not _is_result(adata.uns.get(key)):
         return
-    written = plain(adata.uns[key]["written"])
+    written = migrated(plain(adata.uns[key]))["written"]
     for frame, names in ((adata.obs, written["obs"]), (adata.var, [f"{key}_frame"] * written["frame"])):
         for name in names:
             if name in frame.columns and isinstance(frame, pd.DataFrame):
                 del frame[name]
+    for place, names in ((adata.obsm, written["obsm"]), (adata.varm, written["varm"])):
+        for name in names:
+            place.pop(name, None)
     if written["layer"] and key in adata.layers:
         del adata.layers[key]

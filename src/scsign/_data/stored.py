@@ -10,15 +10,19 @@ from anndata import AnnData
 from scsign._counts.matrices import open_table
 from scsign._counts.table import Table
 from scsign._data.container import in_memory, is_mudata, modality, modality_names, sample_column
+from scsign._data.exposures import Panel, resolve_panel
 from scsign._data.resolve import Earlier, resolve
 from scsign._data.storage import load_entry, plain, result_keys
 from scsign._data.tested_values import tested_matrix
+from scsign._design.cohorts import COHORT, subjects_by_cohort
 from scsign._design.columns import exposure_codes, is_missing, subject_codes
+from scsign._design.kinds import SCREEN
+from scsign._design.words import as_single
 from scsign._infer.frames import GIVEN
-from scsign._infer.result import TESTED
 from scsign._infer.study import Study
+from scsign._many import ANALYSES
+from scsign._many.screen import Screen
 from scsign._messages import listing
-from scsign._methods import METHODS
 from scsign._methods.base import Method
 from scsign._types import Container, Flags, Floats, Ints, Modalities, as_list
 
@@ -34,13 +38,18 @@ class StoredTest:
     rows: Ints
 
     @classmethod
-    def find(cls, data: Container, key: str, mod: str | None) -> "StoredTest":
-        """A MuData needs `mod` only if several modalities hold `key`."""
+    def find(cls, data: Container, key: str, mod: str | None, contrast: int | None = None) -> "StoredTest":
+        """A MuData needs `mod` only if several modalities hold `key`. Of a screen, it is the test of one `contrast`."""
         mod, *others = tested_modalities(data, key, mod)
         if others:
             raise ValueError(f"{listing([mod, *others])} each hold {key!r}. Pick one, as in mod={mod!r}.")
         adata = modality(data, mod)
         entry = load_entry(adata, key)
+        if entry["design"] == SCREEN and contrast is None:
+            raise ValueError(
+                f"{key!r} is a screen of many exposures, and this needs the test of one. Run tl.sign_test."
+            )
+        entry = as_single(entry, contrast or 0)
         exposure = _exposure(data, mod, key, entry)
         compared = ~is_missing(exposure) if entry["continuous"] else exposure_codes(exposure, entry["levels"]) >= 0
         rows = np.flatnonzero(compared & ~adata.obs_names.isin(entry["left_out"]["samples"]))
@@ -69,9 +78,18 @@ class StoredTest:
         """A column of obs, for the samples that took part."""
         return sample_column(self.data, self.mod, name, argument).iloc[self.rows]
 
+    def subject_columns(self, subject: Any) -> list[pd.Series]:
+        """The columns that `subject` names, with each cohort's units apart."""
+        columns = [self.column(name, "subject") for name in as_list(subject)]
+        if COHORT not in self.params:
+            return columns
+        return subjects_by_cohort(
+            columns, self.column(self.params[COHORT], COHORT), np.ones(len(self.rows), dtype=bool)
+        )
+
     def subjects(self) -> pd.Series | None:
         """A code for each sample's innermost unit."""
-        nesting = subject_codes([self.column(name, "subject") for name in as_list(self.params["subject"])])
+        nesting = subject_codes(self.subject_columns(self.params["subject"]))
         return pd.Series(nesting[-1], index=self.adata.obs_names[self.rows]) if nesting else None
 
     def matrix(self) -> Any:
@@ -84,15 +102,12 @@ class StoredTest:
 
     def reopened(self, n_jobs: int | None) -> tuple[Method, Study]:
         """The settled method and the study, ready to be fitted again."""
-        changed = f"The samples, features or labels have changed since {self.key!r} was computed. Run the test again."
-        if self.adata.shape != (self.entry["n_obs"], self.entry["n_vars"]):
-            raise ValueError(changed)
-        method = METHODS[self.entry["method"]].of(self.params)
+        earlier = _earlier(self.adata, self.key, self.entry, self.rows)
+        method = ANALYSES[self.entry["method"]].of(self.params)
         arguments = self.params | {"groupby": _exposure_column(self.key, self.entry), "n_jobs": n_jobs}
-        earlier = Earlier(self.matrix(), self.entry["scale"], np.isin(np.arange(self.adata.n_obs), self.rows))
         study = resolve(self.data, self.mod, method, arguments, earlier).study
         if study.plan.whole.design.sizes.tolist() != self.entry["group_sizes"]:
-            raise ValueError(changed)
+            raise _changed(self.key)
         return method.settled(study), study
 
     def frame_level(self) -> Floats | None:
@@ -110,6 +125,34 @@ class StoredFrame:
     method: str
     members: Flags
     candidates: Flags
+
+
+def reopened_screen(data: Container, key: str, mod: str | None, n_jobs: int | None) -> tuple[Screen, Panel]:
+    """A stored screen, ready to be fitted again."""
+    adata = modality(data, mod)
+    entry = load_entry(adata, key)
+    earlier = _earlier(adata, key, entry, np.flatnonzero(~adata.obs_names.isin(entry["left_out"]["samples"])))
+    firsts = {name: index for index, name in reversed(list(enumerate(entry["exposures"])))}
+    exposures = [_exposure(data, mod, key, as_single(entry, index)) for index in sorted(firsts.values())]
+    method = Screen.of(entry["params"])
+    panel = resolve_panel(data, mod, method, exposures, entry["params"] | {"n_jobs": n_jobs}, earlier)
+    if [own.group for study in panel.studies for own in study.plan.contrasts] != entry["groups"]:
+        raise _changed(key)
+    return method.settled(panel.studies[0]), panel
+
+
+def _earlier(adata: AnnData, key: str, entry: dict[str, Any], rows: Ints) -> Earlier:
+    if adata.shape != (entry["n_obs"], entry["n_vars"]):
+        raise _changed(key)
+    cohorts = entry.get("cohorts", {"names": [], "scales": []})
+    scales = dict(zip(cohorts["names"], cohorts["scales"], strict=True))
+    return Earlier(
+        tested_matrix(adata, key, entry, rows), entry["scale"], np.isin(np.arange(adata.n_obs), rows), scales
+    )
+
+
+def _changed(key: str) -> ValueError:
+    return ValueError(f"The samples, features or labels have changed since {key!r} was computed. Run the test again.")
 
 
 def tested_modalities(data: Container, key: str, mod: Modalities) -> list[str | None]:
@@ -144,29 +187,12 @@ def frame_of_test(adata: AnnData, key: str) -> StoredFrame:
     return StoredFrame(record["method"], members, members | adata.var_names.isin(record["candidates"]))
 
 
-def sure_change(results: pd.DataFrame) -> pd.Series:
-    """How far a hit's interval lies from zero: that of `log2fc`, or else of `estimate`. 0 for other features."""
-    low, high = results["log2fc_low"].fillna(results["ci_low"]), results["log2fc_high"].fillna(results["ci_high"])
-    return np.maximum(low, -high).clip(lower=0).where(results["significant"], 0).fillna(0)
-
-
-def by_pvalue(results: pd.DataFrame) -> pd.DataFrame:
-    """The tested rows, by p-value, or by W for ANCOM, and then by the size of the effect."""
-    tested = results[results["status"] == TESTED]
-    size = tested["estimate"].abs() / tested["se"].where(tested["pvalue"].isna(), 1)
-    # Rounded, so that the p-values at a rank test's floor count as tied.
-    pvalue = np.log(tested["pvalue"].fillna(1).clip(lower=1e-320)).round(8)
-    return tested.iloc[np.lexsort((-size, -tested["statistic"].abs().round(8), pvalue))]
-
-
-def by_evidence(results: pd.DataFrame) -> pd.DataFrame:
-    """The tested rows: the hits with the largest sure change first, and then the others by p-value."""
-    ranked = by_pvalue(results)
-    return ranked.iloc[np.lexsort((-sure_change(ranked), ~ranked["significant"]))]
-
-
 def _exposure(data: Container, mod: str | None, key: str, entry: dict[str, Any]) -> pd.Series:
-    return sample_column(data, mod, _exposure_column(key, entry), "groupby").rename(entry["params"]["groupby"])
+    name, adata = entry["params"]["groupby"], modality(data, mod)
+    if name in entry.get("kept_exposures", ()):
+        values = np.asarray(adata.obsm[f"{key}_exposures"][:, entry["kept_exposures"].index(name)])
+        return pd.Series(values, index=adata.obs_names, name=name)
+    return sample_column(data, mod, _exposure_column(key, entry), "groupby").rename(name)
 
 
 def _exposure_column(key: str, entry: dict[str, Any]) -> str:

@@ -53,7 +53,7 @@ class Design:
     def n_samples(self) -> int:
         return len(self.codes)
 
-    @property
+    @cached_property
     def sizes(self) -> Ints:
         return np.bincount(self.codes, minlength=len(self.levels))
 
@@ -87,7 +87,7 @@ class Design:
         """The codes of all units, outermost first."""
         return [] if self.subjects is None else [self.subjects, *self.inner]
 
-    @property
+    @cached_property
     def positions(self) -> Floats:
         """The tested columns, centred and in steps of `span`. A shift acts along one of these."""
         return (self.exposure - self.exposure.mean(axis=0)) / self.span
@@ -101,6 +101,14 @@ class Design:
     def matrix(self) -> Floats:
         """Intercept, exposure, covariates."""
         return np.column_stack([np.ones(self.n_samples), self.exposure, self.covariates])
+
+    @cached_property
+    def least_squares(self) -> tuple[Floats, Floats]:
+        """The centred columns of `matrix`, and the map from values to their slopes."""
+        columns = self.matrix[:, 1:]
+        columns -= columns.mean(axis=0)
+        columns /= np.linalg.norm(columns, axis=0)
+        return columns, np.linalg.pinv(columns, rcond=np.finfo(float).eps * max(columns.shape))
 
     def reordered(self, order: Ints) -> "Design":
         """The same design with its samples in another order."""
@@ -141,9 +149,7 @@ def level_effects(differences: Mapping[tuple[int, int], float], sizes: Ints) -> 
 
 def split_trend(values: Floats, design: Design) -> tuple[Floats, Floats]:
     """The parts of `values` that least squares gives to the exposure with any main effects, and to the covariates."""
-    matrix = design.matrix[:, 1:]
-    matrix -= matrix.mean(axis=0)
-    matrix /= np.linalg.norm(matrix, axis=0)
-    slopes = np.linalg.lstsq(matrix, values - values.mean(), rcond=None)[0]
+    matrix, solver = design.least_squares
+    slopes = solver @ (values - values.mean())
     tested = design.n_tested + design.n_aligned
     return matrix[:, :tested] @ slopes[:tested], matrix[:, tested:] @ slopes[tested:]

@@ -6,6 +6,9 @@ GROUPS, NUMBER, PAIRWISE, REST, TREND, CURVE = "groups", "number", "pairwise", "
 INTERACTION = "interaction"
 """Crosses one of the others with a second column."""
 
+SCREEN = "screen"
+"""Many exposures, each of which is one of `PLAIN`."""
+
 PLAIN = frozenset({GROUPS, NUMBER})
 LINEAR = PLAIN | {PAIRWISE, REST, TREND, INTERACTION}
 """Those whose hypotheses each test one column of a linear model."""

@@ -27,6 +27,16 @@ def orthonormal_basis(matrix: Floats) -> Floats:
     return np.linalg.qr(matrix[:, independent_columns(matrix)])[0]
 
 
+def distinct_rows(matrix: Floats) -> tuple[Floats, Ints, Ints]:
+    """The rows in order, each row's place among them, and their counts. `numpy.unique` is far slower along an axis."""
+    order = np.lexsort(matrix.T[::-1])
+    new = np.ones(len(matrix), dtype=bool)
+    new[1:] = (matrix[order[1:]] != matrix[order[:-1]]).any(axis=1)
+    places = np.empty(len(matrix), dtype=np.int64)
+    places[order] = new.cumsum() - 1
+    return matrix[order[new]], places, np.bincount(places)
+
+
 def membership(units: Ints) -> csr_array:
     """Units by rows: 1 where a row belongs to a unit."""
     return csr_array((np.ones(len(units)), (units, np.arange(len(units)))))

@@ -43,6 +43,11 @@ class Plan:
         indices = list(range(len(self.contrasts)))
         return [indices] if self.question.kind == PAIRWISE else [[index] for index in indices]
 
+    @property
+    def idle_covariates(self) -> list[str]:
+        """Those that are constant, or repeat the others."""
+        return [term for term in self.columns.terms if term not in self.whole.design.covariate_terms]
+
     @cached_property
     def whole(self) -> Hypothesis:
         """All samples by the levels of the tested column, or along its values."""

@@ -1,8 +1,9 @@
 """A design as it is stored, and in words."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from scsign._design.kinds import CURVE, GROUPS, NUMBER, PAIRWISE, REST, TREND
+from scsign._design.kinds import CURVE, GROUPS, NUMBER, PAIRWISE, REST, SCREEN, TREND
 from scsign._messages import counted, joined
 from scsign._types import Entry, as_list
 
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from scsign._design.plan import Plan
 
 LOG_SHARE = "log2 share"
+MOST_NAMED = 8
 
 
 def record_design(plan: "Plan") -> Entry:
@@ -24,6 +26,33 @@ def record_design(plan: "Plan") -> Entry:
         "references": references,
         "visits": question.visits and list(question.visits),
         "followed_to": question.visits and [own.visit for own in plan.contrasts],
+    }
+
+
+def record_screen(plans: Sequence["Plan"]) -> Entry:
+    """The same for a screen, with one plan an exposure."""
+    contrasts = [(plan, own) for plan in plans for own in plan.contrasts]
+    return {
+        "design": SCREEN,
+        "exposures": [str(plan.columns.exposure.name) for plan, _ in contrasts],
+        "numeric": [plan.question.levels is None for plan, _ in contrasts],
+        "steps": [own.design.span for _, own in contrasts],
+        "groups": [own.group for _, own in contrasts],
+        "references": [own.reference for _, own in contrasts],
+        "visits": None,
+    }
+
+
+def as_single(entry: Entry, index: int) -> Entry:
+    """A screen's entry as if it had tested only the exposure of this contrast, which keeps its index."""
+    if entry["design"] != SCREEN:
+        return entry
+    numeric = entry["numeric"][index]
+    return entry | {
+        "params": entry["params"] | {"groupby": entry["exposures"][index]},
+        "design": NUMBER if numeric else GROUPS,
+        "continuous": numeric,
+        "levels": None if numeric else [entry["references"][index], entry["groups"][index]],
     }
 
 
@@ -53,7 +82,9 @@ def change(entry: Entry, index: int) -> str:
 
 def contrast_name(entry: Entry, index: int) -> str:
     """What was compared."""
-    compared = slope(entry) or f"{entry['groups'][index]} vs {entry['references'][index]}"
+    entry = as_single(entry, index)
+    column = f"{entry['params']['groupby']}: " * ("exposures" in entry)
+    compared = slope(entry) or f"{column}{entry['groups'][index]} vs {entry['references'][index]}"
     compared += f" ({' < '.join(entry['levels'])})" if entry["design"] == TREND else ""
     return ", ".join(filter(None, [compared, change(entry, index)]))
 
@@ -90,6 +121,8 @@ def corrected_over(entry: Entry) -> str:
     """What follows "the tested features"."""
     if len(entry["groups"]) == 1:
         return ""
+    if entry["design"] == SCREEN:
+        return " of all exposures together"
     return " of all contrasts together" if entry["design"] == PAIRWISE else " of each contrast"
 
 
@@ -98,8 +131,8 @@ def describe_design(entry: Entry) -> list[str]:
     params, subjects = entry["params"], as_list(entry["params"]["subject"])
     adjusted = f", adjusting for {joined(params['covariates'])}" if params["covariates"] else ""
     sentences = [f"{_comparison(entry)}{adjusted}.", *_interaction(entry)]
-    if entry["log_shares"]:
-        names = joined(entry["log_shares"])
+    if names := entry["log_shares"]:
+        names = joined(names) if len(names) <= MOST_NAMED else f"{len(names):,} features"
         sentences.append(f"We took {names} as a log2 share of the library, with zeros at half the smallest share.")
     if entry["curved_covariates"]:
         sentences.append(f"The adjustment for {joined(entry['curved_covariates'])} included a polynomial in its ranks.")
@@ -112,12 +145,14 @@ def describe_design(entry: Entry) -> list[str]:
     if reasons := entry["left_out"]["reasons"]:
         counts = "; ".join(f"{reason}: {reasons.count(reason)}" for reason in dict.fromkeys(reasons))
         sentences.append(f"We left out {counted(len(reasons), 'further sample')} ({counts}).")
-    if entry["design"] == NUMBER and not params["published"]:
+    if (entry["design"] == NUMBER or any(entry.get("numeric", ()))) and not params["published"]:
         sentences.append("Any exposure beyond Tukey's outer fences was set to them.")
     return sentences
 
 
 def _comparison(entry: Entry) -> str:
+    if entry["design"] == SCREEN:
+        return _screened(entry)
     design, name, sizes = entry["design"], entry["params"]["groupby"], entry["group_sizes"]
     if entry["continuous"]:
         form = "as a continuous exposure" if design == NUMBER else "as a cubic polynomial in its ranks"
@@ -133,6 +168,15 @@ def _comparison(entry: Entry) -> str:
         TREND: f"tested for a trend in equal steps over {joined(levels)}",
     }
     return f"Samples were grouped by {name}, and we {compared[design]}"
+
+
+def _screened(entry: Entry) -> str:
+    names, asked = list(dict.fromkeys(entry["exposures"])), entry["params"]["exposures"]
+    source = joined(names) if len(names) <= MOST_NAMED else f"the features of {asked}" * isinstance(asked, str)
+    return (
+        f"We tested each feature against {counted(len(names), 'exposure')}{f' ({source})' * bool(source)}, one at a "
+        f"time and in those of the {entry['n_samples']} samples that had it"
+    )
 
 
 def _interaction(entry: Entry) -> list[str]:

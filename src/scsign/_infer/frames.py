@@ -11,6 +11,7 @@ from scsign._counts.counts import flag_features
 from scsign._counts.profile import sum_rows
 from scsign._design.design import Design
 from scsign._design.linear import orthonormal_basis, residualize
+from scsign._infer.result import IN_FRAME
 from scsign._infer.rionorm2 import rionorm2
 from scsign._infer.shift import DEFAULT_SD
 from scsign._infer.shift.curves import Uncertainty
@@ -59,7 +60,7 @@ class Frame:
         set_aside = self.set_aside(len(comparison.counts.features), published=published)
         if not (tested := comparison.testable() & ~set_aside).any():
             raise ValueError("Every feature that is common enough is in the frame, so none is left to test.")
-        return tested, {"in the frame": set_aside}
+        return tested, {IN_FRAME: set_aside}
 
     def record(self, study: Study, tallies: Sequence[Ints], shift_sd: float | None) -> tuple[dict[str, Any], list[str]]:
         """The entries for `uns`, and the warnings. With a stable frame, each contrast has a `Curves.tally`."""

@@ -1,6 +1,5 @@
 """Fitting each feature on the samples that have it."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +10,7 @@ from scsign._counts.blocks import joined_columns, progress
 from scsign._counts.table import Table
 from scsign._infer.result import TOO_FEW
 from scsign._infer.study import Comparison, Study
-from scsign._messages import ScsignWarning, option
+from scsign._messages import holding_warnings, option
 from scsign._types import Flags
 
 
@@ -37,8 +36,7 @@ def fit_pieces(
     patterns, codes = study.gap_patterns
     parts, fitted, refusal = [], np.zeros(len(features), dtype=bool), None
     needed = np.unique(codes[features])
-    with warnings.catch_warnings(), progress(len(needed), "patterns of gaps") as bar:
-        warnings.simplefilter("ignore", ScsignWarning)  # the whole study has had them
+    with holding_warnings(), progress(len(needed), "patterns of gaps") as bar:  # the whole study has had its warnings
         for code in needed:
             own, known = features & (codes == code), np.unpackbits(patterns[code], count=gapped.shape[0]).astype(bool)
             try:

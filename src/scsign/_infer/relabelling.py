@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from scsign._design.cohorts import COHORT, cohort_flags
 from scsign._design.columns import Columns, is_number, subject_codes
 from scsign._design.covariates import code_covariates
 from scsign._design.design import Design
@@ -12,7 +13,7 @@ from scsign._design.hypotheses import column_design
 from scsign._design.linear import deviations, unit_means
 from scsign._design.question import Question
 from scsign._infer.permutations import Permutations
-from scsign._messages import listing
+from scsign._messages import listing, within
 from scsign._types import Flags, Floats, Ints
 
 
@@ -63,6 +64,20 @@ class Relabelling:
             values, codes = np.unique(drawn[self._together == unit], return_inverse=True)
             drawn[self._together == unit] = rng.permutation(values)[codes]
         return drawn
+
+
+class CohortRelabelling:
+    """Labels move only within cohorts."""
+
+    def __init__(self, question: Question, columns: Columns, subjects: list[pd.Series]) -> None:
+        self._samples, self._parts = columns.exposure.index, []
+        for name, flags in cohort_flags(columns.extra[COHORT]).items():
+            with within(f"the cohort {name!r}"):
+                self._parts.append(Relabelling(question, columns.take(flags), [own[flags] for own in subjects]))
+        self.scheme = f"within cohorts, {' or '.join(dict.fromkeys(part.scheme for part in self._parts))}"
+
+    def draw(self, rng: np.random.Generator) -> pd.Series:
+        return pd.concat([part.draw(rng) for part in self._parts]).reindex(self._samples)
 
 
 def _design(question: Question, columns: Columns) -> tuple[Design, Flags]:

@@ -1,6 +1,6 @@
 """What a method returns, and its correction across features."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsign._infer.corrections import adjust
-from scsign._infer.study import Study
+from scsign._infer.study import Comparison, Study
 from scsign._types import Flags, Floats
 
 TESTED = "tested"
@@ -17,8 +17,14 @@ BELOW_FLOOR = "below detection floor"
 CONSTANT = "no variation"
 NOT_CONVERGED = "not converged"
 TOO_FEW = "too few values"
+IN_FRAME = "in the frame"
+ONE_COHORT = "in one cohort only"
 
 STATISTICS = ("estimate", "se", "ci_low", "ci_high", "statistic", "pvalue", "qvalue")
+DESCRIPTIVES = (
+    *("prevalence_group", "prevalence_reference", "mean_share_group", "mean_share_reference"),
+    *("n_group", "n_reference"),
+)
 FOLD_CHANGES = ("log2fc", "log2fc_low", "log2fc_high")
 
 
@@ -29,6 +35,16 @@ class Effects:
     status: NDArray[np.object_]
     columns: Mapping[str, Any]
     """Some of `STATISTICS`, `FOLD_CHANGES` and `significant`, and the method's own."""
+
+    def described(self, contrast: Comparison) -> dict[str, Any]:
+        """All columns, with `status` and the `DESCRIPTIVES` unless the method gave its own."""
+        tally, sizes = contrast.by_side, contrast.hypothesis.sizes[:, None]
+        sizes = tally.known if contrast.omits_gaps else np.broadcast_to(sizes, tally.known.shape)
+        with np.errstate(invalid="ignore"):  # a group may have no value of a feature
+            values = np.vstack([tally.seen / sizes, tally.shares / tally.known])[[1, 0, 3, 2]]
+        faint = (self.status == RARE) & contrast.common() & ~contrast.testable()
+        columns = dict(zip(DESCRIPTIVES, [*values, sizes[1], sizes[0]], strict=True))
+        return {**self.columns, "status": np.where(faint, BELOW_FLOOR, self.status), **columns, **self.columns}
 
 
 @dataclass(frozen=True)
@@ -49,6 +65,8 @@ class Result:
     layer: Callable[[], Floats] | None = None
     """Gives the study's rows of `layers[key]`, which are large and needed only for storing."""
     warnings: list[str] = field(default_factory=list)
+    cohorts: Sequence[Mapping[str, Any]] = ()
+    """For `varm[f"{key}_cohorts"]`: the described columns of each contrast in each cohort."""
 
     def corrected(self, correction: str, alpha: float) -> "Result":
         """With every shared column. Unless the method gave them, `qvalue` and `significant` follow from `pvalue`."""

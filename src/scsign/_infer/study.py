@@ -1,5 +1,6 @@
 """Counts and hypotheses together: all that a method is given."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import combinations
@@ -73,6 +74,8 @@ class Study:
     n_jobs: int | None
     left_out: dict[str, str] = field(default_factory=dict)
     """The reason for each sample of the compared levels that takes no part."""
+    cohorts: Mapping[str, Counts] = field(default_factory=dict)
+    """In a meta-analysis: each cohort's samples, with the scale and the reads of that cohort alone."""
 
     @property
     def columns(self) -> Columns:

@@ -48,11 +48,9 @@ def mean_tails(
 ) -> None:
     """Write the log of the mean tail area beyond z on each feature's side, and how much the shift widens z."""
     for feature in range(len(sizes)):
-        side, start = sides[feature], 0.0
+        evaluate(knots[feature], sizes[feature], offsets[:1], -offsets[0], True, z)
+        side, start = sides[feature], z[0]
         evaluate(knots[feature], sizes[feature], offsets, 0.0, True, z)
-        for at in range(sizes[feature]):
-            if knots[feature, AT, at] == 0:
-                start = knots[feature, VALUE, at]
         least, tail, overlap = min(side * z[0], side * z[-1]), 0.0, 0.0
         for at in range(len(z)):
             overlap += weights[at] * math.exp(-0.5 * (z[at] - start) ** 2)

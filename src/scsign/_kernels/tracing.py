@@ -125,6 +125,20 @@ def trace_curves(
 
 
 @kernel
+def fill_sums(samples: Floats, squares: Floats, low: float, high: float, sums: Floats) -> None:
+    """Complete `Problem.sums` from its row of shifts. `squares` are those of the tested direction."""
+    for at in range(sums.shape[1]):
+        shift = sums[SHIFT, at]
+        at_low, at_high = math.exp(shift * low), math.exp(shift * high)
+        lost = weighted_lost = total_say = 0.0
+        for row in range(len(samples)):
+            keep, say = _matching(samples, np.uint32(row), shift, 0.0, at_low, at_high)
+            lost, total_say = lost + max(1.0 - keep, 0.0), total_say + say
+            weighted_lost += max(1.0 - keep, 0.0) * squares[row]
+        sums[LOST, at], sums[WEIGHTED_LOST, at], sums[LOG_SAY, at] = lost, weighted_lost, math.log(total_say)
+
+
+@kernel
 def _scales(samples: Ints, amounts: Floats, problem: Problem) -> tuple[float, float]:
     """The least value that stays above zero, and a guess at the shift that moves z by `_AIM`."""
     least, total, squares, count = math.inf, 0.0, 0.0, max(len(samples), 1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from scsign._counts.scales import WHOLE_COUNTS
+from scsign._counts.scales import SIGNED, WHOLE_COUNTS
 from scsign._design.kinds import LINEAR
 from scsign._infer.corrections import CORRECTIONS
 from scsign._messages import check_choice, named
@@ -75,6 +75,11 @@ class Method(ABC):
     def scales(self) -> Collection[str]:
         """The kinds of table that it takes."""
         return WHOLE_COUNTS
+
+    @property
+    def compositional(self) -> bool:
+        """Whether a value counts only as a share of its sample."""
+        return SIGNED not in self.scales
 
     @property
     def gaps(self) -> str | None:

@@ -9,9 +9,11 @@ import pandas as pd
 from anndata import AnnData
 
 from scsign._data.container import is_mudata, modality, modality_names
-from scsign._data.storage import load_entry, load_results, result_keys
-from scsign._data.stored import by_pvalue
+from scsign._data.ranking import by_pvalue
+from scsign._data.storage import load_entry, result_keys
+from scsign._data.tables import load_results
 from scsign._design.columns import label
+from scsign._design.kinds import SCREEN
 from scsign._design.words import change, contrast_name, slope
 from scsign._infer.result import TESTED
 from scsign._messages import check_choice, listing
@@ -88,7 +90,7 @@ def concordance(
     data
         The AnnData or MuData that was tested.
     keys
-        The tests' `key_added`; by default all stored tests.
+        The tests' `key_added`; by default all stored tests but screens.
     mod
         The modality of a MuData, or several, which adds the column `modality`. By default all that hold two tests.
     group
@@ -131,7 +133,7 @@ def concordance(
 def comparisons(data: Container, keys: Sequence[str] | None, mod: Modalities, group: object) -> list[Comparison]:
     """Every contrast that two or more of the tests share."""
     names = list(data.mod) if mod is None and is_mudata(data) else modality_names(data, mod)
-    stored = {name: result_keys(modality(data, name)) for name in names}
+    stored = {name: _single_tests(modality(data, name), as_list(keys)) for name in names}
     known = list(dict.fromkeys(key for own in stored.values() for key in own))
     wanted = known if keys is None else list(dict.fromkeys(as_list(keys)))
     if unknown := [key for key in wanted if key not in known]:
@@ -151,6 +153,13 @@ def comparisons(data: Container, keys: Sequence[str] | None, mod: Modalities, gr
         return chosen
     shared = dict.fromkeys(each.group for each in found)
     raise ValueError(f"group={group!r} is not among the groups that the tests share: {listing(shared, 20)}.")
+
+
+def _single_tests(adata: AnnData, named: list[str]) -> list[str]:
+    screens = [key for key in result_keys(adata) if adata.uns[key].get("design") == SCREEN]
+    if refused := [key for key in screens if key in named]:
+        raise ValueError(f"keys: {listing(refused)} is a screen, whose correction covers all its exposures. Drop it.")
+    return [key for key in result_keys(adata) if key not in screens]
 
 
 def _contrasts(adata: AnnData, mod: str | None, keys: list[str]) -> list[Comparison]:

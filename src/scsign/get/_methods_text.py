@@ -4,12 +4,14 @@ import pandas as pd
 from anndata import AnnData
 
 from scsign._data.container import modality
-from scsign._data.storage import load_entry, load_results
+from scsign._data.storage import load_entry
 from scsign._data.stored import frame_of_test, tested_modalities
+from scsign._data.tables import load_results
+from scsign._design.kinds import SCREEN
 from scsign._design.words import contrast_labels, describe_design
 from scsign._infer.result import TESTED
+from scsign._many import ANALYSES
 from scsign._messages import counted, joined
-from scsign._methods import METHODS
 from scsign._methods.base import Record
 from scsign._methods.phrases import percent
 from scsign._types import Container, Entry, Modalities
@@ -47,8 +49,8 @@ def methods_text(data: Container, key: str = "sign_test", *, mod: Modalities = N
 
 def _paragraph(adata: AnnData, key: str, mod: str | None) -> str:
     entry, results = load_entry(adata, key), load_results(adata, key)
-    method, params, whole = METHODS[entry["method"]], entry["params"], adata.n_vars == entry["n_vars"]
-    frame = frame_of_test(adata, key) if "frame" in entry else None
+    method, params, whole = ANALYSES[entry["method"]], entry["params"], adata.n_vars == entry["n_vars"]
+    frame = frame_of_test(adata, key) if entry["written"]["frame"] else None
     record = Record(
         entry,
         has_fold_changes=bool(results["log2fc"].notna().any()),
@@ -78,6 +80,8 @@ def _features(entry: Entry, results: pd.DataFrame | None, rules: list[str]) -> s
     excluded = f"Features that were {' or '.join(rules or ['never seen'])} were excluded"
     if results is None:
         return f"{excluded} from the {entry['n_vars']:,} in the table."
+    if entry["design"] == SCREEN:
+        return f"{excluded}, and {(results['status'] == TESTED).sum():,} of {len(results):,} pairs were tested."
     counts = (results["status"] == TESTED).groupby(results["contrast"]).sum()
     tested = f"{counts.min():,}" + (f" to {counts.max():,}" if counts.max() > counts.min() else "")
     return f"{excluded}, and {tested} of {entry['n_vars']:,} were tested{' per contrast' * (len(counts) > 1)}."
@@ -88,8 +92,8 @@ def _null_check(entry: Entry) -> str:
     runs = [str(sum(map(bool, hits))) for hits in zip(*check["hits"], strict=True)]
     if len(runs) > 1:
         runs = [f"{count} ({group})" for count, group in zip(runs, contrast_labels(entry), strict=True)]
+    permuted = "each exposure" if entry["design"] == SCREEN else entry["params"]["groupby"]
     return (
         f"As a check, the analysis was repeated {counted(check['n_permutations'], 'time')} with "
-        f"{entry['params']['groupby']} permuted {check['scheme']}; {joined(runs)} of these runs had any "
-        "significant feature."
+        f"{permuted} permuted {check['scheme']}; {joined(runs)} of these runs had any significant feature."
     )

@@ -4,9 +4,21 @@ from scsign.pl._aldex2 import effect, ma
 from scsign.pl._concordance import concordance
 from scsign.pl._feature import feature
 from scsign.pl._forest import forest
+from scsign.pl._heatmap import heatmap
 from scsign.pl._null_check import null_check
 from scsign.pl._reference_frame import reference_frame
 from scsign.pl._trajectory import trajectory
 from scsign.pl._volcano import volcano
 
-__all__ = ["concordance", "effect", "feature", "forest", "ma", "null_check", "reference_frame", "trajectory", "volcano"]
+__all__ = [
+    "concordance",
+    "effect",
+    "feature",
+    "forest",
+    "heatmap",
+    "ma",
+    "null_check",
+    "reference_frame",
+    "trajectory",
+    "volcano",
+]

@@ -12,20 +12,22 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 
 from scsign._data.container import modality
-from scsign._data.storage import load_entry, load_results
-from scsign._data.stored import by_evidence, tested_modalities
+from scsign._data.ranking import by_evidence, by_hits
+from scsign._data.stored import tested_modalities
+from scsign._data.tables import checked_entry, cohort_results, contrast_results, load_stack
 from scsign._design.columns import label
-from scsign._design.kinds import CURVE, NUMBER, REST, TREND
-from scsign._design.words import contrast_name, exposure_name, is_directed, slope
+from scsign._design.kinds import CURVE, NUMBER, REST, SCREEN, TREND
+from scsign._design.words import as_single, contrast_name, exposure_name, is_directed, slope
 from scsign._infer.result import FOLD_CHANGES
+from scsign._many import ANALYSES
 from scsign._messages import listing
-from scsign._methods import METHODS
 from scsign._types import Container, Flags, Floats, Modalities, as_list
 from scsign.pl._canvas import DOWN, MANY_POINTS, MUTED, UP, caption
 from scsign.pl._labels import PointLabels
 from scsign.pl._names import clip, feature_names, shorten
 
 _LEVEL_WIDTH = 24
+_MOST_EXPOSURES = 4
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,14 @@ class Contrast:
 
     @property
     def title(self) -> str:
+        return self.comparison if self.mod is None else f"{clip(self.mod, _LEVEL_WIDTH)}: {self.comparison}"
+
+    @property
+    def comparison(self) -> str:
         entry, name = self.entry, clip(self.entry["params"]["groupby"])
         title = {CURVE: f"curve over {name}", NUMBER: name, TREND: f"trend over {name}"}.get(entry["design"])
-        title = ", ".join(filter(None, [title or " vs ".join(self._levels()), self._change()]))
-        return title if self.mod is None else f"{clip(self.mod, _LEVEL_WIDTH)}: {title}"
+        column = f"{name}: " * ("exposures" in entry and not self._levels()[0].startswith(clip(name, 14)))
+        return ", ".join(filter(None, [title or column + " vs ".join(self._levels()), self._change()]))
 
     @property
     def directed(self) -> bool:
@@ -52,17 +58,20 @@ class Contrast:
     @property
     def has_pvalues(self) -> bool:
         """Without them, the statistic is W and the entry holds its cutoff."""
-        return METHODS[self.entry["method"]].has_pvalues
+        return ANALYSES[self.entry["method"]].has_pvalues
+
+    @property
+    def rule(self) -> str:
+        """What makes a hit."""
+        if not self.has_pvalues:
+            return f"W ≥ {np.ceil(self.entry['cutoff'][self.index]):.0f}"
+        return f"q < {self.entry['params']['alpha']:g}"
 
     @property
     def outcome(self) -> str:
         """How many hits there are, and by what rule."""
-        if not self.has_pvalues:
-            rule = f"W ≥ {np.ceil(self.entry['cutoff'][self.index]):.0f}"
-        else:
-            rule = f"q < {self.entry['params']['alpha']:g}"
         hits = self.results["significant"].sum()
-        return f"{f'{hits:,}' if hits else 'none'} of {len(self.results):,} features at {rule}"
+        return f"{f'{hits:,}' if hits else 'none'} of {len(self.results):,} features at {self.rule}"
 
     @property
     def effect_columns(self) -> list[str]:
@@ -103,10 +112,13 @@ class Contrast:
         words = "more rise in" if crossed else "higher in"
         return f"{words} {reference}", f"{words} {group}"
 
+    def cohorts(self, key: str) -> pd.DataFrame:
+        """Of a meta-analysis: every feature's results in each cohort."""
+        return cohort_results(self.adata, key, self.entry, self.index)
+
     def _levels(self) -> tuple[str, str]:
         entry = self.entry
-        levels = list(dict.fromkeys([*entry["references"], *entry["groups"]]))
-        known = [level for level in levels if entry["design"] != REST or level != REST]
+        known = entry["levels"] or [entry["references"][self.index], entry["groups"][self.index]]
         names = dict(zip(known, level_names(entry["params"]["groupby"], known), strict=True))
         return names[entry["groups"][self.index]], names.get(entry["references"][self.index], REST)
 
@@ -124,20 +136,39 @@ def level_names(groupby: str, levels: Sequence[str]) -> list[str]:
     return [f"{clip(groupby, 14)} {name}" if bare else name for name in shorten(levels, _LEVEL_WIDTH)]
 
 
-def contrasts(data: Container, key: str, mod: Modalities, group: object) -> list[Contrast]:
-    """The contrasts of a `group`, or the one of that name, or else all; by default in every tested modality."""
-    names, found, known = tested_modalities(data, key, mod), [], []
+def contrasts(data: Container, key: str, mod: Modalities, group: object, feature: str | None = None) -> list[Contrast]:
+    """The contrasts of a `group`, or the one of that name, or else all; by default in every tested modality.
+
+    In a screen, `group` may name an exposure, and the default is the few with the most hits, or the best for `feature`.
+    """
+    known: list[str] = []
+    names, found = tested_modalities(data, key, mod), []
     for name in names:
         adata = modality(data, name)
-        entry, results = load_entry(adata, key), load_results(adata, key)
-        known += entry["groups"]
-        for index, level in enumerate(entry["groups"]):
-            if group is None or label(group) in (level, contrast_name(entry, index)):
-                ranked = by_evidence(results.iloc[index * adata.n_vars : (index + 1) * adata.n_vars])
-                found.append(Contrast(adata, name if len(names) > 1 else None, entry, index, ranked))
+        entry = checked_entry(adata, key)
+        handles = entry.get("exposures") or entry["groups"]
+        known += handles
+        chosen = [
+            index
+            for index, level in enumerate(entry["groups"])
+            if group is None or label(group) in (level, handles[index], contrast_name(entry, index))
+        ]
+        if entry["design"] == SCREEN and group is None:
+            chosen = _strongest(adata, key, entry, feature)
+        for index in chosen:
+            ranked = by_evidence(contrast_results(adata, key, entry, [index]))
+            found.append(Contrast(adata, name if len(names) > 1 else None, as_single(entry, index), index, ranked))
     if not found:
-        raise ValueError(f"group={group!r} is not among the groups of {key!r}: {listing(dict.fromkeys(known), 20)}.")
+        kind = "exposures" if "exposures" in entry else "groups"
+        raise ValueError(f"group={group!r} is not among the {kind} of {key!r}: {listing(dict.fromkeys(known), 20)}.")
     return found
+
+
+def _strongest(adata: AnnData, key: str, entry: dict[str, Any], feature: str | None) -> list[int]:
+    stack = load_stack(adata, key, entry)
+    if feature is None:
+        return by_hits(stack["significant"].T, stack["pvalue"].T)[:_MOST_EXPOSURES].tolist()
+    return [int(np.nan_to_num(stack["pvalue"][adata.var_names.get_loc(feature)], nan=2).argmin())]
 
 
 def check_features(found: Sequence[Contrast], features: Sequence[str], argument: str) -> list[str]:

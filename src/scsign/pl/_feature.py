@@ -7,7 +7,6 @@ from scsign._counts.scales import ABUNDANCES
 from scsign._design.words import exposure_name
 from scsign._types import Container
 from scsign.pl._canvas import LITERAL, caption, panels
-from scsign.pl._contrasts import contrasts
 from scsign.pl._names import feature_names
 from scsign.pl._samples import Grouping, draw_samples
 from scsign.pl._trajectory import draw_trajectory
@@ -43,6 +42,7 @@ def feature(
         The modality of a MuData. By default, the one that has the feature.
     group
         Show only this level, or one `contrast`, beside what it was compared with. By default, all tested levels.
+        Of a screen, an exposure; by default the feature's strongest.
     relative_to
         ``"frame"``, the default after a sign test, or ``"library"`` for percentages, the default otherwise. Values that
         were tested with ``frame="none"`` are by default shown as they are.
@@ -62,8 +62,7 @@ def feature(
     >>> ss.tl.sign_test(adata, "group", reference="ctrl")
     >>> ax = ss.pl.feature(adata, "t40")
     """
-    test = find_test(data, feature, key, mod)
-    found = contrasts(data, key, test.mod, group)
+    test, found = find_test(data, feature, key, mod, group)
     if test.params["interaction"] is not None:
         return draw_trajectory(test, feature, found, None, relative_to, label_by, ax)
     values, quantity = feature_values(test, feature, relative_to)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from scsign._data.stored import sure_change
+from scsign._data.ranking import strongest
+from scsign._infer.result import TESTED
 from scsign._types import Container
 from scsign.pl._canvas import DOWN, GUIDE, INK, LITERAL, UP, Target, caption, drawn, panels
 from scsign.pl._contrasts import Contrast, check_features, contrasts, evidence, symmetric
-from scsign.pl._names import feature_names
+from scsign.pl._names import feature_names, shorten
 
 
 def forest(
@@ -31,6 +33,8 @@ def forest(
     The effect is `log2fc`, or `estimate` for a test that gives no fold change. An arrow marks a side that the data do
     not bound. The intervals are not corrected for the number of features, so one may exclude zero without being a hit.
 
+    For one feature of a meta-analysis, the rows are its cohorts, each with its own q-value, over the pooled effect.
+
     Parameters
     ----------
     data
@@ -41,10 +45,10 @@ def forest(
         The modality of a MuData, or several. By default, all that hold `key`.
     group
         The level whose contrasts are drawn, or one `contrast`. By default, each gets a panel, with the same features
-        in the same rows.
+        in the same rows. Of a screen, an exposure; by default the four with the most hits.
     features
         How many features to show, sorted by their effect: the hits with the largest sure change, and then the smallest
-        p-values. Or a list of features, in its own order.
+        p-values. Or one feature, or a list in its own order.
     label_by
         A `var` column to name features by.
     ax
@@ -69,16 +73,22 @@ def forest(
     if not found:
         raise ValueError(f"features must be a positive number or name tested features, not {features!r}.")
     names = [feature_names(contrast.adata, rows[contrast.mod], label_by) for contrast in found]
+    tables = [contrast.results.set_index("feature").reindex(rows[contrast.mod]) for contrast in found]
+    captions = [(contrast.title, contrast.outcome) for contrast in found]
+    by_cohort = all("cohorts" in contrast.entry and len(rows[contrast.mod]) == 1 for contrast in found)
+    for index, contrast in enumerate(found if by_cohort else ()):
+        captions[index] = names[index][0], f"{contrast.title}{_heterogeneity(tables[index].iloc[0])}"
+        names[index], tables[index] = _cohort_rows(contrast, key, tables[index])
     width = 4.4 + 0.075 * max(len(name) for own in names for name in own)
     axes = panels(ax, len(found), (width, 1.5 + 0.24 * max(map(len, names))), columns=2)
-    tables = [contrast.results.set_index("feature").reindex(rows[contrast.mod]) for contrast in found]
     effects = [
         table[contrast.effect_columns].to_numpy(dtype=float) for contrast, table in zip(found, tables, strict=True)
     ]
     limits = symmetric(np.vstack(effects), 1.1)
-    for each, contrast, table, own in zip(axes, found, tables, names, strict=True):
+    for each, contrast, table, own, words in zip(axes, found, tables, names, captions, strict=True):
         each.set(xlim=limits if contrast.directed else (-0.02 * limits[1], limits[1]), ylim=(len(own) - 0.4, -0.6))
-        _draw(each, contrast, table)
+        _draw(each, contrast, table, pooled=by_cohort)
+        caption(each, *words)
         each.set_yticks(range(len(own)), own, **LITERAL)
     for left, right, first, second in zip(axes[::2], axes[1::2], names[::2], names[1::2], strict=False):
         if first == second and left.get_position().y0 == right.get_position().y0:
@@ -90,17 +100,25 @@ def _rows(own: list[Contrast], found: list[Contrast], features: int | Sequence[s
     if not isinstance(features, Integral):
         names = check_features(found, features, "features")  # type: ignore[arg-type]
         return [name for name in names if name in own[0].adata.var_names]
-    count = max(int(features), 0)
-    heads = [contrast.results.head(count).reset_index(drop=True) for contrast in own]
-    best = pd.concat([head.assign(sure=sure_change(head)) for head in heads]).rename_axis("place")
-    best = best.sort_values(
-        ["significant", "sure", "pvalue", "place"], ascending=[False, False, True, True], kind="stable"
-    )
-    best = best.drop_duplicates("feature").head(count)
+    best = strongest([contrast.results for contrast in own], max(int(features), 0))
     return best.sort_values(own[0].effect_columns[0], ascending=False, kind="stable")["feature"].tolist()
 
 
-def _draw(ax: Axes, contrast: Contrast, table: pd.DataFrame) -> None:
+def _cohort_rows(contrast: Contrast, key: str, pooled: pd.DataFrame) -> tuple[list[str], pd.DataFrame]:
+    """The names and the results of a feature's cohorts, and then its `pooled` row."""
+    cohorts = contrast.cohorts(key)
+    cohorts = cohorts[cohorts["feature"] == pooled.index[0]]
+    table = pd.concat([cohorts.assign(status=cohorts["status"].where(cohorts["status"] == TESTED)), pooled])
+    sizes = [f" ({size:,.0f})" if size > 0 else "" for size in table["n_group"] + table["n_reference"]]
+    return [name + size for name, size in zip([*shorten(list(cohorts["cohort"])), "pooled"], sizes, strict=True)], table
+
+
+def _heterogeneity(pooled: pd.Series) -> str:
+    return "" if np.isnan(pooled["i2"]) else f"; I² = {pooled['i2']:.0%}; samples in brackets"
+
+
+def _draw(ax: Axes, contrast: Contrast, table: pd.DataFrame, *, pooled: bool) -> None:
+    """If `pooled`, the last row sums up the others."""
     y, tested = np.arange(len(table)), table["status"].notna().to_numpy()
     hit = table["significant"].isin([True]).to_numpy()
     colours = np.where(hit, np.where(table["estimate"] > 0, UP, DOWN), "#808080")
@@ -111,7 +129,13 @@ def _draw(ax: Axes, contrast: Contrast, table: pd.DataFrame) -> None:
         for x, row in zip(end[open_end], y[tested][open_end], strict=True):
             ax.plot(x, row, marker=arrow, markersize=4.5, color=colours[row])
     faces = np.where(hit, colours, "white")[tested]
-    ax.scatter(effect, y[tested], s=28, facecolors=faces, edgecolors=colours[tested], zorder=3)
+    sums_up = pooled & (y[tested] == y[-1])
+    for own, marker, size in ((~sums_up, "o", 28), (sums_up, "D", 50)):
+        if own.any():
+            style: dict[str, Any] = {"facecolors": faces[own], "edgecolors": colours[tested][own], "zorder": 3}
+            ax.scatter(effect[own], y[tested][own], s=size, marker=marker, **style)
+    if pooled:
+        ax.axhline(y[-1] - 0.5, **GUIDE)
     ax.axvline(0, **GUIDE)
     for row in range(len(table)):
         text = evidence(table.iloc[row]) if tested[row] else "not tested"
@@ -122,4 +146,3 @@ def _draw(ax: Axes, contrast: Contrast, table: pd.DataFrame) -> None:
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     ax.set_xlabel(contrast.effect_label().replace("\n←", " (95% CI)\n←", 1), **LITERAL)
-    caption(ax, contrast.title, contrast.outcome)

@@ -18,7 +18,7 @@ from scsign._design.columns import is_missing
 from scsign._design.design import Design
 from scsign._infer.scores import Ratios
 from scsign._kernels.integrals import Z_95
-from scsign._methods import METHODS
+from scsign._many import ANALYSES
 from scsign._types import Container, Flags, Floats, Ints
 from scsign.pl._canvas import DOWN, GUIDE, LITERAL, MUTED, Target, caption, colour, legend, panels
 from scsign.pl._contrasts import symmetric
@@ -76,8 +76,8 @@ def _source(data: Container, key: str, mod: str | None, groupby: str | None) -> 
         table = open_table(matrix(adata, layer))
     else:
         test = StoredTest.find(data, key, mod)
-        if "reference_frame" not in METHODS[test.entry["method"]].plots:
-            raise ValueError(f"{key!r} holds {test.entry['method']}, which has no reference frame.")
+        if "reference_frame" not in ANALYSES[test.entry["method"]].plots:
+            raise ValueError(f"{key!r} holds {test.entry['method']}, which has no one reference frame.")
         frame, table, grouping = frame_of_test(adata, key), test.table(), Grouping(test.exposure, test.levels)
         layer = test.params["layer"]
         level = test.frame_level() if frame.method == "stable" and not test.params["published"] else None

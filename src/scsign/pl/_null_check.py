@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,8 @@ def null_check(
     mod
         The modality of a MuData, or several. By default, all that were checked.
     group
-        The level whose contrasts are drawn, or one `contrast`. By default, each gets a row of panels.
+        The level whose contrasts are drawn, or one `contrast`. By default, each gets a row of panels. A screen has
+        one row for all its exposures.
     ax
         Where to draw: one Axes for each panel, or one to divide.
 
@@ -57,6 +59,10 @@ def null_check(
     found = [contrast for contrast in contrasts(data, key, mod, group) if "null_check" in contrast.entry]
     if not found:
         raise KeyError(f"{key!r} has no null check, or was run again since. Call tl.null_check(data, {key!r}) first.")
+    # A screen's pairs are all one family.
+    found = [own for own in found if "exposures" not in own.entry] + list(
+        {own.mod: replace(own, index=0) for own in found if "exposures" in own.entry}.values()
+    )
     drawings = [
         (draw, contrast) for contrast in found for draw in ([_hits, _pvalues] if contrast.has_pvalues else [_hits])
     ]
@@ -82,7 +88,10 @@ def _hits(ax: Axes, contrast: Contrast, check: dict[str, Any]) -> None:
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     expected = f"the level allows about {contrast.entry['params']['alpha'] * len(hits):g}"
-    caption(ax, contrast.title, f"{(hits > 0).sum()} of {len(hits)} permutations had a hit; {expected}")
+    title = (
+        ": ".join(filter(None, [contrast.mod, "all exposures"])) if "exposures" in contrast.entry else contrast.title
+    )
+    caption(ax, title, f"{(hits > 0).sum()} of {len(hits)} permutations had a hit; {expected}")
 
 
 def _pvalues(ax: Axes, contrast: Contrast, check: dict[str, Any]) -> None:

@@ -15,7 +15,7 @@ from scsign._design.kinds import TREND
 from scsign._design.levels import in_time_order
 from scsign._types import Container, Floats
 from scsign.pl._canvas import LITERAL, MANY_POINTS, caption, colour, legend, panels
-from scsign.pl._contrasts import Contrast, contrasts
+from scsign.pl._contrasts import Contrast
 from scsign.pl._names import clip, feature_names, shorten
 from scsign.pl._samples import Grouping, log_axis
 from scsign.pl._values import feature_values, find_test, shown_levels, verdicts
@@ -73,8 +73,8 @@ def trajectory(
     >>> ss.tl.sign_test(adata, "group", reference="ctrl", groups=["high"], interaction="age")
     >>> ax = ss.pl.trajectory(adata, "t28")
     """
-    test = find_test(data, feature, key, mod)
-    return draw_trajectory(test, feature, contrasts(data, key, test.mod, group), over, relative_to, label_by, ax)
+    test, found = find_test(data, feature, key, mod, group)
+    return draw_trajectory(test, feature, found, over, relative_to, label_by, ax)
 
 
 def draw_trajectory(

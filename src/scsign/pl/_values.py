@@ -6,22 +6,25 @@ from scsign._counts import scales
 from scsign._counts.gaps import gaps_as_zeros, ranked_lowest
 from scsign._counts.scales import ABUNDANCES
 from scsign._data.container import modality
-from scsign._data.storage import load_results
+from scsign._data.storage import load_entry
 from scsign._data.stored import StoredTest, tested_modalities
+from scsign._data.tables import contrast_results
 from scsign._design.columns import exposure_codes
 from scsign._design.kinds import REST, TREND
 from scsign._infer.result import TESTED
 from scsign._messages import check_choice, listing
 from scsign._types import Container, Flags, Floats
-from scsign.pl._contrasts import Contrast, evidence
+from scsign.pl._contrasts import Contrast, contrasts, evidence
 from scsign.pl._names import clip
 from scsign.pl._samples import library_sizes
 
 _MOST_LINES = 4
 
 
-def find_test(data: Container, feature: str, key: str, mod: str | None) -> StoredTest:
-    """In `mod`, or else in the modality that has the feature."""
+def find_test(
+    data: Container, feature: str, key: str, mod: str | None, group: object
+) -> tuple[StoredTest, list[Contrast]]:
+    """In `mod`, or else in the modality that has the feature; with the contrasts to show."""
     if not isinstance(feature, str):
         raise TypeError(f"feature takes one name from var_names, not a {type(feature).__name__}.")
     names = tested_modalities(data, key, mod)
@@ -31,7 +34,11 @@ def find_test(data: Container, feature: str, key: str, mod: str | None) -> Store
         alike = [name for name in known if feature.casefold() in name.casefold()]
         hint = f"These contain it: {listing(alike)}" if alike else f"They begin {listing(known, 3)}"
         raise KeyError(f"feature: {feature!r} is not among the tested var_names. {hint}.")
-    return StoredTest.find(data, key, holders[0] if len(holders) == 1 else mod)
+    if holders[1:]:
+        raise ValueError(f"{listing(holders)} each hold {key!r}. Pick one, as in mod={holders[0]!r}.")
+    found = contrasts(data, key, holders[0], group, feature)
+    own = found[:1] if "exposures" in found[0].entry else found  # a screen's differ in their samples
+    return StoredTest.find(data, key, holders[0], found[0].index), own
 
 
 def feature_values(test: StoredTest, feature: str, relative_to: str | None) -> tuple[Floats, str]:
@@ -74,8 +81,8 @@ def shown_levels(test: StoredTest, found: list[Contrast]) -> tuple[tuple[str, ..
 
 def verdicts(test: StoredTest, feature: str, found: list[Contrast]) -> str:
     """A line for each of these contrasts, or their count of hits if they are many."""
-    results = load_results(test.adata, test.key)
-    rows = results[results["feature"] == feature].iloc[[contrast.index for contrast in found]]
+    results = contrast_results(test.adata, test.key, load_entry(test.adata, test.key), [own.index for own in found])
+    rows = results[results["feature"] == feature]
     lines = [
         evidence(row) if row["status"] == TESTED else f"not tested ({row['status']})" for _, row in rows.iterrows()
     ]

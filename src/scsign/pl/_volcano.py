@@ -36,7 +36,8 @@ def volcano(
     mod
         The modality of a MuData, or several. By default, all that hold `key`.
     group
-        The level whose contrasts are drawn, or one `contrast`. By default, each gets a panel.
+        The level whose contrasts are drawn, or one `contrast`. By default, each gets a panel. Of a screen, an
+        exposure; by default the four with the most hits.
     labels
         How many hits to name, those with the largest sure change first, or a list of features. A label that finds no
         room is left out.

@@ -13,7 +13,7 @@ from scsign._counts.matrices import open_table
 from scsign._counts.profile import profile_table
 from scsign._counts.scales import ABUNDANCES
 from scsign._data.container import matrix, modality, sample_column
-from scsign._data.resolve import check_scale
+from scsign._data.opening import check_scale
 from scsign._data.storage import result_keys
 from scsign._design.columns import labels
 from scsign._messages import check_choice, listing

@@ -10,7 +10,7 @@ from scsign._counts.matrices import open_table
 from scsign._counts.profile import profile_table
 from scsign._counts.scales import WHOLE_COUNTS
 from scsign._data.container import matrix, modality
-from scsign._data.resolve import check_scale
+from scsign._data.opening import check_scale
 from scsign._types import Container, Flags, Floats, Ints
 
 

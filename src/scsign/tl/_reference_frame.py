@@ -7,7 +7,7 @@ from scsign._counts.matrices import open_table
 from scsign._counts.profile import profile_table
 from scsign._counts.scales import ABUNDANCES
 from scsign._data.container import check_unique_names, matrix, modality
-from scsign._data.resolve import check_scale
+from scsign._data.opening import check_scale
 from scsign._infer.frames import GIVEN
 from scsign._infer.rionorm2 import rionorm2
 from scsign._messages import warn

@@ -10,8 +10,10 @@ from scipy.sparse import csc_array
 from scsign._counts import scales
 from scsign._counts.blocks import map_blocks
 from scsign._data.container import in_memory, sample_column
-from scsign._data.storage import load_results, result_keys
-from scsign._data.stored import StoredTest, sure_change
+from scsign._data.ranking import sure_change
+from scsign._data.storage import result_keys
+from scsign._data.stored import StoredTest
+from scsign._data.tables import load_results
 from scsign._design.columns import exposure_codes
 from scsign._design.kinds import GROUPS, REST
 from scsign._design.words import contrast_name

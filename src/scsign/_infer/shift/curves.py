@@ -8,12 +8,12 @@ from scipy.sparse import csc_array
 from scipy.special import ndtr, ndtri_exp
 
 from scsign._counts.alignment import NOTHING_UNDONE, Undone
-from scsign._counts.depth import Peers, peers
+from scsign._counts.depth import peers
 from scsign._design.design import Design
 from scsign._infer.scores import KINDS, Ratios, score_work
 from scsign._infer.variance.score_test import ScoreTest, Slopes
 from scsign._kernels import integrals, splines, tracing
-from scsign._types import Floats, Ints
+from scsign._types import Flags, Floats, Ints
 
 _Z = np.linspace(-integrals.TABLE_REACH, integrals.TABLE_REACH, 2049)
 _TABLES = np.array([ndtr(_Z), np.tanh(_Z / 2)])
@@ -60,7 +60,7 @@ class Curves:
         whole, start = cls.empty(count), 0
         for part in parts:
             own = slice(start, start + len(part.sizes))
-            whole.knots[own], whole.sizes[own], start = part.knots, part.sizes, own.stop
+            whole.knots[own, :, : part.knots.shape[2]], whole.sizes[own], start = part.knots, part.sizes, own.stop
         return whole
 
     def at(self, shifts: Floats) -> Floats:
@@ -68,6 +68,13 @@ class Curves:
         values = np.empty((len(self.sizes), len(shifts)))
         splines.evaluate_all(self.knots, self.sizes, shifts, values)
         return values
+
+    def take(self, features: Flags | Ints) -> "Curves":
+        return Curves(self.knots[features], self.sizes[features])
+
+    def moved(self, by: float) -> "Curves":
+        """What lay at no shift then lies at `by`."""
+        return Curves(self.knots + np.array([[by], [0], [0]]), self.sizes)
 
     def agreement(self, weights: Floats, edges: Floats, changed_density: float) -> Floats:
         """Three rows, with a column for each cell between `edges`: see `sum_agreement`."""
@@ -116,15 +123,11 @@ class Tracer:
         self._n_rows = by_sample.shape[0]
 
         ends, squares = np.array([position.min(), position.max()]), weights[:, 0] ** 2
-        sums = np.empty((4, len(_GRID)))
-        for column, shift in enumerate(_GRID):
-            moved = np.exp(shift * ends)[:, None] * np.exp(-shift * position)
-            shifted = Peers(found.shallowest * moved, found.mean * moved)
-            lost = 1 - shifted.keep
-            sums[:, column] = shift, lost.sum(), lost @ squares, np.log(shifted.say.sum())
         columns = 1 / ratios.reads.unit, position, *found.shallowest, *found.mean, *(1 / (found.shallowest * depth))
+        samples, sums = np.column_stack([*columns, design.main_effects]), np.tile(_GRID, (4, 1))
+        tracing.fill_sums(samples, squares, ends[0], ends[1], sums)
         self._problem = tracing.Problem(
-            samples=np.column_stack([*columns, design.main_effects]),
+            samples=samples,
             low=float(ends[0]),
             high=float(ends[1]),
             sums=sums,

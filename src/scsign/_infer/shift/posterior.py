@@ -4,6 +4,7 @@ docs/statistics.md gives the formula, and the reason for each of its terms.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
@@ -41,7 +42,7 @@ class Posterior:
     def chance_below(self, shift: float) -> float:
         return float(np.interp(shift, self.edges, np.append(0, self.mass.cumsum())))
 
-    @property
+    @cached_property
     def median(self) -> float:
         return float(self.quantiles(0.5))
 

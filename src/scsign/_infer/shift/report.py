@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from scsign._design.hypotheses import Hypothesis
+from scsign._infer.shift.curves import Curves
 from scsign._infer.shift.posterior import Posterior
 from scsign._messages import option
 from scsign._types import Floats, Ints
@@ -22,7 +23,7 @@ def report_shifts(
         _two_readings(*own) for own in zip(contrasts, shifts, tallies, rivals, strict=True) if np.isfinite(own[-1])
     ]
     record = {
-        **_intervals(shifts),
+        **shift_intervals(shifts),
         "rival": rivals,
         "step": contrasts[0].design.span,
         "edges": np.array([shift.edges for shift in shifts]),
@@ -42,12 +43,18 @@ def report_curve(shifts: Sequence[Posterior], sd: float) -> tuple[dict[str, Any]
         "The counts allow two readings of how the unchanged features' share of the library moves along the curve, and "
         f"cannot tell which is right. A measured load ({option('load')}) or spike-ins ({option('frame')}) would."
     )
-    return {**_intervals(shifts), "rival": rivals}, [warning] * doubtful
+    return {**shift_intervals(shifts), "rival": rivals}, [warning] * doubtful
 
 
-def _intervals(shifts: Sequence[Posterior]) -> dict[str, Floats]:
+def shift_intervals(shifts: Sequence[Posterior]) -> dict[str, Floats]:
+    """The medians, and their 95% bounds."""
     low, median, high = np.array([shift.quantiles(np.array([0.025, 0.5, 0.975])) for shift in shifts]).T.copy()
     return {"median": median, "low": low, "high": high}
+
+
+def in_doubt(shift: Posterior, curves: Curves, sd: float) -> bool:
+    """Whether there is a second reading to warn of, given the tested features' curves."""
+    return bool(np.isfinite(shift.rival(sd)) and np.isfinite(_rival(shift, curves.tally(shift.landmarks), sd)))
 
 
 def _rival(shift: Posterior, tally: Ints, sd: float) -> float:

@@ -1,7 +1,7 @@
 """The default frame: a level from all common features, and what they say of the shift between the groups."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -59,11 +59,21 @@ class StableFrame:
 
 def common_pool(comparison: Comparison, n_jobs: int | None) -> Pool:
     """The candidates set the level within groups. Between groups it follows the library's total."""
+    pool = candidates_pool(comparison, n_jobs)
+    return replace(pool, level=pool.level * np.exp(-pool_trend(pool.level, comparison)))
+
+
+def pool_trend(level: Floats, comparison: Comparison) -> Floats:
+    """How the log of a level's share of the library moves with the exposure."""
+    return split_trend(np.log(level / comparison.counts.totals), comparison.design)[0]
+
+
+def candidates_pool(comparison: Comparison, n_jobs: int | None) -> Pool:
+    """With the level that the candidates themselves have, between groups too."""
     design, seen = comparison.design, comparison.tally.seen
     table, totals, reads = comparison.counts.table, comparison.counts.totals, comparison.counts.reads
-    weights = _weights(seen, design.sizes)
-    candidates = np.flatnonzero(weights > 1e-9)
-    weights, weighted, share, says, start = weights[candidates], np.zeros(design.n_samples), 0.0, 0.0, 0
+    candidates, weights = weighted_candidates(comparison)
+    weighted, share, says, start = np.zeros(design.n_samples), 0.0, 0.0, 0
     depth = np.median(totals / reads.unit)
     for shares in map_blocks(partial(_capped_shares, totals=totals), table.take(features=candidates), n_jobs=n_jobs):
         own, means = weights[start : start + shares.shape[1]], shares.sum(axis=0) / design.n_samples
@@ -73,7 +83,7 @@ def common_pool(comparison: Comparison, n_jobs: int | None) -> Pool:
     # The library counts as a few candidates, more if the real ones are sparse, so that no level is zero.
     guess = 2 * np.average(design.n_samples / seen[:, candidates].sum(axis=0), weights=weights)
     relative = share * (weighted / says * weights.sum() + guess) / (weights.sum() + guess)
-    return Pool(candidates, weights, totals * relative * np.exp(-split_trend(np.log(relative), design)[0]))
+    return Pool(candidates, weights, totals * relative)
 
 
 def rank_curves(comparison: Comparison, pool: Pool, column: int, n_jobs: int | None) -> Curves:
@@ -116,18 +126,20 @@ def joint_shifts(pairs: Mapping[tuple[int, int], Posterior], sizes: Ints) -> tup
     return centres, [Uncertainty(offsets.copy(), weights / weights.sum()) for offsets, weights in ordered]
 
 
-def _weights(seen: Ints, sizes: Ints) -> Floats:
+def weighted_candidates(comparison: Comparison) -> tuple[Ints, Floats]:
     """A feature counts in full or in part by its prevalence, so that no one sample can change the frame much.
 
     Its best level decides, or features that rose would count for more than those that fell. One standard error is
     taken off that level's prevalence, or the candidates would be picked for differing.
     """
+    seen, sizes = comparison.tally.seen, comparison.design.sizes
     pooled, by_level = seen.sum(axis=0) / sizes.sum(), seen / sizes[:, None]
     chance = np.sqrt(np.outer(1 / sizes - 1 / sizes.sum(), pooled * (1 - pooled)))
     best = np.maximum(pooled, (by_level - chance).max(axis=0))
     least = min(_LEAST_POOL, int(np.count_nonzero(pooled)))
     relative = np.maximum(best / _COMMON, pooled / np.partition(pooled, -least)[-least])
-    return np.clip((relative - 1 + _RAMP) / (2 * _RAMP), 0, 1)
+    weights = np.clip((relative - 1 + _RAMP) / (2 * _RAMP), 0, 1)
+    return np.flatnonzero(weights > 1e-9), weights[weights > 1e-9]
 
 
 def _capped_shares(block: csc_array, *, totals: Floats) -> csc_array:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from scsign._design.design import Design
-from scsign._design.linear import deviations, membership, orthonormal_basis, residualize, unit_means
+from scsign._design.linear import deviations, distinct_rows, membership, orthonormal_basis, residualize, unit_means
 from scsign._types import Flags, Floats, Ints
 
 _MOSTLY_BETWEEN = 0.1  # share of a continuous exposure's variance within subjects, below which that part is ignored
@@ -147,5 +147,5 @@ def _orthonormal_rows(changes: Floats, subjects: Ints) -> Floats:
 
 
 def _log_arrangements(exposure: Floats) -> float:
-    ties = np.unique(exposure, axis=0, return_counts=True)[1]
-    return math.lgamma(len(exposure) + 1) - sum(math.lgamma(count + 1) for count in ties.tolist())
+    ties = distinct_rows(exposure)[2]
+    return math.lgamma(len(exposure) + 1) - sum(math.lgamma(count + 1) for count in ties[ties > 1].tolist())

@@ -1,26 +1,40 @@
 """The default sign and rank tests: depth-matched scores, a score test, and an interval that agrees with it."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csc_array
 from scipy.special import logit, ndtr
 
+from scsign._counts.alignment import NOTHING_UNDONE, Undone
 from scsign._design.design import Design
 from scsign._design.linear import orthonormal_basis, residualize
 from scsign._infer.result import FOLD_CHANGES
 from scsign._infer.scores import Ratios
-from scsign._infer.shift.curves import KNOWN, Tracer
+from scsign._infer.shift.curves import KNOWN, Curves, Tracer, Uncertainty
 from scsign._infer.shift.posterior import Posterior
-from scsign._infer.variance.score_test import Adjustment, ScoreTest
+from scsign._infer.variance.score_test import Adjustment, ScoreTest, Slopes
 from scsign._infer.variance.units import Units
 from scsign._kernels.integrals import Z_95
 from scsign._methods.sign.models import IndexModel, LogisticModel
 from scsign._methods.sign.shared_noise import SharedNoise
-from scsign._types import Floats
+from scsign._types import Flags, Floats
 
 _ROWS_FOR_DEPTH = 12
 _NEAR_ZERO = 0.5
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A block's test at one level of the frame."""
+
+    slopes: Slopes
+    se: Floats
+    """On the scale of log odds."""
+    constant: Flags
+    null_variance: Floats
 
 
 class DefaultTest:
@@ -51,8 +65,7 @@ class DefaultTest:
             adjustment = adjustment.with_column(np.log(ratios.depth))
         self.test = ScoreTest(adjustment, exposure)
         self.noise = SharedNoise(self.test, None if pool is None else adjustment.residuals(ratios.scores(pool).values))
-        traced, self._fold_changes = fold_changes or shift is not None, fold_changes
-        self._tracer = Tracer(self.test, ratios, design, design.position, sign=sign) if traced else None
+        self._design, self._fold_changes = design, fold_changes
 
         model = LogisticModel if self._signs else IndexModel
         self._null = model(covariates) if covariates.shape[1] else None
@@ -69,6 +82,19 @@ class DefaultTest:
     def __call__(self, block: csc_array) -> dict[str, Any]:
         """The columns of the result, flags for the features whose scores do not vary, and the block's tally."""
         block, undone = self._ratios.aligned(block)
+        found = self.measure(block, undone)
+        if self._shift.known and not self._fold_changes:
+            return self._columns(found.slopes.z, found.se, found.constant)
+        curves = self.tracer.trace(block, undone, found.slopes)
+        tally = {} if self._shift.known else {"tally": curves.tally(self._landmarks)[None]}
+        return self.averaged(found.slopes.z, found.se, found.constant, curves, self._shift) | tally
+
+    @cached_property
+    def tracer(self) -> Tracer:
+        return Tracer(self.test, self._ratios, self._design, self._design.position, sign=self._sign)
+
+    def measure(self, block: csc_array, undone: Undone = NOTHING_UNDONE) -> Measured:
+        """Test an aligned block as if the shift were known."""
         scores = self._ratios.scores(block, undone, sign=self._sign)
         outcome = unexplained = scores.values
         if self._full is not None:
@@ -83,18 +109,19 @@ class DefaultTest:
         se = np.where(constant, 1.0, slopes.se)
         slope = unexplained @ self._exposure / (self._exposure @ self._exposure)
         per_slope = self._log_odds_per_slope(outcome, slope, 1e-3 * np.where(constant, 0, se)) / surviving
-        z, se = slopes.z, np.abs(per_slope) * se
-        changes: dict[str, Any] = {}
-        if self._tracer is not None:
-            curves = self._tracer.trace(block, undone, slopes)
-            z, widening = curves.statistics(slopes.z, self._shift)
-            z = np.clip(z, -self.test.largest_z, self.test.largest_z)
-            # The estimate must vanish with the averaged z. Away from there, this leaves it as the model gave it.
-            se *= np.hypot(slopes.z, _NEAR_ZERO * widening) / np.hypot(z, _NEAR_ZERO)
-            if self._fold_changes:
-                changes |= zip(FOLD_CHANGES, curves.changes(z, self._shift) / (np.log(2) * self._span), strict=True)
-            if not self._shift.known:
-                changes["tally"] = curves.tally(self._landmarks)[None]
+        return Measured(slopes, np.abs(per_slope) * se, constant, scores.null_variance)
+
+    def averaged(self, z: Floats, se: Floats, constant: Flags, curves: Curves, shift: Uncertainty) -> dict[str, Any]:
+        """The columns over an uncertain shift, from curves that pass through `z` at its median."""
+        mean, widening = curves.statistics(z, shift)
+        mean = np.clip(mean, -self.test.largest_z, self.test.largest_z)
+        # The estimate must vanish with the averaged z. Away from there, this leaves it as the model gave it.
+        columns = self._columns(mean, se * (np.hypot(z, _NEAR_ZERO * widening) / np.hypot(mean, _NEAR_ZERO)), constant)
+        if self._fold_changes:
+            columns |= zip(FOLD_CHANGES, curves.changes(mean, shift) / (np.log(2) * self._span), strict=True)
+        return columns
+
+    def _columns(self, z: Floats, se: Floats, constant: Flags) -> dict[str, Any]:
         estimate = se * z
         margin = self._margin(estimate, se)
         return {
@@ -104,7 +131,6 @@ class DefaultTest:
             "ci_high": estimate + margin,
             "statistic": z,
             "pvalue": 2 * ndtr(-np.abs(z)),
-            **changes,
             "constant": constant,
         }
 

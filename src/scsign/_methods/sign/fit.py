@@ -27,7 +27,7 @@ from scsign._methods.sign.default import DefaultTest
 from scsign._methods.sign.joint import CurveTest, JointTest
 from scsign._methods.sign.published import PublishedTest
 from scsign._methods.sign.shared_noise import factor_pool
-from scsign._types import Ints
+from scsign._types import Flags, Ints
 
 
 @dataclass(frozen=True)
@@ -83,15 +83,20 @@ def _fit_contrast(study: Study, contrast: Comparison, frame: Frame, own: StableF
         return _apply(test, table, study)
 
     found = fit_pieces(fit_piece, study, contrast, tested)
-    columns, tested = found.columns, found.features
-    tally = columns.pop("tally").sum(axis=0) if "tally" in columns else None
+    tally = found.columns.pop("tally").sum(axis=0) if "tally" in found.columns else None
+    indexed = options.sign == "r" and design.n_tested == 1 and not design.n_aligned
+    effects = effects_of(found.columns, found.features, untested | found.untested, indexed=indexed)
+    return _Fit(effects, max(n_factors), tally)
 
+
+def effects_of(columns: dict[str, Any], tested: Flags, untested: dict[str, Flags], *, indexed: bool) -> Effects:
+    """From the columns that a test gave. If `indexed`, the estimate is that of a probabilistic index."""
     constant = columns.pop("constant")
     failed = ~np.isfinite(columns["estimate"] + columns.get("se", 0) + columns["statistic"])
-    if options.sign == "r" and design.n_tested == 1 and not design.n_aligned:
+    if indexed:
         columns["prob_index"] = expit(columns["estimate"])
-    untested |= {NOT_CONVERGED: scatter(failed, tested), CONSTANT: scatter(constant, tested)}
-    return _Fit(collect_effects(tested, columns, untested=untested | found.untested), max(n_factors), tally)
+    lost = {NOT_CONVERGED: scatter(failed, tested), CONSTANT: scatter(constant, tested)}
+    return collect_effects(tested, columns, untested=untested | lost)
 
 
 def _omnibus(study: Study, frame: Frame, options: SignTest) -> dict[str, Any]:

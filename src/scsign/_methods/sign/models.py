@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
+from scsign._design.linear import distinct_rows
 from scsign._kernels import pair_sums
 from scsign._kernels.logistic import fit_logistic
 from scsign._kernels.pim import fit_pim
@@ -34,8 +35,8 @@ class _Model:
         spreads = np.array([np.median(np.abs(column[column != 0])) for column in centred.T])
         self.spread = spreads[-1]
         self.matrix = np.column_stack([np.ones((len(matrix), int(intercept))), centred / spreads])
-        rows, pooled, counts = np.unique(self.matrix, axis=0, return_inverse=True, return_counts=True)
-        self.rows, self.pooled, self.counts = np.ascontiguousarray(rows.T), pooled.ravel(), counts.astype(float)
+        rows, pooled, counts = distinct_rows(self.matrix)
+        self.rows, self.pooled, self.counts = np.ascontiguousarray(rows.T), pooled, counts.astype(float)
 
     def effect(self, fit: Fit) -> Floats:
         """The exposure's coefficient, in its own units."""

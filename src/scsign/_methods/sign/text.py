@@ -1,5 +1,8 @@
 """The sign test's part of a methods paragraph."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from scsign._counts.scales import ABUNDANCES
 from scsign._design.words import is_directed, slope
 from scsign._messages import counted
@@ -15,16 +18,19 @@ def sentences(record: Record) -> list[str]:
     return [describe_frame(record), *_model(record.entry), *inverted, decision(record.entry)]
 
 
-def _model(entry: Entry) -> list[str]:
-    params = entry["params"]
-    published, has_frame = params["published"], entry["frame"]["method"] != "none"
+def model_name(params: Mapping[str, Any]) -> str:
+    """What the log odds are from."""
     if params["sign"] == "r":
-        model = "a probabilistic index model (Thas et al. 2012, J R Stat Soc B 74:623)"
-    elif params["sign"] == "presence":
-        model = "a logistic regression of whether the feature was seen"
-    else:
-        model = "a logistic regression of whether a sample lies above the feature's median"
-        model += ", with Firth's correction (Firth 1993, Biometrika 80:27)" * published
+        return "a probabilistic index model (Thas et al. 2012, J R Stat Soc B 74:623)"
+    if params["sign"] == "presence":
+        return "a logistic regression of whether the feature was seen"
+    firth = ", with Firth's correction (Firth 1993, Biometrika 80:27)" * params.get("published", False)
+    return f"a logistic regression of whether a sample lies above the feature's median{firth}"
+
+
+def _model(entry: Entry) -> list[str]:
+    params, model = entry["params"], model_name(entry["params"])
+    published, has_frame = params["published"], entry["frame"]["method"] != "none"
     estimator = {"ri": "regression imputation"}.get(params["estimator"], params["estimator"])
     scale = " ".join(filter(None, ["log odds", slope(entry)]))
     sentences = [f"Effects are {scale} from {model}, by the {estimator} estimator."]

@@ -1,0 +1,129 @@
+"""From some samples of an AnnData to checked `Counts`."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scsign._counts import scales
+from scsign._counts.counts import Counts
+from scsign._counts.gaps import gaps_as_zeros, gaps_by_sample
+from scsign._counts.profile import MissingValuesError, Profile, is_logged, profile_table
+from scsign._counts.table import Table
+from scsign._data.container import check_unique_names, in_memory
+from scsign._data.library_sizes import checked_library_size, totals
+from scsign._data.raw_counts import raw_remedy
+from scsign._data.witnesses import Witnesses
+from scsign._messages import counted, either, listing, named, option, use_method
+from scsign._methods.base import Method
+from scsign._types import Flags
+
+
+@dataclass(frozen=True)
+class Opener:
+    """Opens tables of one AnnData for one method."""
+
+    adata: AnnData
+    layer: str | None
+    method: Method
+    n_jobs: int | None
+    left_out: dict[str, str] = field(default_factory=dict)
+    """The reason for each sample that has been dropped so far."""
+
+    def counts(self, table: Table, scale: str | None = None) -> tuple[Counts, Witnesses]:
+        """Without the empty samples. `scale` is that which an earlier test found."""
+        adata, method, gapped = self.adata, self.method, None
+        if method.gaps is not None and (n_gaps := gaps_by_sample(table)).any():
+            gapped = table.take(samples=self._without(n_gaps == adata.n_vars, "no values", table))
+            table = gaps_as_zeros(gapped)
+        profile = _profile(table, adata, method, self.n_jobs)
+        scale = scale or check_scale(profile, method.scales, adata, self.layer)
+        witnesses = Witnesses.named(adata, table, profile.cells)
+        filled = self._without((profile.row_sums <= 0) & method.compositional, "no counts", table)
+
+        table, row_sums = table.take(samples=filled), profile.row_sums[filled]
+        sizes = checked_library_size(adata, self.layer, table, row_sums, scale) if method.compositional else row_sums
+        counts = Counts(
+            table=table,
+            samples=adata.obs_names[table.rows],
+            var=in_memory(adata.var),
+            scale=scale,
+            may_be_logs=scale not in scales.ABUNDANCES or profile.could_be_logs,
+            row_sums=row_sums,
+            library_size=sizes,
+            totals=totals(sizes, row_sums, scale) if method.compositional else np.ones(len(sizes)),
+            reads=profile.reads.take(filled),
+            gapped=gapped,
+        )
+        return counts, witnesses
+
+    def _without(self, samples: Flags, reason: str, table: Table) -> Flags:
+        return leave_out(np.ones_like(samples), {reason: samples}, self.adata.obs_names[table.rows], self.left_out)
+
+
+def check_input(adata: AnnData, min_prevalence: float, n_jobs: int | None) -> None:
+    """Refuse an object that cannot hold results, and numbers that are out of range."""
+    if not adata.n_obs or not adata.n_vars:
+        raise ValueError(f"The table is empty: it has {adata.n_obs} samples and {adata.n_vars} features.")
+    if adata.is_view and adata.isbacked:
+        raise ValueError("A view of a backed AnnData cannot hold results. Use groups=, or call .to_memory() on it.")
+    check_unique_names(adata)
+    if not isinstance(min_prevalence, Real) or not 0 <= min_prevalence <= 1:
+        raise ValueError(f"{named('min_prevalence')} is a share of samples between 0 and 1, not {min_prevalence!r}.")
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or (n_jobs < 1 and n_jobs != -1)):
+        raise ValueError(f"{named('n_jobs')} must be a positive whole number, or None for all cores, not {n_jobs!r}.")
+
+
+def leave_out(keep: Flags, reasons: dict[str, Flags], names: pd.Index, record: dict[str, str]) -> Flags:
+    """Unflag the samples for which there is a reason, and record the first."""
+    for reason, flags in reasons.items():
+        record.update(dict.fromkeys(names[keep & flags], reason))
+        keep = keep & ~flags
+    if not keep.any():
+        raise ValueError(f"No sample is left to test. Reasons: {listing(dict.fromkeys(record.values()))}.")
+    return keep
+
+
+def left_out_warnings(left_out: dict[str, str]) -> list[str]:
+    """One for each reason."""
+    messages = []
+    for reason in dict.fromkeys(left_out.values()):
+        samples = [sample for sample, why in left_out.items() if why == reason]
+        messages.append(f"Left out {counted(len(samples), 'sample')} ({reason}): {listing(samples, 10)}.")
+    return messages
+
+
+def check_scale(profile: Profile, accepts: Collection[str], adata: AnnData, layer: str | None) -> str:
+    """Name the table's scale, and refuse it if the method cannot use it."""
+    found = scales.LOGGED if is_logged(profile, adata.uns, layer) else profile.scale
+    if found in accepts:
+        return found
+    others = [name for name in adata.layers if name not in (None, layer)]
+    remedy = f"Name the raw counts with {option('layer')} (the other layers are: {listing(others) or 'none'})"
+    if found in scales.ABUNDANCES:
+        problem = "this method models the sampling of whole reads"
+        remedy += f", or use {use_method('sign_test')}, which accepts them"
+    else:
+        problem = "ratios between features need counts or proportions"
+        remedy += (
+            f", or, for values that are not compositional, use {use_method('sign_test')} with {option('frame', 'none')}"
+        )
+    place = either("X", "The table") if layer is None else f"The layer {layer!r}"
+    kind = "proportions or other relative abundances" if found == scales.RELATIVE else found
+    raise ValueError(f"{place} holds {kind} ({profile.example}), but {problem}. {remedy}.{raw_remedy(adata)}")
+
+
+def _profile(table: Table, adata: AnnData, method: Method, n_jobs: int | None) -> Profile:
+    try:
+        return profile_table(table, adata.obs_names[table.rows], adata.var_names, n_jobs=n_jobs)
+    except MissingValuesError as error:
+        if method.gaps is not None:
+            raise MissingValuesError(f"{error} Only NaN counts as missing, so set the log of a zero to that.") from None
+        raise MissingValuesError(
+            f"{error} Or, if the values are not compositional, use {use_method('sign_test')} or "
+            f"{use_method('moderated_test')} with {option('frame', 'none')}, and say what NaN means: "
+            f"{option('missing', 'omit')} if it was not measured, or {option('missing', 'lowest')} if it was too low."
+        ) from None

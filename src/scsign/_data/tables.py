@@ -1,0 +1,97 @@
+"""Stored results as long tables."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scsign._data.container import in_memory
+from scsign._data.storage import column_name, load_entry
+from scsign._design.kinds import SCREEN
+from scsign._design.words import contrast_name, higher_in
+from scsign._infer.result import FOLD_CHANGES, STATISTICS
+from scsign._infer.stacks import Stack
+from scsign._messages import use_method, warn
+from scsign._types import Entry
+
+_SHARED_COLUMNS = (
+    *("feature", "group", "reference", *STATISTICS, "significant", "higher_in"),
+    *("prevalence_group", "prevalence_reference", "status", "contrast", *FOLD_CHANGES),
+    *("mean_share_group", "mean_share_reference", "n_group", "n_reference"),
+)
+
+
+def load_results(adata: AnnData, key: str) -> pd.DataFrame:
+    """One row for each feature and contrast, in the order of `var`."""
+    entry = checked_entry(adata, key)
+    return contrast_results(adata, key, entry, range(len(entry["groups"])))
+
+
+def contrast_results(adata: AnnData, key: str, entry: Entry, contrasts: Sequence[int]) -> pd.DataFrame:
+    """The same for some contrasts."""
+    if entry["design"] == SCREEN:
+        table = _labelled(load_stack(adata, key, entry).table(list(contrasts)), adata, entry, contrasts)
+        return table.assign(exposure=_repeated([entry["exposures"][index] for index in contrasts], adata))
+    wide, count = in_memory(adata.varm[key]).reset_index(drop=True), len(entry["groups"])
+    stored = list(dict.fromkeys([*_SHARED_COLUMNS, *entry["columns"]]))
+    names = [[column_name(name, index, count) for name in stored] for index in range(count)]
+    per_feature = wide.drop(columns=np.ravel(names), errors="ignore")
+    # Columns that an earlier format lacks come out as NaN.
+    tables = [wide.reindex(columns=names[index]).set_axis(stored, axis=1).join(per_feature) for index in contrasts]
+    return _labelled(pd.concat(tables, ignore_index=True), adata, entry, contrasts)
+
+
+def load_cohort_results(adata: AnnData, key: str) -> pd.DataFrame:
+    """The same for each cohort of a meta-analysis."""
+    entry = checked_entry(adata, key)
+    if "cohorts" not in entry:
+        raise ValueError(f"{key!r} holds {entry['method']}, which has no cohorts. Use {use_method('meta_analysis')}.")
+    return cohort_results(adata, key, entry, None)
+
+
+def cohort_results(adata: AnnData, key: str, entry: Entry, contrast: int | None) -> pd.DataFrame:
+    """The same for one contrast, or all."""
+    cohorts = pd.DataFrame(entry["cohorts"])
+    cohorts = cohorts if contrast is None else cohorts[cohorts["contrasts"] == contrast]
+    table = load_stack(adata, f"{key}_cohorts", entry).table(list(cohorts.index))
+    table = _labelled(table, adata, entry, list(cohorts["contrasts"]))
+    return table.assign(cohort=_repeated(list(cohorts["names"]), adata))
+
+
+def checked_entry(adata: AnnData, key: str) -> Entry:
+    """With a warning if samples or features have been dropped since."""
+    entry = load_entry(adata, key)
+    if (adata.n_obs, adata.n_vars) != (entry["n_obs"], entry["n_vars"]):
+        warn(
+            f"{key!r} was computed on {entry['n_obs']} samples and {entry['n_vars']} features, and the object now has "
+            f"{adata.n_obs} and {adata.n_vars}. The results, and their correction, are still those of the whole."
+        )
+    return entry
+
+
+def load_stack(adata: AnnData, name: str, entry: Entry) -> Stack:
+    """`name` is its key in `varm`."""
+    return Stack.saved(np.asarray(adata.varm[name]), entry["stack"])
+
+
+def _labelled(table: pd.DataFrame, adata: AnnData, entry: Entry, contrasts: Sequence[int]) -> pd.DataFrame:
+    """Add the columns of words to a table that has a block of rows for each of these contrasts."""
+    sides = np.sign(table["estimate"].fillna(0).to_numpy()).astype(int).reshape(len(contrasts), adata.n_vars)
+    levels = pd.Index([higher_in(entry, index).get(side, np.nan) for index in contrasts for side in (-1, 0, 1)])
+    groups = _repeated([entry["groups"][index] for index in contrasts], adata)
+    words = {
+        "feature": adata.var_names.take(np.tile(np.arange(adata.n_vars), len(contrasts))),
+        "group": groups,
+        "reference": _repeated([entry["references"][index] for index in contrasts], adata),
+        "status": table["status"].astype(str),
+        "higher_in": levels.astype(groups.dtype).take((sides + 1 + 3 * np.arange(len(contrasts))[:, None]).ravel()),
+        "contrast": _repeated([contrast_name(entry, index) for index in contrasts], adata),
+    }
+    if entry["visits"] is not None:
+        words["visit"] = _repeated([entry["followed_to"][index] for index in contrasts], adata)
+    return table.assign(**words)[list(dict.fromkeys([*_SHARED_COLUMNS, *words, *table.columns]))]
+
+
+def _repeated(words: Sequence[str], adata: AnnData) -> pd.Index:
+    return pd.Index(words).repeat(adata.n_vars)

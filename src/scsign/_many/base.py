@@ -1,0 +1,55 @@
+"""What the analyses that repeat the sign test share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, Self
+
+from scsign._messages import use_default
+from scsign._methods.base import Record, described
+from scsign._methods.framed import FramedMethod, describe_frame
+from scsign._methods.sign import SignTest
+
+if TYPE_CHECKING:
+    from scsign._infer.study import Study
+
+
+@dataclass(frozen=True)
+class Repeated(FramedMethod):
+    """It passes its options on to `test`."""
+
+    effect = SignTest.effect
+    plots = ("heatmap",)
+    uses_ranks = True
+
+    sign: str = described(SignTest.options()["sign"]["help"], choices=SignTest.options()["sign"]["choices"])
+
+    def __post_init__(self) -> None:
+        if self.published:
+            raise ValueError(f"{self.name} has no published form. {use_default()}")
+        _ = self.test  # which checks the options
+
+    @property
+    def test(self) -> SignTest:
+        shared = {own.name: getattr(self, own.name) for own in fields(Repeated)}
+        return SignTest(**shared, estimator="conditional", latent_factors=False, n_bootstrap=0)
+
+    def settled(self, study: "Study") -> Self:
+        settled = self.test.settled(study)
+        return replace(self, **{own.name: getattr(settled, own.name) for own in fields(Repeated)})
+
+    @classmethod
+    def citation(cls, params: Mapping[str, Any]) -> str:
+        return SignTest.citation(params)
+
+
+def describe_each(record: Record, each: str) -> list[str]:
+    """The sentences on the frame and the depth, which each cohort or exposure has to itself."""
+    params, rule = record.entry["params"], record.entry["frame"]["method"]
+    frame = describe_frame(replace(record, n_members=None, frame_rule=rule))
+    if rule == "stable":
+        frame = (
+            f"Each feature was divided by a reference frame built from the common features. For each {each}, results "
+            "were averaged over the posterior of the unchanged features' natural log shift against the library total, "
+            f"whose prior standard deviation was {params['shift_sd']:g}."
+        )
+    return [frame, *[f"Sequencing depth was matched for each {each} on its own."] * (rule != "none")]

@@ -1,0 +1,129 @@
+"""Testing each cohort alone, and pooling each contrast over the cohorts that show it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from scsign._design.cohorts import Part, parts_of
+from scsign._infer.result import (
+    DESCRIPTIVES,
+    FOLD_CHANGES,
+    ONE_COHORT,
+    RARE,
+    TESTED,
+    Effects,
+    Result,
+    scatter,
+)
+from scsign._infer.study import Study
+from scsign._many.meta import TWO_COHORTS, MetaAnalysis
+from scsign._many.meta.fold_changes import pooled_changes
+from scsign._many.meta.random_effects import pool
+from scsign._messages import listing, within
+from scsign._types import Floats
+
+
+@dataclass(frozen=True)
+class _Fit:
+    part: Part
+    result: Result
+    columns: dict[str, Any]
+
+
+def fit(options: MetaAnalysis, study: Study) -> Result:
+    """A cohort's results are those of the sign test on its samples alone."""
+    fits = [_fit_part(options, study, part) for part in parts_of(study.plan) if part.plan is not None]
+    by_contrast = [[own for own in fits if own.part.contrast == index] for index in range(len(study.plan.contrasts))]
+    contrasts = [_pooled([own.columns for own in each], len(study.counts.features)) for each in by_contrast]
+    unadjusted = list(
+        dict.fromkeys((own.part.cohort, term) for own in fits for term in own.result.study.plan.idle_covariates)
+    )
+    warnings = [
+        f"In the cohort {own.part.cohort!r}: {message}"
+        for own in fits
+        for message in [*own.part.remarks, *own.result.warnings]
+    ]
+    for term in dict.fromkeys(term for _, term in unadjusted if term != options.cohort):
+        warnings.append(
+            f"The covariate {term!r} is missing or constant throughout the cohort "
+            f"{listing(name for name, own in unadjusted if own == term)}, whose effects are not adjusted for it."
+        )
+    for hypothesis, each in zip(study.plan.contrasts, by_contrast, strict=True):
+        if len(each) < 3:
+            problem = TWO_COHORTS if len(each) == 2 else "There is nothing to pool, so no feature is tested."
+            names = listing(own.part.cohort for own in each) or "no cohort"
+            warnings.append(f"{hypothesis.title} rests on {names}. {problem}")
+
+    lost = {sample: why for own in fits for sample, why in own.result.study.left_out.items()}
+    for reason in dict.fromkeys(lost.values()):
+        study = study.without(study.counts.samples.isin([name for name in lost if lost[name] == reason]), reason)
+    details = _details(fits, study) | {
+        "unadjusted": {"cohorts": [name for name, _ in unadjusted], "covariates": [term for _, term in unadjusted]}
+    }
+    return Result(study, contrasts, details, warnings=list(dict.fromkeys(warnings)), cohorts=[f.columns for f in fits])
+
+
+def _fit_part(options: MetaAnalysis, study: Study, part: Part) -> _Fit:
+    assert part.plan is not None
+    counts = study.cohorts[part.cohort]
+    counts = counts.take(counts.samples.isin(study.counts.samples[part.samples]))
+    with within(f"the cohort {part.cohort!r}"):
+        own = replace(study, counts=counts, plan=part.plan, left_out={}, cohorts={})
+        result = options.test.settled(own).fit(own).corrected(options.correction, options.alpha)
+    return _Fit(part, result, result.contrasts[0].described(result.study.contrasts[0]))
+
+
+def _pooled(tables: list[dict[str, Any]], n_features: int) -> Effects:
+    def stacked(name: str) -> Any:
+        return np.array([table[name] for table in tables]).reshape(-1, n_features)
+
+    used = stacked("status").astype(object) == TESTED
+    n_cohorts = used.sum(axis=0)
+    tested = n_cohorts > 1
+    cohorts = {name: stacked(name)[:, tested] for name in ("estimate", "se", *FOLD_CHANGES)}
+    columns: dict[str, Floats] = dict.fromkeys(("estimate", "tau2", "i2"), np.empty(0))
+    if tested.any():
+        pooled = pool(cohorts["estimate"], cohorts["se"])
+        columns = pooled.columns | pooled_changes(cohorts, pooled)
+    # A feature that no cohort tested has the first reason other than rarity.
+    status = np.full(n_features, RARE, dtype=object)
+    for table in tables:
+        status = np.where(status == RARE, table["status"], status)
+    status[n_cohorts == 1], status[tested] = ONE_COHORT, TESTED
+
+    columns = {name: scatter(values, tested) for name, values in columns.items()}
+    values = {name: stacked(name) for name in DESCRIPTIVES}
+    return Effects(status, columns | {"n_cohorts": n_cohorts} | _descriptives(values, used | (n_cohorts == 0)))
+
+
+def _descriptives(cohorts: dict[str, Floats], used: Floats) -> dict[str, Any]:
+    """Over the samples of the cohorts that were used."""
+    found = {}
+    for side in ("group", "reference"):
+        sizes = cohorts[f"n_{side}"] * used
+        found[f"n_{side}"] = sizes.sum(axis=0).astype(int)
+        for name in (f"prevalence_{side}", f"mean_share_{side}"):
+            with np.errstate(invalid="ignore"):
+                found[name] = np.nansum(cohorts[name] * sizes, axis=0) / sizes.sum(axis=0)
+    return found
+
+
+def _details(fits: list[_Fit], study: Study) -> dict[str, Any]:
+    results = [own.result for own in fits]
+    cohorts = {
+        "names": [own.part.cohort for own in fits],
+        "contrasts": [own.part.contrast for own in fits],
+        "scales": [own.study.counts.scale for own in results],
+        "detection_floors": [own.study.counts.reads.floor for own in results],
+    }
+    if "shift" in results[0].details:
+        for name in ("median", "low", "high"):
+            cohorts[f"shift_{name}"] = [own.details["shift"][name][0] for own in results]
+    curved = (term for own in results for term in own.study.plan.whole.design.curved_terms)
+    return {
+        "cohorts": cohorts,
+        "frame": {"method": results[0].details["frame"]["method"]},
+        "units": [own.details["units"][0] for own in results],
+        "curved_covariates": list(dict.fromkeys(curved)),
+    }
