@@ -12,8 +12,9 @@ from scsign._types import Floats
 
 _RATIOS = np.append(0, np.geomspace(0.04, 1e5, 43))  # τ² over the variance within a cohort
 _I2 = _RATIOS / (1 + _RATIOS)
-_UNIFORM = np.diff(np.concatenate([[0], (_I2[1:] + _I2[:-1]) / 2, [1]]))
-_PRIOR_FEATURES = 10  # how many features the uniform law of I² counts as
+_ARCSINE = np.diff(np.arcsin(np.sqrt([0, *(_I2[1:] + _I2[:-1]) / 2, 1]))) * 2 / np.pi  # half-Cauchy for τ
+_PRIOR_FEATURES = 2  # how many features that law counts as
+_OWN_SAY = 0.5  # large log odds level off, so unlike cohorts agree by chance more often than a normal law allows
 _ROUNDS = 300
 _HALVINGS = 30
 
@@ -33,7 +34,7 @@ def pool(effects: Floats, errors: Floats) -> Pooled:
     effects, variances = np.where(known, effects, 0), np.where(known, errors**2, np.inf)
     within = typical_variance(variances)
     means, spreads, fits = np.stack([_given(effects, variances, ratio * within) for ratio in _RATIOS], axis=1)
-    chances = _posterior(softmax(fits, axis=0))
+    chances = softmax(np.log(_shared_law(softmax(fits, axis=0)))[:, None] + _OWN_SAY * fits, axis=0)
 
     i2 = _I2 @ chances
     tau2 = within * i2 / (1 - i2)
@@ -70,13 +71,13 @@ def _given(effects: Floats, variances: Floats, tau2: Floats) -> Floats:
     return np.array([mean, total**-0.5, (scales - (weights * (effects - mean) ** 2).sum(axis=0)) / 2])
 
 
-def _posterior(likelihoods: Floats) -> Floats:
-    """Of each feature's ratio, under the law that fits all features best. Their mean effects have no say in it."""
-    law = _UNIFORM
+def _shared_law(likelihoods: Floats) -> Floats:
+    """The law of the ratio that fits all features best. Their mean effects have no say in it."""
+    law = _ARCSINE
     for _ in range(_ROUNDS):
-        counts = law * (likelihoods @ (1 / (law @ likelihoods))) + _PRIOR_FEATURES * _UNIFORM
+        counts = law * (likelihoods @ (1 / (law @ likelihoods))) + _PRIOR_FEATURES * _ARCSINE
         law = counts / counts.sum()
-    return law[:, None] * likelihoods / (law @ likelihoods)
+    return law
 
 
 def _quantile(level: float, chances: Floats, means: Floats, spreads: Floats) -> Floats:

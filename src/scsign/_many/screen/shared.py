@@ -23,7 +23,7 @@ from scsign._infer.shift.posterior import Posterior, posterior
 from scsign._infer.shift.report import in_doubt
 from scsign._infer.shift.stable_frame import candidates_pool, pool_trend, weighted_candidates
 from scsign._infer.study import Comparison
-from scsign._infer.variance.score_test import Adjustment, ScoreTest
+from scsign._infer.variance.score_test import FLAT, Adjustment, ScoreTest
 from scsign._infer.variance.units import units_of
 from scsign._kernels.splines import REACH
 from scsign._methods.sign.default import DefaultTest
@@ -77,7 +77,7 @@ class SharedWork:
         table, parts, start = counts.table.take(features=needed), [], 0
         for block in table.blocks(BLOCK_CELLS):
             some = table.columns[start : start + block.shape[1]]
-            parts.append(_measure(test, block, self.falls[some] / design.span, self.limits[some]))
+            parts.append(_measure(test, block, self.falls[some], self.limits[some], design.span))
             start += block.shape[1]
         found = joined_columns(parts)
         # The candidates' own level is that of this shift.
@@ -97,17 +97,21 @@ class SharedWork:
         return effects_of(columns, tested, {}, indexed=False), shift
 
 
-def _measure(test: DefaultTest, block: csc_array, falls: Floats, limits: Floats) -> dict[str, Any]:
-    """`falls` are per unit of the exposure."""
+def _measure(test: DefaultTest, block: csc_array, falls: Floats, limits: Floats, span: float) -> dict[str, Any]:
     found = test.measure(block)
-    slopes, scale = found.slopes, np.nan_to_num(found.null_variance / found.slopes.se)
+    slopes, scale = found.slopes, np.nan_to_num(found.null_variance / (found.slopes.se * span))
     moves = scale[:, None] * np.hstack([falls[:, ::-1], np.zeros((len(falls), 1)), -falls])
     shifts = np.broadcast_to(np.concatenate([-_SHIFTS[::-1], [0], _SHIFTS]), moves.shape)
-    z, limits = np.nan_to_num(slopes.z)[:, None], np.minimum(limits, test.test.largest_z)[:, None]
+    z, limits = np.nan_to_num(slopes.z)[:, None], np.maximum(limits, FLAT)[:, None]
     moves = np.clip(moves, -limits, limits)
-    values = z + moves - z * np.abs(moves) / np.maximum(limits, 1e-9) * (moves * z < 0)
-    curves = Curves.joined([Curves.through(shifts, values)], len(falls))
-    if (strong := np.abs(slopes.z) > _STRONG * np.sqrt(np.diff(block.indptr))).any():
+    # Thinning a rare feature also takes away the reads that its statistic rests on.
+    values = z + moves - z * np.abs(moves) / limits * (moves * z < 0)
+    curves = Curves.joined(
+        [Curves.through(shifts, np.clip(values, -test.test.largest_z, test.test.largest_z))], len(falls)
+    )
+    # The statistic of independent samples tells how far off the root is, whatever subjects or covariates leave of it.
+    plain = np.abs(slopes.slope) * span / 2 * np.sqrt(block.shape[0] / np.maximum(found.null_variance, FLAT))
+    if (strong := plain > _STRONG * np.sqrt(np.diff(block.indptr))).any():
         own = test.tracer.trace(block[:, strong], anchor=replace(slopes, z=slopes.z[strong], se=slopes.se[strong]))
         curves.knots[strong], curves.sizes[strong] = own.knots, own.sizes
     return {"z": slopes.z, "se": found.se, "constant": found.constant, "knots": curves.knots, "sizes": curves.sizes}
@@ -131,7 +135,7 @@ def _typical_curves(stand_ins: list[tuple[Tracer, Ratios, ScoreTest]], block: cs
     found, ends = [], []
     for tracer, ratios, test in stand_ins:
         scores, curves = ratios.scores(block), tracer(block)
-        per_z = 1 / (np.sqrt(np.maximum(scores.null_variance, 1e-12)) * test.length)
+        per_z = 1 / (np.sqrt(np.maximum(scores.null_variance, FLAT)) * test.length)
         found.append(per_z[:, None] * (curves.at(-_SHIFTS[::-1])[:, ::-1] - curves.at(_SHIFTS)) / 2)
         ends += list(np.abs(curves.at(np.array([-REACH, REACH]))).T)
     return {"falls": np.mean(found, axis=0), "limits": np.median(ends, axis=0)}
