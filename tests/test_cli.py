@@ -130,7 +130,11 @@ def test_users_files_with_taxonomy_formulas_and_a_warning(capsys):
     [
         ([], 2, "Name a table"),
         (FILES, 2, "--groupby"),
-        (["--example", "--method", "ancom", "--sign", "s"], 2, "Only --method sign_test takes --sign"),
+        (
+            ["--example", "--method", "ancom", "--sign", "s"],
+            2,
+            "Only --method sign_test or meta_analysis or screen takes --sign",
+        ),
         (["--example", "--alpha", "x"], 2, "--alpha"),
         (["missing.csv", "--groupby", "group"], 1, "'missing.csv' does not exist"),
         ([*FILES, "--groupby", "group"], 1, "as in --reference ctrl"),
@@ -189,7 +193,66 @@ def test_python_m():
 )
 def test_advice_needs_no_python(arguments, words, capsys):
     adata = ss.datasets.example()
-    adata.obs.assign(age=["unknown", *adata.obs["age"][1:]], library_size=-np.arange(72)).to_csv("samples.csv")
+    depth = {"library_size": -np.arange(72)} if "library_size" in arguments else {}
+    adata.obs.assign(age=["unknown", *adata.obs["age"][1:]], **depth).to_csv("samples.csv")
     adata.var.assign(genus="Dorea").to_csv("taxa.csv")
     assert main([FILES[0], *f"--metadata samples.csv --groupby sex {arguments}".split()]) == 1
     assert words in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("blank_plots")
+class TestManyTests:
+    @pytest.fixture
+    def adata(self):
+        adata = ss.datasets.example()
+        adata.obs["study"] = ["A", "B", "=C"] * 24
+        adata.obs.to_csv("obs.csv")
+        return adata
+
+    def test_a_meta_analysis(self, adata, capsys):
+        design = ["--groupby", "group", "--reference", "ctrl", "--groups", "high", "--null-check", "2"]
+        assert main([FILES[0], "--metadata", "obs.csv", "--method", "meta_analysis", "--cohort", "study", *design]) == 0
+        assert names() == ALWAYS | {"cohorts.tsv", "cohorts.png", "heatmap.png", "null_check.png"}
+        ss.tl.meta_analysis(adata, "group", cohort="study", reference="ctrl", groups=["high"])
+        table = pd.read_csv(OUT / "results.tsv", sep="\t", index_col="feature").loc[adata.var_names]
+        np.testing.assert_allclose(table["pvalue"], ss.get.results(adata, "meta_analysis")["pvalue"])
+        sizes = pd.read_csv(OUT / "cohorts.tsv", sep="\t")["cohort"].value_counts()
+        assert sizes.to_dict() == {"A": 60, "B": 60, "'=C": 60}
+        assert "48 samples from 3 cohorts" in capsys.readouterr().out
+
+    def test_a_screen_of_columns(self, adata, capsys):
+        assert main([*FILES, "--method", "screen", "--exposures", "age", "sex", "--null-check", "2", "--rng", "1"]) == 0
+        assert names() == ALWAYS | {"heatmap.png", "null_check.png"}
+        ss.tl.screen(adata, ["age", "sex"])
+        table = pd.read_csv(OUT / "results.tsv", sep="\t")
+        np.testing.assert_allclose(table["qvalue"], ss.get.results(adata, "screen")["qvalue"].sort_values())
+        assert "of 120 pairs with 2 exposures" in capsys.readouterr().out
+
+    @pytest.mark.filterwarnings("ignore::FutureWarning")
+    @pytest.mark.parametrize("turned", [False, True])
+    def test_a_screen_of_a_second_table_and_then_of_its_h5mu(self, adata, turned):
+        pytest.importorskip("mudata")
+        table = pd.DataFrame(np.random.default_rng(0).normal(size=(72, 3)), adata.obs_names, ["x", "y", "z"])
+        adata.obs = adata.obs.join(table)
+        (table.T if turned else table.iloc[::-1]).to_csv("metabolites.csv")
+        assert main([*FILES, "--method", "screen", "--exposure-table", "metabolites.csv", "--covariates", "age"]) == 0
+        again = [str(OUT / "results.h5mu"), "--method", "screen", "--exposures", "exposures", "--covariates", "age"]
+        assert main([*again, "--out", "again"]) == 0
+        ss.tl.screen(adata, ["x", "y", "z"], covariates=["age"])
+        for folder in (OUT, Path("again")):
+            found = pd.read_csv(folder / "results.tsv", sep="\t")["pvalue"]
+            np.testing.assert_allclose(found, ss.get.results(adata, "screen")["pvalue"].sort_values())
+
+    @pytest.mark.parametrize(
+        ("words", "message"),
+        [
+            (["--method", "meta_analysis"], "with --cohort"),
+            (["--cohort", "sex"], "Only --method meta_analysis takes --cohort"),
+            (["--method", "screen"], "either --exposures or --exposure-table"),
+            (["--method", "screen", "--exposures", "age", "--groupby", "sex"], "does not take --groupby"),
+            (["--exposure-table", "a.csv"], "Only --method screen"),
+        ],
+    )
+    def test_misuse(self, words, message, capsys):
+        assert main(["--example", *words]) == 2
+        assert message in capsys.readouterr().err

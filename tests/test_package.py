@@ -18,7 +18,7 @@ PUBLIC = {
     for name in getattr(ss, space).__all__
 }
 OUTER = {f"scsign.{name}" for name in ("io", "pp", "tl", "get", "pl", "sim", "datasets", "cli")}
-LAYERS = ["_kernels", "_design", "_counts", "_infer", "_methods", "_data"]
+LAYERS = ["_kernels", "_design", "_counts", "_infer", "_methods", "_many", "_data"]
 
 
 def imports_of(layer):
@@ -32,7 +32,11 @@ def imports_of(layer):
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_layers_import_only_downwards(layer):
-    forbidden = {f"scsign.{name}" for name in [*LAYERS[LAYERS.index(layer) + 1 :], "_run"]} | OUTER | {"matplotlib"}
+    forbidden = (
+        {f"scsign.{name}" for name in [*LAYERS[LAYERS.index(layer) + 1 :], "_run", "_screening", "_permuting"]}
+        | OUTER
+        | {"matplotlib"}
+    )
     forbidden |= set() if layer == "_data" else {"anndata", "mudata"}
     names = list(imports_of(layer))
     assert names

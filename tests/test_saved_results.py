@@ -12,12 +12,15 @@ from scsign._data.storage import FORMAT_VERSION
 
 KEYS = ["sign_test", "aldex2", "ancom", "ancombc", "continuous", "published"]
 DESIGNS = ["interaction", "trend", "pairwise", "rest", "curve", "presence"]
+ADDED = {1: KEYS, 3: DESIGNS, 4: ["moderated_test", "omit", "lowest"], 5: ["meta_analysis", "screen"]}
 EACH = pytest.mark.parametrize(
     ("version", "key"),
     [
         (version, key)
         for version in range(1, FORMAT_VERSION + 1)
-        for key in KEYS + DESIGNS * (version >= 3) + ["moderated_test", "omit", "lowest"] * (version >= 4)
+        for since, keys in ADDED.items()
+        if since <= version
+        for key in keys
     ],
 )
 VERSIONS = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -36,8 +39,17 @@ def saved(stem):
 
 @EACH
 def test_the_table_is_what_it_was_when_saved(saved, stem, key):
+    assert_unchanged(stem, key, ss.get.results(saved, key))
+
+
+@pytest.mark.parametrize("version", range(5, FORMAT_VERSION + 1))
+def test_so_are_the_cohorts(saved, stem):
+    assert_unchanged(stem, "cohorts", ss.get.results(saved, "meta_analysis", by_cohort=True))
+
+
+def assert_unchanged(stem, key, now):
     then = pd.read_csv(f"{stem}.csv.gz", dtype=str).query("key == @key").drop(columns="key").dropna(axis=1, how="all")
-    now = ss.get.results(saved, key)
+    assert len(then) == len(now)
     for name, column in then.reset_index(drop=True).items():
         if now[name].dtype.kind in "fi":
             pd.testing.assert_series_equal(now[name].astype(float), column.astype(float), rtol=1e-9, atol=0)
@@ -47,7 +59,7 @@ def test_the_table_is_what_it_was_when_saved(saved, stem, key):
 
 @EACH
 def test_it_plots_and_describes_itself(saved, key):
-    assert saved.uns[key]["params"]["groupby"] in ss.get.methods_text(saved, key)
+    assert saved.uns[key]["params"].get("groupby", "age, sex and group") in ss.get.methods_text(saved, key)
     plots = [ss.pl.volcano, ss.pl.forest]
     plots += {"sign_test": [ss.pl.reference_frame, ss.pl.null_check], "aldex2": [ss.pl.ma, ss.pl.effect]}.get(key, [])
     for drawn in [*(plot(saved, key) for plot in plots), ss.pl.feature(saved, "t28", key=key)]:
@@ -62,7 +74,7 @@ def test_the_methods_can_still_be_compared(saved):
 @EACH
 def test_its_parameters_still_run(saved, key):
     ss.tl.null_check(saved, key, n_permutations=1)
-    assert saved.uns[key]["null_check"]["hits"].shape == (1, len(saved.uns[key]["groups"]))
+    assert saved.uns[key]["null_check"]["hits"].shape == (1, 1 if key == "screen" else len(saved.uns[key]["groups"]))
 
 
 def test_version_1_lacks_the_new_columns():

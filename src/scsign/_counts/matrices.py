@@ -15,6 +15,7 @@ from scsign._counts.blocks import progress
 from scsign._counts.table import Table
 from scsign._types import Ints
 
+_RECENT = 4
 TILE_CELLS = 2**22  # how much of a stored matrix is in memory at once
 
 
@@ -33,7 +34,25 @@ def open_table(values: Any) -> Table:
 
 def in_memory_table(table: Table) -> Table:
     """A copy that is quick to read and can be sent to a cluster. Its rows are numbered anew."""
-    return open_table(sparse.hstack(list(table.blocks(TILE_CELLS)), format="csc"))
+    held = _Held(sparse.csc_array(sparse.hstack(list(table.blocks(TILE_CELLS)), format="csc")))
+    return Table(held.columns, np.arange(table.shape[0]), np.arange(table.shape[1]))
+
+
+class _Held:
+    """A matrix in the form of `Table.read`, which therefore leaves its blocks as they are.
+
+    It keeps the last few, since in a small table slicing them again for each exposure is much of the work.
+    """
+
+    def __init__(self, values: sparse.csc_array) -> None:
+        self._values = values
+        self._recent: dict[bytes, sparse.csc_array] = {}
+
+    def columns(self, columns: Ints) -> sparse.csc_array:
+        if (block := self._recent.get(key := columns.tobytes())) is None:
+            block = self._values[:, columns]
+            self._recent = dict([*self._recent.items(), (key, block)][-_RECENT:])
+        return block
 
 
 def check_numbers(values: Any) -> None:

@@ -128,7 +128,7 @@ def resolve_panel(
         name = str(exposure.name)
         own = replace(columns, exposure=exposure if len(rows) == adata.n_obs else exposure.iloc[rows])
         own = own if measured.all() else own.take(measured)
-        if own.exposure.nunique() < 2:
+        if not measured.any() or ((values := own.exposure.to_numpy()) == values[0]).all():
             skipped[name] = "It does not vary." if measured.any() else "It has no values."
             continue
         question = ask(own, _UNASKED | {"reference": reference})

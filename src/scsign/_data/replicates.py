@@ -1,7 +1,7 @@
 """Catching rows that a test would count as replicates although they come from one donor."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -39,7 +39,7 @@ def check_replicates(data: Container, adata: AnnData, plan: Plan, rows: Ints, *,
 def check_screened_replicates(data: Container, adata: AnnData, plan: Plan, rows: Ints) -> None:
     """Among many exposures some will follow the donor, so a name that says donor is sign enough."""
     units = _units(plan, rows)
-    for name, column in (item for frame in _frames(data, adata) for item in frame.items()):
+    for name, column in _unused_as_subjects(_frames(data, adata), plan):
         if _NAMED_AS_UNITS.search(str(name)):
             codes = _codes(column.iloc[rows])
             known = codes >= 0
@@ -51,6 +51,12 @@ def check_screened_replicates(data: Container, adata: AnnData, plan: Plan, rows:
 def _frames(data: Container, adata: AnnData) -> list[pd.DataFrame]:
     shared = [data.obs.reindex(adata.obs_names)] if is_mudata(data) and data.obs_names.is_unique else []
     return [in_memory(adata.obs), *shared]
+
+
+def _unused_as_subjects(frames: list[pd.DataFrame], plan: Plan) -> Iterator[tuple[Hashable, pd.Series]]:
+    """A subject's name need be unique only within its cohort, or the units around it."""
+    used = [column.name for column in plan.columns.subjects]
+    return ((name, column) for frame in frames for name, column in frame.items() if name not in used)
 
 
 def _units(plan: Plan, rows: Ints) -> Ints:
@@ -116,7 +122,7 @@ def _suspects(frames: list[pd.DataFrame], rows: Ints, plan: Plan, units: Ints) -
     No one sign will do: a finer coding of the groups nests in them too. The likeliest and outermost sorts first.
     """
     groups, glance = _codes(plan.columns.exposure), slice(None, None, len(rows) // _GLANCE + 1)
-    for name, column in (item for frame in frames for item in frame.items()):
+    for name, column in _unused_as_subjects(frames, plan):
         if name == plan.columns.exposure.name or column.dtype.kind in "mMc":
             continue
         named = bool(_NAMED_AS_UNITS.search(str(name)))

@@ -126,8 +126,8 @@ class Study:
     @cached_property
     def _tally(self) -> tuple[Ints, Tally]:
         """A sample of each of the finest cells that any contrast needs, and their tally."""
-        cells = np.zeros(len(self.counts.samples), dtype=int)
-        for hypothesis in [self.plan.whole, *self.plan.contrasts]:
+        cells = _cell_codes(self.plan.whole)
+        for hypothesis in [own for own in self.plan.contrasts if own is not self.plan.whole]:
             cells = pd.factorize(cells * (len(hypothesis.design.levels) + 1) + _cell_codes(hypothesis))[0]
         examples = np.unique(cells, return_index=True)[1]
         return examples, self.counts.tally(cells, floored=self.floored, n_jobs=self.n_jobs)

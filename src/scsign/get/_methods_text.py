@@ -50,7 +50,7 @@ def methods_text(data: Container, key: str = "sign_test", *, mod: Modalities = N
 def _paragraph(adata: AnnData, key: str, mod: str | None) -> str:
     entry, results = load_entry(adata, key), load_results(adata, key)
     method, params, whole = ANALYSES[entry["method"]], entry["params"], adata.n_vars == entry["n_vars"]
-    frame = frame_of_test(adata, key) if entry["written"]["frame"] else None
+    frame = frame_of_test(adata, key) if "frame" in entry and entry["written"]["frame"] else None
     record = Record(
         entry,
         has_fold_changes=bool(results["log2fc"].notna().any()),
