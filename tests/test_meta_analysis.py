@@ -171,16 +171,52 @@ class TestEachCohort:
         adata = joined(tables | {"E": cohort(4, levels=("control",))})
         with pytest.warns(ss.ScsignWarning) as caught:
             assert_same(expected, pooled(adata), [*NUMBERS, *SIZES])
-        assert "'E' takes no part in 'case' against 'control'. Its 'group' is only 'control'" in str(caught[0].message)
+        assert (
+            caught.pop()
+            .message.args[0]
+            .startswith("The cohort 'E' takes no part in 'case' against 'control'. It has no")
+        )
         assert "60 further samples (cohort E could not be tested" in ss.get.methods_text(adata, "meta_analysis")
         ss.tl.null_check(adata, "meta_analysis", n_permutations=1)
 
     def test_takes_part_in_the_contrasts_that_it_has(self, tables):
         tables |= {name: cohort(seed, levels=("control", "mild", "case")) for seed, name in enumerate("EFG", 4)}
-        with pytest.warns(ss.ScsignWarning, match="'[A-D]' takes no part in 'mild' against 'control'"):
+        with pytest.warns(ss.ScsignWarning, match=r"'[A-D]' takes no part in 'mild'.*whose 'group' is 'mild'"):
             table = pooled(joined(tables)).loc["20"].set_index("group")
         assert table["n_cohorts"].to_dict() == {"case": 7, "mild": 3}
         assert table["omnibus_qvalue"].max() < 0.05
+
+    def test_may_have_a_disease_of_its_own(self, tables):
+        for name in "AB":
+            tables[name].obs["group"] = tables[name].obs["group"].map({"case": "colitis", "control": "control"})
+        adata = joined(tables | {"E": cohort(4)})
+        with pytest.warns(ss.ScsignWarning):
+            assert pooled(adata).loc["20"].set_index("group")["n_cohorts"].to_dict() == {"case": 3, "colitis": 2}
+        text = ss.get.methods_text(adata, "meta_analysis")
+        assert "For colitis vs control, we pooled 2 cohorts: A (n = 60) and B (n = 40)." in text
+        assert "With two cohorts" in text
+
+    def test_that_spells_the_levels_otherwise_is_named(self, tables):
+        tables["B"].obs["group"] = tables["B"].obs["group"].str.title()
+        with pytest.warns(ss.ScsignWarning, match=r"'B' takes no part.*holds 'Case', 'Control'"):
+            pooled(joined(tables), groups=["case"])
+
+    def test_that_spells_the_features_otherwise_is_named(self, tables):
+        tables["B"].var_names += "_"
+        adata = joined(tables)
+        with pytest.warns(ss.ScsignWarning, match="Most features of the cohort 'B' can be tested in no other"):
+            pooled(adata)
+        assert "pooled 3 cohorts: A (n = 60), C" in ss.get.methods_text(adata, "meta_analysis")
+        with pytest.raises(ValueError, match=r"nothing to pool\. Features are matched by name"):
+            pooled(joined({name: tables[name] for name in "AB"}))
+
+    def test_that_lacks_a_visit_is_told_so(self):
+        tables = {name: trial(seed, visits=("t0", "t1", "t2")[: 2 + bool(seed)]) for seed, name in enumerate("ABCD")}
+        for name, own in tables.items():
+            own.obs["person"] = name + own.obs["person"].astype(str)
+        with pytest.warns(ss.ScsignWarning, match=r"'A' takes no part.*whose 'visit' is 't2'"):
+            table = pooled(joined(tables), "arm", interaction="visit", subject="person")
+        assert table.loc["0", "n_cohorts"].tolist() == [4, 3]
 
     @pytest.mark.parametrize("kind", [float, "category"])
     def test_keeps_its_samples_if_it_lacks_a_covariate(self, tables, kind):
@@ -188,15 +224,16 @@ class TestEachCohort:
             own.obs["age"] = (own.obs["age"] > 50).astype(int).astype(kind)
         del tables["B"].obs["age"]
         adata = joined(tables)
-        with pytest.warns(ss.ScsignWarning, match="'age' is missing or constant throughout the cohort 'B',"):
+        with pytest.warns(ss.ScsignWarning, match=r"'age' is missing.*throughout the cohort 'B',"):
             pooled(adata, covariates=["age"])
         assert_same(run(tables["B"], reference="control"), of_cohort(adata, "B"))
-        assert "In B, age was missing or constant" in ss.get.methods_text(adata, "meta_analysis")
+        assert "In B, age was missing" in ss.get.methods_text(adata, "meta_analysis")
 
     def test_may_have_been_tested_before_or_not(self, tables):
         expected = pooled(joined(tables))
         run(tables["A"], reference="control")
-        assert_same(expected, pooled(joined(tables)))
+        assert_same(expected, pooled(adata := joined(tables)))
+        assert ss.pl.feature(adata, "20", key="meta_analysis").has_data()
 
 
 def test_two_cohorts_are_told_what_they_show(tables):
@@ -271,6 +308,9 @@ def test_a_null_check_permutes_within_cohorts(tables, monkeypatch):
         assert counts[0].equals(counts[1])
     assert adata.uns["meta_analysis"]["null_check"]["observed_hits"].tolist() == [2]
     assert "permuted within cohorts" in ss.get.methods_text(adata, "meta_analysis")
+    adata.obs["cohort"] = adata.obs["cohort"].map({"A": "A", "B": "A", "C": "C", "D": "C"})
+    with pytest.raises(ValueError, match="labels have changed"):
+        ss.tl.null_check(adata, "meta_analysis", n_permutations=1)
 
 
 def test_the_forest_of_one_feature_shows_its_cohorts(tables):

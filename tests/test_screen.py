@@ -132,6 +132,12 @@ def test_exposures_that_cannot_be_tested_are_skipped_and_named(taxa):
     ss.tl.null_check(taxa, "screen", n_permutations=1)
 
 
+def test_a_feature_may_have_a_covariates_name(both):
+    expected = screened(both, "metabolites", covariates=["age"]).loc["m0"]
+    both["metabolites"].var_names = ["age", *NAMES[1:]]
+    assert_same(expected, screened(both, "metabolites", covariates=["age"]).loc["metabolites:age"])
+
+
 def test_an_exposure_that_follows_depth_gives_no_hit():
     rng, hits = np.random.default_rng(0), 0
     for _ in range(20):

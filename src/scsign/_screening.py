@@ -29,7 +29,7 @@ def run_screen(*, data: Container, mod: Modalities, key_added: str, **arguments:
         own = for_modality(arguments, name, names) | {"published": False, "rng": 0}
         check_key(modality(data, name), key_added)
         with naming(name, names):
-            exposures = read_exposures(data, name, own["exposures"])
+            exposures = read_exposures(data, name, own["exposures"], own["covariates"])
             method = Screen.of(own | {"exposures": source or [str(column.name) for column in exposures]})
             panel = resolve_panel(data, name, method, exposures, own)
             jobs.append((name, own, panel, method.settled(panel.studies[0])))

@@ -49,7 +49,7 @@ def summary(data: Container, key: str, mod: str | None) -> list[str]:
     found = contrasts(data, key, mod, None)
     adata, entry = found[0].adata, found[0].entry
     adjusted = f", adjusted for {', '.join(entry['params']['covariates'])}" * bool(entry["params"]["covariates"])
-    place = "" if mod is None else f" of {mod}"
+    place = "" if mod in (None, "features") else f" of {mod}"
     n_samples, screened = entry.get("n_samples") or sum(entry["group_sizes"]), "exposures" in entry
     cohorts = f" from {len(set(entry['cohorts']['names']))} cohorts" if "cohorts" in entry else ""
     lines = [f"{key} on {n_samples:,} samples{cohorts} and {adata.n_vars:,} features{place}{adjusted}"]

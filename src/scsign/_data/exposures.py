@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from scsign._counts.counts import Counts
 from scsign._counts.matrices import in_memory_table, open_table
-from scsign._data.container import check_unique_names, is_mudata, matrix, modality, sample_column
+from scsign._data.container import check_unique_names, is_mudata, matrix, modality, sample_column, term_columns
 from scsign._data.feature_columns import feature_columns
 from scsign._data.opening import Opener, check_input, leave_out
 from scsign._data.replicates import check_screened_replicates
@@ -61,7 +61,7 @@ def screened_modalities(data: Container, exposures: Any, mod: Modalities) -> Mod
     return mod
 
 
-def read_exposures(data: Container, mod: str | None, exposures: Any) -> list[pd.Series]:
+def read_exposures(data: Container, mod: str | None, exposures: Any, covariates: Any) -> list[pd.Series]:
     """One value for each sample of the tested modality, matched by name. Too many are refused before any is read."""
     adata, source = modality(data, mod), exposure_modality(data, exposures)
     if not isinstance(exposures, str | list | tuple | pd.Index | np.ndarray):
@@ -81,7 +81,10 @@ def read_exposures(data: Container, mod: str | None, exposures: Any) -> list[pd.
             f"Samples are matched by name, and {source!r} shares none with the features: its begin "
             f"{listing(other.obs_names, 3)}, and theirs {listing(adata.obs_names, 3)}."
         )
-    return feature_columns(other, names, adata.obs_names)
+    columns = feature_columns(other, names, adata.obs_names)
+    adjusted = {own.name for term in as_list(covariates) for own in term_columns(data, mod, term, "covariates")}
+    # A feature may only happen to have a covariate's name.
+    return [column.rename(f"{source}:{column.name}") if column.name in adjusted else column for column in columns]
 
 
 def check_pairs(n_features: int, n_exposures: int) -> None:

@@ -16,7 +16,7 @@ from scsign._data.library_sizes import warn_of_doubtful_depth
 from scsign._data.opening import Opener, check_input, leave_out
 from scsign._data.replicates import check_replicates
 from scsign._data.witnesses import Witnesses
-from scsign._design.cohorts import COHORT, completed_by_cohort
+from scsign._design.cohorts import COHORT, completed_by_cohort, warn_of_absent_cohorts
 from scsign._design.columns import Columns, is_missing
 from scsign._design.kinds import PLAIN
 from scsign._design.plan import Plan
@@ -68,6 +68,7 @@ def resolve(
     table = open_table(matrix(adata, layer) if earlier is None else earlier.values).take(samples=keep)
     cohorts: dict[str, Counts] = {}
     if by_cohort:
+        warn_of_absent_cohorts(columns, keep)
         counts, witnesses, cohorts = open_cohorts(opener, table, columns, earlier.cohort_scales if earlier else {})
     else:
         counts, witnesses = opener.counts(table, earlier.scale if earlier else None)

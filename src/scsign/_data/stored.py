@@ -14,7 +14,7 @@ from scsign._data.exposures import Panel, resolve_panel
 from scsign._data.resolve import Earlier, resolve
 from scsign._data.storage import load_entry, plain, result_keys
 from scsign._data.tested_values import tested_matrix
-from scsign._design.cohorts import COHORT, subjects_by_cohort
+from scsign._design.cohorts import COHORT, cohort_flags, subjects_by_cohort
 from scsign._design.columns import exposure_codes, is_missing, subject_codes
 from scsign._design.kinds import SCREEN
 from scsign._design.words import as_single
@@ -87,6 +87,13 @@ class StoredTest:
             columns, self.column(self.params[COHORT], COHORT), np.ones(len(self.rows), dtype=bool)
         )
 
+    def scaled_parts(self) -> list[tuple[Flags, str]]:
+        """Its cohorts, or else all its samples, each with their scale."""
+        if COHORT not in self.params:
+            return [(np.ones(len(self.rows), dtype=bool), self.entry["scale"])]
+        scales, cohorts = _cohort_scales(self.entry), cohort_flags(self.column(self.params[COHORT], COHORT))
+        return [(flags, scales.get(name, self.entry["scale"])) for name, flags in cohorts.items()]
+
     def subjects(self) -> pd.Series | None:
         """A code for each sample's innermost unit."""
         nesting = subject_codes(self.subject_columns(self.params["subject"]))
@@ -106,7 +113,8 @@ class StoredTest:
         method = ANALYSES[self.entry["method"]].of(self.params)
         arguments = self.params | {"groupby": _exposure_column(self.key, self.entry), "n_jobs": n_jobs}
         study = resolve(self.data, self.mod, method, arguments, earlier).study
-        if study.plan.whole.design.sizes.tolist() != self.entry["group_sizes"]:
+        regrouped = set(study.cohorts) != set(earlier.cohort_scales)
+        if regrouped or study.plan.whole.design.sizes.tolist() != self.entry["group_sizes"]:
             raise _changed(self.key)
         return method.settled(study), study
 
@@ -144,11 +152,12 @@ def reopened_screen(data: Container, key: str, mod: str | None, n_jobs: int | No
 def _earlier(adata: AnnData, key: str, entry: dict[str, Any], rows: Ints) -> Earlier:
     if adata.shape != (entry["n_obs"], entry["n_vars"]):
         raise _changed(key)
-    cohorts = entry.get("cohorts", {"names": [], "scales": []})
-    scales = dict(zip(cohorts["names"], cohorts["scales"], strict=True))
-    return Earlier(
-        tested_matrix(adata, key, entry, rows), entry["scale"], np.isin(np.arange(adata.n_obs), rows), scales
-    )
+    samples = np.isin(np.arange(adata.n_obs), rows)
+    return Earlier(tested_matrix(adata, key, entry, rows), entry["scale"], samples, _cohort_scales(entry))
+
+
+def _cohort_scales(entry: dict[str, Any]) -> dict[str, str]:
+    return dict(zip(entry["cohorts"]["names"], entry["cohorts"]["scales"], strict=True)) if "cohorts" in entry else {}
 
 
 def _changed(key: str) -> ValueError:

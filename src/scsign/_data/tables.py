@@ -32,14 +32,15 @@ def contrast_results(adata: AnnData, key: str, entry: Entry, contrasts: Sequence
     """The same for some contrasts."""
     if entry["design"] == SCREEN:
         table = _labelled(load_stack(adata, key, entry).table(list(contrasts)), adata, entry, contrasts)
-        return table.assign(exposure=_repeated([entry["exposures"][index] for index in contrasts], adata))
+        table["exposure"] = _repeated([entry["exposures"][index] for index in contrasts], adata)
+        return table
     wide, count = in_memory(adata.varm[key]).reset_index(drop=True), len(entry["groups"])
     stored = list(dict.fromkeys([*_SHARED_COLUMNS, *entry["columns"]]))
     names = [[column_name(name, index, count) for name in stored] for index in range(count)]
     per_feature = wide.drop(columns=np.ravel(names), errors="ignore")
     # Columns that an earlier format lacks come out as NaN.
     tables = [wide.reindex(columns=names[index]).set_axis(stored, axis=1).join(per_feature) for index in contrasts]
-    return _labelled(pd.concat(tables, ignore_index=True), adata, entry, contrasts)
+    return _labelled(pd.concat(tables, ignore_index=True).astype({"status": str}), adata, entry, contrasts)
 
 
 def load_cohort_results(adata: AnnData, key: str) -> pd.DataFrame:
@@ -84,13 +85,13 @@ def _labelled(table: pd.DataFrame, adata: AnnData, entry: Entry, contrasts: Sequ
         "feature": adata.var_names.take(np.tile(np.arange(adata.n_vars), len(contrasts))),
         "group": groups,
         "reference": _repeated([entry["references"][index] for index in contrasts], adata),
-        "status": table["status"].astype(str),
         "higher_in": levels.astype(groups.dtype).take((sides + 1 + 3 * np.arange(len(contrasts))[:, None]).ravel()),
         "contrast": _repeated([contrast_name(entry, index) for index in contrasts], adata),
     }
     if entry["visits"] is not None:
         words["visit"] = _repeated([entry["followed_to"][index] for index in contrasts], adata)
-    return table.assign(**words)[list(dict.fromkeys([*_SHARED_COLUMNS, *words, *table.columns]))]
+    columns = dict(table.items()) | words
+    return pd.DataFrame({name: columns[name] for name in [*_SHARED_COLUMNS, *words, *columns]}, copy=False)
 
 
 def _repeated(words: Sequence[str], adata: AnnData) -> pd.Index:

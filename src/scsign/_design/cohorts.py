@@ -7,7 +7,7 @@ import pandas as pd
 
 from scsign._design.columns import Columns, is_missing, labels, levels_of
 from scsign._design.hypotheses import Hypothesis
-from scsign._design.kinds import GROUPS, PAIRWISE, REST
+from scsign._design.kinds import GROUPS, NUMBER, PAIRWISE, REST, TREND
 from scsign._design.plan import Plan
 from scsign._design.question import Question
 from scsign._messages import holding_warnings, listing, named, warn
@@ -63,6 +63,20 @@ def subjects_by_cohort(subjects: list[pd.Series], cohort: pd.Series, concerned: 
     return found[:-1]
 
 
+def warn_of_absent_cohorts(columns: Columns, samples: Flags) -> None:
+    """Name the cohorts that have none of these samples, as when they spell the levels otherwise."""
+    exposure = columns.exposure
+    for name, flags in cohort_flags(columns.extra[COHORT]).items():
+        if not samples[flags].any():
+            lacking = [column.name for column in columns if is_missing(column)[flags].all()]
+            why = (
+                f"It lacks {listing(lacking)}"
+                if lacking
+                else f"Its {exposure.name!r} holds {listing(levels_of(exposure[flags]))}"
+            )
+            warn(f"The cohort {name!r} takes no part, since it has no complete sample of what is compared. {why}.")
+
+
 def parts_of(plan: Plan) -> list[Part]:
     """Each contrast as a test of each cohort alone would plan it."""
     parts = []
@@ -72,6 +86,7 @@ def parts_of(plan: Plan) -> list[Part]:
             columns = plan.columns.take(samples)
             with holding_warnings() as remarks:
                 try:
+                    _check_levels(plan.question, hypothesis, plan.columns.take(flags))
                     own = Plan(_narrowed(plan.question, hypothesis, columns), columns, guarded=True)
                 except ValueError as refusal:
                     remarks[:] = [str(refusal)]
@@ -79,17 +94,26 @@ def parts_of(plan: Plan) -> list[Part]:
     return parts
 
 
+def _check_levels(question: Question, hypothesis: Hypothesis, columns: Columns) -> None:
+    """`columns` are those of one cohort."""
+    sides = {REST: [hypothesis.group], TREND: question.levels, NUMBER: []}
+    needed = [(columns.exposure, sides.get(question.kind, [hypothesis.reference, hypothesis.group]))]
+    if columns.visit is not None:
+        needed.append((columns.visit, [question.visits[0], hypothesis.visit] if question.visits else []))
+    for column, levels in needed:
+        if lacking := [level for level in levels or () if level not in levels_of(column)]:
+            raise ValueError(f"It has no usable samples whose {column.name!r} is {listing(lacking)}.")
+        if column.nunique() < 2:
+            raise ValueError(f"Its {column.name!r} does not vary.")
+
+
 def _narrowed(question: Question, hypothesis: Hypothesis, columns: Columns) -> Question:
     """The question that has just this contrast, since a cohort may lack the levels of the others."""
-    present = levels_of(columns.exposure)
-    if len(present) < 2:
-        raise ValueError(f"Its {columns.exposure.name!r} is {f'only {listing(present)}' if present else 'neither'}.")
     if question.kind in (GROUPS, PAIRWISE):
         question = replace(question, kind=GROUPS, levels=(hypothesis.reference, hypothesis.group))
     if question.kind == REST:
-        if hypothesis.group not in present:
-            raise ValueError(f"It has no samples of {hypothesis.group!r}.")
-        question = replace(question, levels=tuple(present), params=question.params | {"groups": [hypothesis.group]})
+        params = question.params | {"groups": [hypothesis.group]}
+        question = replace(question, levels=tuple(levels_of(columns.exposure)), params=params)
     return question if question.visits is None else replace(question, visits=(question.visits[0], hypothesis.visit))
 
 

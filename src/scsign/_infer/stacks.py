@@ -65,6 +65,6 @@ class Stack:
 
     def table(self, blocks: Sequence[int]) -> pd.DataFrame:
         """These blocks, one after the other."""
-        table = pd.DataFrame({name: self[name][:, blocks].T.ravel() for name in self.columns}, copy=False)
-        table["status"] = pd.Index(self.statuses).take(table["status"].to_numpy(dtype=int))
-        return table.astype({"significant": bool, "n_group": int, "n_reference": int})
+        kinds: dict[str, Any] = {"significant": bool, "status": int, "n_group": int, "n_reference": int}
+        columns = {name: self[name][:, blocks].T.astype(kinds.get(name, float), "C").ravel() for name in self.columns}
+        return pd.DataFrame({**columns, "status": pd.Index(self.statuses).take(columns["status"])}, copy=False)

@@ -72,6 +72,8 @@ def _of_contrasts(found: list[Contrast], key: str, wanted: Choice, label_by: str
         raise ValueError(f"{key!r} tests a curve, whose effect has no sign to colour. Use pl.forest.")
     ranked = [contrast.results for contrast in found]
     features = list(strongest(ranked, wanted)["feature"]) if isinstance(wanted, int) else wanted
+    if not features:
+        raise ValueError(f"No feature was tested in {first.title}, so there is nothing to draw.")
     # What all columns have in common goes into the title.
     mods, titles = zip(*((contrast.mod, contrast.comparison) for contrast in found), strict=True)
     common = len(set(titles)) == 1

@@ -61,7 +61,9 @@ def feature_values(test: StoredTest, feature: str, relative_to: str | None) -> t
     if test.entry["scale"] not in ABUNDANCES:
         raise ValueError(f"relative_to='library' needs abundances, but the table holds {test.entry['scale']}.")
     if level is None or relative_to == "library":
-        sizes = library_sizes(test.adata, test.params["layer"], gaps_as_zeros(table), test.entry["scale"])
+        sizes = np.zeros(len(values))
+        for own, scale in test.scaled_parts():
+            sizes[own] = library_sizes(test.adata, test.params["layer"], gaps_as_zeros(table.take(samples=own)), scale)
         return 100 * values / np.where(sizes > 0, sizes, 1), "share of the library (%)"
     if test.params["load"] is not None:
         return values / level, f"share of the library × {clip(test.params['load'], 20)}"

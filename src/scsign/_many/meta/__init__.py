@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from scsign._design.kinds import LINEAR
-from scsign._design.words import slope
+from scsign._design.words import contrast_name, slope
 from scsign._many.base import Repeated, describe_each
-from scsign._messages import joined, named
+from scsign._messages import counted, joined, named
 from scsign._methods.base import Record, described
 from scsign._methods.phrases import decision, repeated_samples
 from scsign._methods.sign.text import model_name
+from scsign._types import Entry
 
 if TYPE_CHECKING:
     from scsign._infer.result import Result
@@ -47,15 +48,15 @@ class MetaAnalysis(Repeated):
 
     @classmethod
     def describe(cls, record: Record) -> list[str]:
-        entry, params, cohorts = record.entry, record.entry["params"], record.entry["cohorts"]
-        names = list(dict.fromkeys(cohorts["names"]))
+        entry, params, unadjusted = record.entry, record.entry["params"], record.entry["unadjusted"]
+        pooled = [_pooled_cohorts(entry, index) for index in range(len(entry["groups"]))]
         scale = " ".join(filter(None, ["log odds", slope(entry)]))
         sentences = [
-            f"The test was run in each of {len(names)} cohorts ({params['cohort']}: {joined(names)}).",
+            *_where(entry, pooled),
             *describe_each(record, "cohort"),
             *(
-                f"In {name}, {term} was missing or constant, and not adjusted for."
-                for name, term in _unadjusted(record)
+                f"In {name}, {term} was missing, constant or a repeat of other covariates, and had no effect."
+                for name, term in zip(unadjusted["cohorts"], unadjusted["covariates"], strict=True)
             ),
             *repeated_samples(entry),
             f"Each cohort's effect is the {scale} from {model_name(params)}, with the standard error of a score test.",
@@ -65,9 +66,18 @@ class MetaAnalysis(Repeated):
         ]
         if record.has_fold_changes:
             sentences.append("The pooled fold change is that which, undone in every cohort, leaves no pooled effect.")
-        return [*sentences, decision(entry), *[TWO_COHORTS] * (len(names) == 2)]
+        return [*sentences, decision(entry), *[TWO_COHORTS] * any(len(own) == 2 for own in pooled)]
 
 
-def _unadjusted(record: Record) -> list[tuple[str, str]]:
-    found = record.entry["unadjusted"]
-    return list(zip(found["cohorts"], found["covariates"], strict=True))
+def _pooled_cohorts(entry: Entry, contrast: int) -> list[str]:
+    """Those that add to any feature, with their samples."""
+    blocks = zip(*(entry["cohorts"][name] for name in ("names", "contrasts", "n_samples", "n_pooled")), strict=True)
+    return [f"{name} (n = {size})" for name, index, size, n_pooled in blocks if index == contrast and n_pooled]
+
+
+def _where(entry: Entry, pooled: list[list[str]]) -> list[str]:
+    sentences = [f"The test was run in each cohort ({entry['params']['cohort']}) alone."]
+    for index, names in enumerate(pooled):
+        place = f"For {contrast_name(entry, index)}, we" if pooled[1:] else "We"
+        sentences.append(f"{place} pooled {counted(len(names), 'cohort')}{f': {joined(names)}' * bool(names)}.")
+    return sentences

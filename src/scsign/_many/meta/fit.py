@@ -21,7 +21,9 @@ from scsign._many.meta import TWO_COHORTS, MetaAnalysis
 from scsign._many.meta.fold_changes import pooled_changes
 from scsign._many.meta.random_effects import pool
 from scsign._messages import listing, within
-from scsign._types import Floats
+from scsign._types import Flags, Floats
+
+_BY_NAME = "Features are matched by name, so spell them alike, and sum OTUs or ASVs to a rank before joining."
 
 
 @dataclass(frozen=True)
@@ -30,38 +32,32 @@ class _Fit:
     result: Result
     columns: dict[str, Any]
 
+    @property
+    def tested(self) -> Flags:
+        return np.asarray(self.columns["status"] == TESTED)
+
 
 def fit(options: MetaAnalysis, study: Study) -> Result:
     """A cohort's results are those of the sign test on its samples alone."""
     fits = [_fit_part(options, study, part) for part in parts_of(study.plan) if part.plan is not None]
-    by_contrast = [[own for own in fits if own.part.contrast == index] for index in range(len(study.plan.contrasts))]
-    contrasts = [_pooled([own.columns for own in each], len(study.counts.features)) for each in by_contrast]
-    unadjusted = list(
-        dict.fromkeys((own.part.cohort, term) for own in fits for term in own.result.study.plan.idle_covariates)
-    )
-    warnings = [
-        f"In the cohort {own.part.cohort!r}: {message}"
-        for own in fits
-        for message in [*own.part.remarks, *own.result.warnings]
+    contrasts = [
+        _pooled([own.columns for own in fits if own.part.contrast == index], len(study.counts.features))
+        for index in range(len(study.plan.contrasts))
     ]
-    for term in dict.fromkeys(term for _, term in unadjusted if term != options.cohort):
-        warnings.append(
-            f"The covariate {term!r} is missing or constant throughout the cohort "
-            f"{listing(name for name, own in unadjusted if own == term)}, whose effects are not adjusted for it."
-        )
-    for hypothesis, each in zip(study.plan.contrasts, by_contrast, strict=True):
-        if len(each) < 3:
-            problem = TWO_COHORTS if len(each) == 2 else "There is nothing to pool, so no feature is tested."
-            names = listing(own.part.cohort for own in each) or "no cohort"
-            warnings.append(f"{hypothesis.title} rests on {names}. {problem}")
+    if not any((own.status == TESTED).any() for own in contrasts):
+        raise ValueError(f"No feature could be tested in two cohorts, so there is nothing to pool. {_BY_NAME}")
+    n_pooled = [int(np.sum(own.tested & (contrasts[own.part.contrast].status == TESTED))) for own in fits]
+    idle = ((own.part.cohort, term) for own in fits for term in own.result.study.plan.idle_covariates)
+    unadjusted = [(name, term) for name, term in dict.fromkeys(idle) if term != options.cohort]
+    warnings = _warnings(study, fits, n_pooled, unadjusted)
 
     lost = {sample: why for own in fits for sample, why in own.result.study.left_out.items()}
     for reason in dict.fromkeys(lost.values()):
         study = study.without(study.counts.samples.isin([name for name in lost if lost[name] == reason]), reason)
-    details = _details(fits, study) | {
+    details = _details(fits, n_pooled) | {
         "unadjusted": {"cohorts": [name for name, _ in unadjusted], "covariates": [term for _, term in unadjusted]}
     }
-    return Result(study, contrasts, details, warnings=list(dict.fromkeys(warnings)), cohorts=[f.columns for f in fits])
+    return Result(study, contrasts, details, warnings=warnings, cohorts=[f.columns for f in fits])
 
 
 def _fit_part(options: MetaAnalysis, study: Study, part: Part) -> _Fit:
@@ -72,6 +68,28 @@ def _fit_part(options: MetaAnalysis, study: Study, part: Part) -> _Fit:
         own = replace(study, counts=counts, plan=part.plan, left_out={}, cohorts={})
         result = options.test.settled(own).fit(own).corrected(options.correction, options.alpha)
     return _Fit(part, result, result.contrasts[0].described(result.study.contrasts[0]))
+
+
+def _warnings(study: Study, fits: list[_Fit], n_pooled: list[int], unadjusted: list[tuple[str, str]]) -> list[str]:
+    found = [
+        f"In the cohort {own.part.cohort!r}: {message}"
+        for own in fits
+        for message in [*own.part.remarks, *own.result.warnings]
+    ]
+    for term in dict.fromkeys(term for _, term in unadjusted):
+        found.append(
+            f"The covariate {term!r} is missing, constant or a repeat of others throughout the cohort "
+            f"{listing(name for name, own in unadjusted if own == term)}, and has no effect there."
+        )
+    for index, hypothesis in enumerate(study.plan.contrasts):
+        parts = [(own, count) for own, count in zip(fits, n_pooled, strict=True) if own.part.contrast == index]
+        if len(parts) < 2:
+            found.append(f"Fewer than two cohorts have {hypothesis.title}, so no feature is tested there.")
+        elif apart := [own.part.cohort for own, count in parts if count < own.tested.sum() / 2]:
+            found.append(f"Most features of the cohort {listing(apart)} can be tested in no other. {_BY_NAME}")
+        if len(names := [own.part.cohort for own, count in parts if count]) == 2:
+            found.append(f"{hypothesis.title} rests on {listing(names)}. {TWO_COHORTS}")
+    return list(dict.fromkeys(found))
 
 
 def _pooled(tables: list[dict[str, Any]], n_features: int) -> Effects:
@@ -109,11 +127,13 @@ def _descriptives(cohorts: dict[str, Floats], used: Floats) -> dict[str, Any]:
     return found
 
 
-def _details(fits: list[_Fit], study: Study) -> dict[str, Any]:
+def _details(fits: list[_Fit], n_pooled: list[int]) -> dict[str, Any]:
     results = [own.result for own in fits]
     cohorts = {
         "names": [own.part.cohort for own in fits],
         "contrasts": [own.part.contrast for own in fits],
+        "n_samples": [own.study.contrasts[0].design.n_samples for own in results],
+        "n_pooled": n_pooled,
         "scales": [own.study.counts.scale for own in results],
         "detection_floors": [own.study.counts.reads.floor for own in results],
     }

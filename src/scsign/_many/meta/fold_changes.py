@@ -36,11 +36,8 @@ def pooled_changes(cohorts: Mapping[str, Floats], pooled: Pooled) -> dict[str, F
     effect = pooled.columns["estimate"]
     low, high = (solved(effect - pooled.columns[bound], bounded[2:]) for bound in ("ci_low", "ci_high"))
     # Were the lines to level off here too, the cohort with the largest change would set the estimate alone.
-    found = (
-        np.clip(np.nan_to_num(solved(0 * effect, np.ones_like(bounded[2:])), posinf=0, neginf=0), low, high),
-        low,
-        high,
-    )
+    centre = np.nan_to_num(solved(0 * effect, np.ones_like(bounded[2:])), posinf=0, neginf=0)
+    found = np.clip(centre, low, high), low, high
     unknown = np.isnan(change).any(axis=0)
     return {name: np.where(unknown, np.nan, own) for name, own in zip(FOLD_CHANGES, found, strict=True)}
 

@@ -82,10 +82,8 @@ class SharedWork:
         found = joined_columns(parts)
         # The candidates' own level is that of this shift.
         measured_at = float(pool_trend(level, contrast) @ position / (position @ position))
-        curves, candidates = (
-            Curves(found["knots"], found["sizes"]),
-            np.searchsorted(table.columns, candidates),
-        )
+        curves = Curves(found["knots"], found["sizes"])
+        candidates = np.searchsorted(table.columns, candidates)
         shift = posterior(curves.take(candidates).moved(measured_at), weights, shift_sd)
         curves = curves.moved(measured_at - shift.median)
         z = curves.at(np.zeros(1))[:, 0]
