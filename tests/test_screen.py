@@ -165,6 +165,13 @@ def test_repeated_samples_need_their_subjects(taxa):
     assert "40 subjects" in ss.get.methods_text(taxa, "screen")
 
 
+def test_a_donor_is_not_counted_once_for_each_cell_type():
+    rng, donor = np.random.default_rng(0), np.arange(800) // 40
+    cells = table_of(rng.poisson(3, (800, 10)), donor=donor.astype(str), kind=["B", "T"] * 400, age=20.0 + donor)
+    with pytest.raises(ValueError, match="not independent replicates"):
+        screened(ss.pp.pseudobulk(cells, "donor", cell_type="kind", split=False), ["age"])
+
+
 def test_threads_blocks_storage_and_order_do_not_matter(taxa, monkeypatch):
     expected = screened(taxa.copy())
     assert_same(expected, screened(taxa[::-1, ::-1].copy(), NAMES[::-1]), tolerance=1e-5)

@@ -18,7 +18,7 @@ from scsign._data.container import modality, modality_names
 from scsign._data.exposures import screened_modalities
 from scsign._data.ranking import by_evidence
 from scsign._many import ANALYSES
-from scsign._messages import holding_warnings, import_extra
+from scsign._messages import holding_warnings, import_extra, warn
 from scsign._types import Container
 from scsign.io._files import as_path
 from scsign.io._mudata import new_mudata
@@ -77,8 +77,10 @@ def _read(options: Namespace) -> Container:
 
 def _read_exposures(options: Namespace, samples: pd.Index) -> AnnData:
     """The first table's samples tell which way round this one is."""
-    with holding_warnings():  # the screen itself names the samples and values that are missing
+    with holding_warnings() as held:
         exposures = io.read(options.exposure_table, metadata=samples.to_frame(name="id"), **given(options, ["decimal"]))
+    for message in held:
+        warn(f"In --exposure-table, whose metadata is the first table's samples: {message}")
     exposures.obs = exposures.obs.drop(columns="id", errors="ignore")
     return exposures
 

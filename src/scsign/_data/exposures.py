@@ -10,10 +10,12 @@ from anndata import AnnData
 
 from scsign._counts.counts import Counts
 from scsign._counts.matrices import in_memory_table, open_table
+from scsign._counts.scales import RELATIVE
 from scsign._data.container import check_unique_names, is_mudata, matrix, modality, sample_column, term_columns
 from scsign._data.feature_columns import feature_columns
+from scsign._data.library_sizes import warn_of_doubtful_depth
 from scsign._data.opening import Opener, check_input, leave_out
-from scsign._data.replicates import check_screened_replicates
+from scsign._data.replicates import check_replicates
 from scsign._data.resolve import Earlier, complete_samples, read_columns, study_of
 from scsign._data.witnesses import Witnesses
 from scsign._design.columns import is_missing, is_number, label, levels_of
@@ -148,7 +150,9 @@ def resolve_panel(
     check_pairs(adata.n_vars, sum(len(study.plan.contrasts) for study in studies))
     if earlier is None:
         largest = max(studies, key=lambda study: len(study.counts.samples))
-        check_screened_replicates(data, adata, largest.plan, rows[largest.counts.table.rows])
+        check_replicates(data, adata, largest.plan, rows[largest.counts.table.rows], screen=True)
+        if method.compositional and counts.scale != RELATIVE:
+            warn_of_doubtful_depth(adata, counts, np.zeros(len(rows), dtype=int))
     return Panel(adata, counts, light, witnesses, opener.left_out, exposures, studies, skipped, fenced)
 
 

@@ -26,41 +26,24 @@ _AS_MANY_AS_CELLS = 100
 _GLANCE = 2000  # rows that are enough to rule out most columns
 
 
-def check_replicates(data: Container, adata: AnnData, plan: Plan, rows: Ints, *, published: bool) -> None:
+def check_replicates(
+    data: Container, adata: AnnData, plan: Plan, rows: Ints, *, published: bool = False, screen: bool = False
+) -> None:
     """Refuse what is known to be counted twice, and warn of what seems to be. `rows` are those that take part."""
-    obs, record, units = in_memory(adata.obs), SummedCells.of(adata), _units(plan, rows)
+    obs, record = in_memory(adata.obs), SummedCells.of(adata)
+    units = next(iter(subject_codes(plan.columns.subjects[:1])), np.arange(len(rows)))
     message = None if record is None else _recorded_repeats(record, obs.iloc[rows], plan, units)
     if message is None:
-        message = _apparent_repeats(_frames(data, adata), rows, plan, units)
+        shared = [data.obs.reindex(adata.obs_names)] if is_mudata(data) and data.obs_names.is_unique else []
+        message = (_named_repeats if screen else _apparent_repeats)([obs, *shared], rows, plan, units)
     if message is not None:
         warn(message + f" The published forms mostly take no subjects. {use_default()}" * published)
-
-
-def check_screened_replicates(data: Container, adata: AnnData, plan: Plan, rows: Ints) -> None:
-    """Among many exposures some will follow the donor, so a name that says donor is sign enough."""
-    units = _units(plan, rows)
-    for name, column in _unused_as_subjects(_frames(data, adata), plan):
-        if _NAMED_AS_UNITS.search(str(name)):
-            codes = _codes(column.iloc[rows])
-            known = codes >= 0
-            if not lies_within(codes[known], units[known]) and (n_labels := len(np.unique(codes[known]))) > 1:
-                return warn(_shared_labels(plan, units, "the screen", n_labels, str(name)))
-    return None
-
-
-def _frames(data: Container, adata: AnnData) -> list[pd.DataFrame]:
-    shared = [data.obs.reindex(adata.obs_names)] if is_mudata(data) and data.obs_names.is_unique else []
-    return [in_memory(adata.obs), *shared]
 
 
 def _unused_as_subjects(frames: list[pd.DataFrame], plan: Plan) -> Iterator[tuple[Hashable, pd.Series]]:
     """A subject's name need be unique only within its cohort, or the units around it."""
     used = [column.name for column in plan.columns.subjects]
     return ((name, column) for frame in frames for name, column in frame.items() if name not in used)
-
-
-def _units(plan: Plan, rows: Ints) -> Ints:
-    return next(iter(subject_codes(plan.columns.subjects[:1])), np.arange(len(rows)))
 
 
 def _recorded_repeats(record: SummedCells, obs: pd.DataFrame, plan: Plan, units: Ints) -> str | None:
@@ -104,6 +87,17 @@ def _apparent_repeats(frames: list[pd.DataFrame], rows: Ints, plan: Plan, units:
     if not suspects:
         return None
     return _shared_labels(plan, units, f"the test of {plan.columns.exposure.name!r}", *min(suspects)[1:])
+
+
+def _named_repeats(frames: list[pd.DataFrame], rows: Ints, plan: Plan, units: Ints) -> str | None:
+    """Among many exposures some will follow the donor, so a name that says donor is sign enough."""
+    for name, column in _unused_as_subjects(frames, plan):
+        if _NAMED_AS_UNITS.search(str(name)):
+            codes = _codes(column.iloc[rows])
+            known = codes >= 0
+            if not lies_within(codes[known], units[known]) and (n_labels := len(np.unique(codes[known]))) > 1:
+                return _shared_labels(plan, units, "the screen", n_labels, str(name))
+    return None
 
 
 def _shared_labels(plan: Plan, units: Ints, test: str, n_labels: int, name: str) -> str:
