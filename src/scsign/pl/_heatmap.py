@@ -79,9 +79,11 @@ def heatmap(
     effects, hits = (values[np.ix_(rows, columns)] for values in (grid.effects, grid.hits))
     row_names, column_names = [grid.rows[row] for row in rows], [grid.columns[column] for column in columns]
 
-    width, height = max(_CELL * len(columns), min(0.55 * len(columns), 2.6)), max(_CELL * len(rows), 1.2)
-    margins = _LETTER * max(map(len, row_names)), _LETTER * max(map(len, column_names))
-    (ax,) = panels(ax, 1, (max(width + margins[0] + 1.7, 5.2), height + margins[1] + 1.0))
+    width, height = max(_CELL * len(columns), 2.6), max(_CELL * len(rows), 1.2)
+    if width / len(columns) >= 2 * _CELL:
+        column_names = [textwrap.fill(name, 40) for name in column_names]
+    margins = [_LETTER * max(map(len, "\n".join(names).splitlines())) for names in (row_names, column_names)]
+    (ax,) = panels(ax, 1, (width + margins[0] + 1.7, height + margins[1] + 1.0))
     sizes = np.abs(effects[np.isfinite(effects)])
     reach = float(np.quantile(sizes, _IN_SCALE, method="higher")) if sizes.any() else 1.0
     image = ax.imshow(effects, cmap=_COLOURS, vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest")
