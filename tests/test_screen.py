@@ -30,7 +30,7 @@ def taxa():
 
 @pytest.fixture
 def both(taxa):
-    metabolites = ad.AnnData(taxa.obs[NAMES].iloc[::-1])
+    metabolites = table_of(taxa.obs[NAMES].reset_index(drop=True))[::-1].copy()
     taxa.obs = taxa.obs.drop(columns=NAMES)
     return new_mudata({"taxa": taxa, "metabolites": metabolites})
 

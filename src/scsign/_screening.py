@@ -80,10 +80,8 @@ def _warnings(panel: Panel, screened: Screened, alpha: float) -> list[str]:
         messages.append(
             f"The covariate {listing(sorted(idle))} is constant or repeats the others, so it has no effect."
         )
-    smallest, n_pairs = (
-        min(own.smallest_pvalue for own in screened.outcomes),
-        np.isfinite(screened.stack["pvalue"]).sum(),
-    )
+    smallest = min(own.smallest_pvalue for own in screened.outcomes)
+    n_pairs = np.isfinite(screened.stack["pvalue"]).sum()
     if smallest * n_pairs > alpha and not screened.stack["significant"].any():
         messages.append(
             f"With so few samples no p-value can be under {smallest:.2g}, which is too large for one pair alone to be "
