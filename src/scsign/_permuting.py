@@ -12,7 +12,7 @@ from scsign._data.storage import load_entry
 from scsign._data.stored import StoredTest, reopened_screen
 from scsign._data.tables import load_results
 from scsign._design.columns import is_missing
-from scsign._design.kinds import SCREEN
+from scsign._design.words import is_screen
 from scsign._infer.relabelling import CohortRelabelling, Relabelling
 from scsign._many.screen.fit import fit_all, share_work
 from scsign._messages import holding_warnings, listing, warn
@@ -30,7 +30,7 @@ def check_by_permuting(
     """The record for `uns[key]["null_check"]`."""
     adata = modality(data, mod)
     entry = load_entry(adata, key)
-    subject, screened = entry["params"]["subject"] if subject is None else subject, entry["design"] == SCREEN
+    subject, screened = entry["params"]["subject"] if subject is None else subject, is_screen(entry)
     runs: list[tuple[Ints, Ints]] = []
     refusals: list[ValueError] = []
     with progress(n_permutations, "permutations") as bar, holding_warnings():

@@ -144,7 +144,7 @@ def load_entry(adata: AnnData, key: str) -> dict[str, Any]:
     if key not in result_keys(adata):
         stored = listing(result_keys(adata), 20) or "none. Run a test such as tl.sign_test first"
         raise KeyError(f"There are no results under the key {key!r}. Stored results: {stored}.")
-    entry = plain({name: value for name, value in adata.uns[key].items() if name != "witnesses"})
+    entry = _without_witnesses(adata.uns[key])
     if entry["format_version"] > FORMAT_VERSION:
         raise ValueError(f"The results under {key!r} were saved by scsign {entry['version']}. Upgrade to read them.")
     if entry.get("design") == SCREEN:  # what every other test has an argument for
@@ -159,6 +159,11 @@ def plain(value: Any) -> Any:
     if hasattr(value, "compute"):
         value = value.compute()
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _without_witnesses(entry: Mapping[str, Any]) -> Entry:
+    """In plain types. The witnesses are as many as the samples and features, and are read as arrays."""
+    return {name: plain(value) for name, value in entry.items() if name != "witnesses"}
 
 
 def _is_result(entry: object) -> bool:
@@ -196,7 +201,7 @@ def _library_sizes(adata: AnnData, counts: Counts) -> Floats:
 def _remove_earlier(adata: AnnData, key: str) -> None:
     if not _is_result(adata.uns.get(key)):
         return
-    written = migrated(plain(adata.uns[key]))["written"]
+    written = migrated(_without_witnesses(adata.uns[key]))["written"]
     for frame, names in ((adata.obs, written["obs"]), (adata.var, [f"{key}_frame"] * written["frame"])):
         for name in names:
             if name in frame.columns and isinstance(frame, pd.DataFrame):

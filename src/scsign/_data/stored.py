@@ -16,8 +16,7 @@ from scsign._data.storage import load_entry, plain, result_keys
 from scsign._data.tested_values import tested_matrix
 from scsign._design.cohorts import COHORT, cohort_flags, subjects_by_cohort
 from scsign._design.columns import exposure_codes, is_missing, subject_codes
-from scsign._design.kinds import SCREEN
-from scsign._design.words import as_single
+from scsign._design.words import as_single, is_screen
 from scsign._infer.frames import GIVEN
 from scsign._infer.study import Study
 from scsign._many import ANALYSES
@@ -45,7 +44,7 @@ class StoredTest:
             raise ValueError(f"{listing([mod, *others])} each hold {key!r}. Pick one, as in mod={mod!r}.")
         adata = modality(data, mod)
         entry = load_entry(adata, key)
-        if entry["design"] == SCREEN and contrast is None:
+        if is_screen(entry) and contrast is None:
             raise ValueError(
                 f"{key!r} is a screen of many exposures, and this needs the test of one. Run tl.sign_test."
             )

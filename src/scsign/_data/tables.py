@@ -8,8 +8,7 @@ from anndata import AnnData
 
 from scsign._data.container import in_memory
 from scsign._data.storage import column_name, load_entry
-from scsign._design.kinds import SCREEN
-from scsign._design.words import contrast_name, higher_in
+from scsign._design.words import contrast_name, higher_in, is_screen
 from scsign._infer.result import FOLD_CHANGES, STATISTICS
 from scsign._infer.stacks import Stack
 from scsign._messages import use_method, warn
@@ -30,7 +29,7 @@ def load_results(adata: AnnData, key: str) -> pd.DataFrame:
 
 def contrast_results(adata: AnnData, key: str, entry: Entry, contrasts: Sequence[int]) -> pd.DataFrame:
     """The same for some contrasts."""
-    if entry["design"] == SCREEN:
+    if is_screen(entry):
         table = _labelled(load_stack(adata, key, entry).table(list(contrasts)), adata, entry, contrasts)
         table["exposure"] = _repeated([entry["exposures"][index] for index in contrasts], adata)
         return table

@@ -79,9 +79,9 @@ def warn_of_absent_cohorts(columns: Columns, samples: Flags) -> None:
 
 def parts_of(plan: Plan) -> list[Part]:
     """Each contrast as a test of each cohort alone would plan it."""
-    parts = []
+    parts, cohorts = [], cohort_flags(plan.columns.extra[COHORT])
     for index, hypothesis in enumerate(plan.contrasts):
-        for name, flags in cohort_flags(plan.columns.extra[COHORT]).items():
+        for name, flags in cohorts.items():
             samples, own = flags & hypothesis.samples, None
             columns = plan.columns.take(samples)
             with holding_warnings() as remarks:

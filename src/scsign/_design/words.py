@@ -43,6 +43,11 @@ def record_screen(plans: Sequence["Plan"]) -> Entry:
     }
 
 
+def is_screen(entry: Entry) -> bool:
+    """Also once `as_single` has narrowed it."""
+    return "exposures" in entry
+
+
 def as_single(entry: Entry, index: int) -> Entry:
     """A screen's entry as if it had tested only the exposure of this contrast, which keeps its index."""
     if entry["design"] != SCREEN:
@@ -83,7 +88,7 @@ def change(entry: Entry, index: int) -> str:
 def contrast_name(entry: Entry, index: int) -> str:
     """What was compared."""
     entry = as_single(entry, index)
-    column = f"{entry['params']['groupby']}: " * ("exposures" in entry)
+    column = f"{entry['params']['groupby']}: " * is_screen(entry)
     compared = slope(entry) or f"{column}{entry['groups'][index]} vs {entry['references'][index]}"
     compared += f" ({' < '.join(entry['levels'])})" if entry["design"] == TREND else ""
     return ", ".join(filter(None, [compared, change(entry, index)]))

@@ -25,7 +25,7 @@ from scsign._types import Flags, Floats, Ints
 
 RULES = ("stable", "rionorm2", "total", "none")
 GIVEN = "given"
-_LEAST_FEATURES = 3
+LEAST_FEATURES = 3
 _MOST_LACKING = 0.15
 
 
@@ -156,7 +156,7 @@ def _measured_load(load: pd.Series) -> Floats:
 
 def _stable(study: Study, shift_sd: float, trace: Trace) -> Frame:
     n_seen = min(np.count_nonzero(contrast.tally.seen.sum(axis=0)) for contrast in study.contrasts)
-    if n_seen < _LEAST_FEATURES:
+    if n_seen < LEAST_FEATURES:
         raise ValueError(
             f"A frame cannot be chosen among {n_seen} features. Use {option('frame', 'total')} or "
             f"{option('frame', 'none')}."

@@ -125,16 +125,12 @@ def trace_curves(
 
 
 @kernel
-def fill_sums(samples: Floats, squares: Floats, low: float, high: float, sums: Floats) -> None:
-    """Complete `Problem.sums` from its row of shifts. `squares` are those of the tested direction."""
+def fill_sums(samples: Floats, weights: Floats, low: float, high: float, sums: Floats) -> None:
+    """Complete `Problem.sums` from its row of shifts. The other arguments are the fields of that name."""
     for at in range(sums.shape[1]):
         shift = sums[SHIFT, at]
         at_low, at_high = math.exp(shift * low), math.exp(shift * high)
-        lost = weighted_lost = total_say = 0.0
-        for row in range(len(samples)):
-            keep, say = _matching(samples, np.uint32(row), shift, 0.0, at_low, at_high)
-            lost, total_say = lost + max(1.0 - keep, 0.0), total_say + say
-            weighted_lost += max(1.0 - keep, 0.0) * squares[row]
+        lost, weighted_lost, total_say = _summed_matching(samples, weights, shift, False, 0.0, 0.0, at_low, at_high)
         sums[LOST, at], sums[WEIGHTED_LOST, at], sums[LOG_SAY, at] = lost, weighted_lost, math.log(total_say)
 
 
@@ -242,14 +238,11 @@ def _statistic(
     for column in range(1, len(along)):
         squares -= along[column] ** 2
 
-    lost = weighted_lost = total_say = 0.0
-    for row in range(n if aligned else 0):
-        own = first * table[row, MAIN_EFFECTS] + second * table[row, MAIN_EFFECTS + 1]
-        keep, say = _matching(table, np.uint32(row), shift, own, at_low, at_high)
-        lost, total_say = lost + max(1.0 - keep, 0.0), total_say + say
-        weighted_lost += max(1.0 - keep, 0.0) * problem.weights[row, 0] ** 2
-    if not aligned:
-        lost, weighted_lost, total_say = _sums_at(problem.sums, shift)
+    if aligned:
+        sums = _summed_matching(table, problem.weights, shift, aligned, first, second, at_low, at_high)
+    else:
+        sums = _sums_at(problem.sums, shift)
+    lost, weighted_lost, total_say = sums
     counting, null_variance, pooled = score_spreads(cells, count, n, mean, total_say, lost)
     missed = null_variance * (problem.weight - counting * weighted_lost) - pooled * problem.weight
     variance = squares / problem.df + (max(missed, 0.0) if problem.counted else 0.0)
@@ -266,6 +259,27 @@ def _matching(table: Floats, row: int, shift: float, own: float, at_low: float, 
     per_own = math.exp(-own - shift * table[row, POSITION])
     keep = per_own * min(table[row, SHALLOWEST] * at_low, table[row, SHALLOWEST + 1] * at_high)
     return keep, 1.0 / (per_own * (table[row, PEERS] * at_low + table[row, PEERS + 1] * at_high))
+
+
+@kernel
+def _summed_matching(
+    table: Floats,
+    weights: Floats,
+    shift: float,
+    aligned: bool,
+    first: float,
+    second: float,
+    at_low: float,
+    at_high: float,
+) -> tuple[float, float, float]:
+    """Over all samples: the share of reads that is lost, the same by the squared tested direction, and the say."""
+    lost = weighted_lost = total_say = 0.0
+    for row in range(len(table)):
+        own = first * table[row, MAIN_EFFECTS] + second * table[row, MAIN_EFFECTS + 1] if aligned else 0.0
+        keep, say = _matching(table, np.uint32(row), shift, own, at_low, at_high)
+        lost, total_say = lost + max(1.0 - keep, 0.0), total_say + say
+        weighted_lost += max(1.0 - keep, 0.0) * weights[row, 0] ** 2
+    return lost, weighted_lost, total_say
 
 
 @kernel

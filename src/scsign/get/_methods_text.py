@@ -7,8 +7,7 @@ from scsign._data.container import modality
 from scsign._data.storage import load_entry
 from scsign._data.stored import frame_of_test, tested_modalities
 from scsign._data.tables import load_results
-from scsign._design.kinds import SCREEN
-from scsign._design.words import contrast_labels, describe_design
+from scsign._design.words import contrast_labels, describe_design, is_screen
 from scsign._infer.result import TESTED
 from scsign._many import ANALYSES
 from scsign._messages import counted, joined
@@ -80,7 +79,7 @@ def _features(entry: Entry, results: pd.DataFrame | None, rules: list[str]) -> s
     excluded = f"Features that were {' or '.join(rules or ['never seen'])} were excluded"
     if results is None:
         return f"{excluded} from the {entry['n_vars']:,} in the table."
-    if entry["design"] == SCREEN:
+    if is_screen(entry):
         return f"{excluded}, and {(results['status'] == TESTED).sum():,} of {len(results):,} pairs were tested."
     counts = (results["status"] == TESTED).groupby(results["contrast"]).sum()
     tested = f"{counts.min():,}" + (f" to {counts.max():,}" if counts.max() > counts.min() else "")
@@ -92,7 +91,7 @@ def _null_check(entry: Entry) -> str:
     runs = [str(sum(map(bool, hits))) for hits in zip(*check["hits"], strict=True)]
     if len(runs) > 1:
         runs = [f"{count} ({group})" for count, group in zip(runs, contrast_labels(entry), strict=True)]
-    permuted = "each exposure" if entry["design"] == SCREEN else entry["params"]["groupby"]
+    permuted = "each exposure" if is_screen(entry) else entry["params"]["groupby"]
     return (
         f"As a check, the analysis was repeated {counted(check['n_permutations'], 'time')} with "
         f"{permuted} permuted {check['scheme']}; {joined(runs)} of these runs had any significant feature."

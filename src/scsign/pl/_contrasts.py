@@ -16,8 +16,8 @@ from scsign._data.ranking import by_evidence, by_hits
 from scsign._data.stored import tested_modalities
 from scsign._data.tables import checked_entry, cohort_results, contrast_results, load_stack
 from scsign._design.columns import label
-from scsign._design.kinds import CURVE, NUMBER, REST, SCREEN, TREND
-from scsign._design.words import as_single, contrast_name, exposure_name, is_directed, slope
+from scsign._design.kinds import CURVE, NUMBER, REST, TREND
+from scsign._design.words import as_single, contrast_name, exposure_name, is_directed, is_screen, slope
 from scsign._infer.result import FOLD_CHANGES
 from scsign._many import ANALYSES
 from scsign._messages import listing
@@ -48,7 +48,7 @@ class Contrast:
     def comparison(self) -> str:
         entry, name = self.entry, clip(self.entry["params"]["groupby"])
         title = {CURVE: f"curve over {name}", NUMBER: name, TREND: f"trend over {name}"}.get(entry["design"])
-        column = f"{name}: " * ("exposures" in entry and not self._levels()[0].startswith(clip(name, 14)))
+        column = f"{name}: " * (is_screen(entry) and not self._levels()[0].startswith(clip(name, 14)))
         return ", ".join(filter(None, [title or column + " vs ".join(self._levels()), self._change()]))
 
     @property
@@ -153,13 +153,16 @@ def contrasts(data: Container, key: str, mod: Modalities, group: object, feature
             for index, level in enumerate(entry["groups"])
             if group is None or label(group) in (level, handles[index], contrast_name(entry, index))
         ]
-        if entry["design"] == SCREEN and group is None:
+        if is_screen(entry) and group is None:
             chosen = _strongest(adata, key, entry, feature)
-        for index in chosen:
-            ranked = by_evidence(contrast_results(adata, key, entry, [index]))
+        if not chosen:
+            continue
+        results = contrast_results(adata, key, entry, chosen)
+        for block, index in enumerate(chosen):
+            ranked = by_evidence(results.iloc[block * adata.n_vars : (block + 1) * adata.n_vars])
             found.append(Contrast(adata, name if len(names) > 1 else None, as_single(entry, index), index, ranked))
     if not found:
-        kind = "exposures" if "exposures" in entry else "groups"
+        kind = "exposures" if is_screen(entry) else "groups"
         raise ValueError(f"group={group!r} is not among the {kind} of {key!r}: {listing(dict.fromkeys(known), 20)}.")
     return found
 

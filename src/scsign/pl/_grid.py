@@ -14,6 +14,7 @@ from scsign._data.ranking import by_hits, strongest
 from scsign._data.storage import load_entry
 from scsign._data.stored import tested_modalities
 from scsign._data.tables import load_stack
+from scsign._design.words import is_screen
 from scsign._messages import listing
 from scsign._types import Container, Flags, Floats, Modalities, as_list
 from scsign.pl._contrasts import Contrast, check_features, contrasts
@@ -52,7 +53,7 @@ def grid_of(
     )
     if not isinstance(features, int):
         check_features(found, features, "features")
-    if "exposures" not in found[0].entry:
+    if not is_screen(found[0].entry):
         return _of_contrasts(found, key, features, label_by)
     if group is not None:
         raise ValueError("A screen's columns are chosen with exposures=, not group=.")

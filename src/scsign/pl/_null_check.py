@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from scsign._design.words import is_screen
 from scsign._types import Container
 from scsign.pl._canvas import MUTED, UP, Target, caption, drawn, legend, panels
 from scsign.pl._contrasts import Contrast, contrasts
@@ -60,8 +61,8 @@ def null_check(
     if not found:
         raise KeyError(f"{key!r} has no null check, or was run again since. Call tl.null_check(data, {key!r}) first.")
     # A screen's pairs are all one family.
-    found = [own for own in found if "exposures" not in own.entry] + list(
-        {own.mod: replace(own, index=0) for own in found if "exposures" in own.entry}.values()
+    found = [own for own in found if not is_screen(own.entry)] + list(
+        {own.mod: replace(own, index=0) for own in found if is_screen(own.entry)}.values()
     )
     drawings = [
         (draw, contrast) for contrast in found for draw in ([_hits, _pvalues] if contrast.has_pvalues else [_hits])
@@ -88,9 +89,7 @@ def _hits(ax: Axes, contrast: Contrast, check: dict[str, Any]) -> None:
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     expected = f"the level allows about {contrast.entry['params']['alpha'] * len(hits):g}"
-    title = (
-        ": ".join(filter(None, [contrast.mod, "all exposures"])) if "exposures" in contrast.entry else contrast.title
-    )
+    title = ": ".join(filter(None, [contrast.mod, "all exposures"])) if is_screen(contrast.entry) else contrast.title
     caption(ax, title, f"{(hits > 0).sum()} of {len(hits)} permutations had a hit; {expected}")
 
 

@@ -6,11 +6,11 @@ from scsign._counts import scales
 from scsign._counts.gaps import gaps_as_zeros, ranked_lowest
 from scsign._counts.scales import ABUNDANCES
 from scsign._data.container import modality
-from scsign._data.storage import load_entry
 from scsign._data.stored import StoredTest, tested_modalities
 from scsign._data.tables import contrast_results
 from scsign._design.columns import exposure_codes
 from scsign._design.kinds import REST, TREND
+from scsign._design.words import is_screen
 from scsign._infer.result import TESTED
 from scsign._messages import check_choice, listing
 from scsign._types import Container, Flags, Floats
@@ -37,7 +37,7 @@ def find_test(
     if holders[1:]:
         raise ValueError(f"{listing(holders)} each hold {key!r}. Pick one, as in mod={holders[0]!r}.")
     found = contrasts(data, key, holders[0], group, feature)
-    own = found[:1] if "exposures" in found[0].entry else found  # a screen's differ in their samples
+    own = found[:1] if is_screen(found[0].entry) else found  # a screen's differ in their samples
     return StoredTest.find(data, key, holders[0], found[0].index), own
 
 
@@ -83,7 +83,7 @@ def shown_levels(test: StoredTest, found: list[Contrast]) -> tuple[tuple[str, ..
 
 def verdicts(test: StoredTest, feature: str, found: list[Contrast]) -> str:
     """A line for each of these contrasts, or their count of hits if they are many."""
-    results = contrast_results(test.adata, test.key, load_entry(test.adata, test.key), [own.index for own in found])
+    results = contrast_results(test.adata, test.key, test.entry, [own.index for own in found])
     rows = results[results["feature"] == feature]
     lines = [
         evidence(row) if row["status"] == TESTED else f"not tested ({row['status']})" for _, row in rows.iterrows()

@@ -125,13 +125,14 @@ class Tracer:
         ends, squares = np.array([position.min(), position.max()]), weights[:, 0] ** 2
         columns = 1 / ratios.reads.unit, position, *found.shallowest, *found.mean, *(1 / (found.shallowest * depth))
         samples, sums = np.column_stack([*columns, design.main_effects]), np.tile(_GRID, (4, 1))
-        tracing.fill_sums(samples, squares, ends[0], ends[1], sums)
+        weights = np.ascontiguousarray(weights)
+        tracing.fill_sums(samples, weights, ends[0], ends[1], sums)
         self._problem = tracing.Problem(
             samples=samples,
             low=float(ends[0]),
             high=float(ends[1]),
             sums=sums,
-            weights=np.ascontiguousarray(weights),
+            weights=weights,
             unit_starts=by_sample.indptr.astype(np.int64),
             unit_rows=by_sample.indices.astype(np.int64),
             unit_weights=by_sample.data,

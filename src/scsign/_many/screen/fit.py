@@ -12,6 +12,7 @@ from scsign._counts.counts import Counts
 from scsign._design.design import Design
 from scsign._design.hypotheses import on_all_samples
 from scsign._infer.corrections import adjust
+from scsign._infer.frames import LEAST_FEATURES
 from scsign._infer.result import Result
 from scsign._infer.shift.report import shift_intervals
 from scsign._infer.stacks import Stack
@@ -20,7 +21,6 @@ from scsign._many.screen import Screen
 from scsign._many.screen.shared import SharedWork
 
 _TASK_CELLS = 2**21  # samples by features by exposures
-_LEAST_FEATURES = 3
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def share_work(options: Screen, counts: Counts, studies: Sequence[Study]) -> Sha
     hypothesis = on_all_samples(Design.of_levels(("all",), cell))
     with serial_blas():
         tally = counts.tally(cell, floored=like.floored, n_jobs=like.n_jobs)
-        if np.count_nonzero(tally.seen) < _LEAST_FEATURES:
+        if np.count_nonzero(tally.seen) < LEAST_FEATURES:
             return None
         return SharedWork.of(Comparison(hypothesis, counts, tally, like.min_prevalence, False), like.n_jobs)
 

@@ -74,7 +74,6 @@ class DefaultTest:
         nuisance = np.column_stack([np.ones(len(exposure)), covariates - covariates.mean(axis=0)])
         self._exposure = residualize(exposure - exposure.mean(), orthonormal_basis(nuisance))
         self._share = exposure.mean()
-        self._span = design.span
         # Pseudo-observations without an effect keep estimates finite: one pair for ranks, two samples for signs.
         pairs = (len(exposure) ** 2 - np.square(design.sizes, dtype=float).sum()) / 2
         self._shrink = 2 / (len(exposure) + 2) if self._signs else 1 / (pairs + 1)
@@ -118,7 +117,7 @@ class DefaultTest:
         # The estimate must vanish with the averaged z. Away from there, this leaves it as the model gave it.
         columns = self._columns(mean, se * (np.hypot(z, _NEAR_ZERO * widening) / np.hypot(mean, _NEAR_ZERO)), constant)
         if self._fold_changes:
-            columns |= zip(FOLD_CHANGES, curves.changes(mean, shift) / (np.log(2) * self._span), strict=True)
+            columns |= zip(FOLD_CHANGES, curves.changes(mean, shift) / (np.log(2) * self._design.span), strict=True)
         return columns
 
     def _columns(self, z: Floats, se: Floats, constant: Flags) -> dict[str, Any]:
@@ -156,6 +155,6 @@ class DefaultTest:
 
     def _margin(self, estimate: Floats, se_at_null: Floats) -> Floats:
         """Half of Wilson's score interval on the log odds scale. It excludes 0 exactly when p < 0.05."""
-        scale = (4 if self._signs else 2) / self._span
+        scale = (4 if self._signs else 2) / self._design.span
         size = np.clip(np.abs(estimate) / scale, 1e-9, 300)
         return scale * np.arcsinh(Z_95 * se_at_null / scale * np.sinh(size) / size)

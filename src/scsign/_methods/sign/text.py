@@ -24,7 +24,7 @@ def model_name(params: Mapping[str, Any]) -> str:
         return "a probabilistic index model (Thas et al. 2012, J R Stat Soc B 74:623)"
     if params["sign"] == "presence":
         return "a logistic regression of whether the feature was seen"
-    firth = ", with Firth's correction (Firth 1993, Biometrika 80:27)" * params.get("published", False)
+    firth = ", with Firth's correction (Firth 1993, Biometrika 80:27)" * params["published"]
     return f"a logistic regression of whether a sample lies above the feature's median{firth}"
 
 
