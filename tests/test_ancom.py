@@ -1,6 +1,8 @@
 from itertools import permutations
 
+import anndata as ad
 import numpy as np
+import pandas as pd
 import pytest
 from builders import STATSMODELS_NAMES
 from log_ratio_cases import MOST_FALSE_RUNS, N_RUNS, NULLS, run, runs_with_a_call, simulate, table
@@ -121,3 +123,11 @@ def test_refusals(small, options, message):
     with pytest.raises(ValueError, match=message):
         run("ancom", small, **{"reference": "ctrl"} | options)
     assert not small.uns
+
+
+def test_too_many_features_are_refused_before_any_work(monkeypatch):
+    monkeypatch.setattr("scsign._methods.ancom.fit.fit", None)
+    obs = pd.DataFrame({"group": ["a", "b"] * 4}, index=list("stuvwxyz"))
+    adata = ad.AnnData(np.random.default_rng(0).integers(1, 9, (8, 50_001)), obs=obs)
+    with pytest.raises(ValueError, match=r"at most 50,000, and 50,001 pass min_prevalence=0\.05"):
+        ss.tl.ancom(adata, "group")

@@ -1,6 +1,9 @@
+import inspect
 import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import anndata as ad
@@ -10,6 +13,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import scsign as ss
+from scsign._cli.arguments import READER, SHARED
+from scsign._many import ANALYSES
 from scsign.cli import main
 from scsign.datasets._example import FOLDER
 
@@ -92,7 +97,7 @@ def test_a_failed_run_leaves_everything_as_it_was(error, status, monkeypatch, ca
         raise error
 
     with monkeypatch.context() as patch:
-        patch.setattr(ad.AnnData, "write_h5ad", fail)
+        patch.setattr(Path, "write_text", fail)
         assert main(QUICK) == status
     assert contents() == {}
 
@@ -256,3 +261,76 @@ class TestManyTests:
     def test_misuse(self, words, message, capsys):
         assert main(["--example", *words]) == 2
         assert message in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("blank_plots")
+@pytest.mark.parametrize(
+    ("conditions", "query"),
+    [
+        (["sex=f"], "sex == 'f'"),
+        (["group=ctrl,low"], "group != 'high'"),
+        (["group=ctrl", "group=low", "--subset", "sex!=f"], "group != 'high' and sex != 'f'"),
+    ],
+)
+def test_subset(conditions, query):
+    arguments = ["--groupby", "group", "--groups", "low", "--reference", "ctrl", "--frame", "total"]
+    assert main([*FILES, *arguments, "--subset", *conditions]) == 0
+    adata = ss.datasets.example()
+    adata = adata[adata.obs.query(query).index].copy()
+    ss.tl.sign_test(adata, "group", groups=["low"], reference="ctrl", frame="total")
+    saved = ad.read_h5ad(OUT / "results.h5ad")
+    assert saved.obs_names.tolist() == adata.obs_names.tolist()
+    np.testing.assert_allclose(ss.get.results(saved)["pvalue"], ss.get.results(adata)["pvalue"])
+    assert f"Only the samples with {conditions[0]}" in (OUT / "methods.txt").read_text()
+
+
+@pytest.mark.parametrize(
+    ("conditions", "status", "words"),
+    [(["sex"], 2, "COLUMN=LEVEL"), (["sex=X"], 1, "no level 'X'"), (["sex=f", "sex!=f"], 1, "no sample has")],
+)
+def test_bad_subsets(conditions, status, words, capsys):
+    assert main([*QUICK, "--subset", *conditions]) == status
+    assert words in capsys.readouterr().err
+
+
+def test_every_argument_of_the_reader_and_the_tests_is_an_option():
+    assert set(inspect.signature(ss.io.read).parameters) == {"path", *READER}
+    for name, method in ANALYSES.items():
+        assert set(inspect.signature(getattr(ss.tl, name)).parameters) <= {
+            "data",
+            "key_added",
+            *SHARED,
+            *method.options(),
+        }
+
+
+def earlier_run():
+    assert main(QUICK) == 0
+    return contents()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+@pytest.mark.usefixtures("blank_plots")
+def test_a_full_disk_ends_with_one_line():
+    before = earlier_run()
+    # The table fits under this limit, and the h5ad does not.
+    limit = (len(before[str(OUT / "results.tsv")]) + len(before[str(OUT / "results.h5ad")])) // 2
+    code = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, ({limit}, {limit}))"
+    code += "; from scsign.cli import main; raise SystemExit(main())"
+    done = subprocess.run([sys.executable, "-c", code, *QUICK], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr == "scsign: error: Could not write to 'scsign-results': File too large. It is as it was.\n"
+    assert contents() == before
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.usefixtures("blank_plots")
+def test_sigterm_while_writing_ends_with_one_line():
+    before = earlier_run()
+    with subprocess.Popen([sys.executable, "-m", "scsign", *QUICK], stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not any(OUT.glob(".scsign-*/new/results.tsv")):
+            time.sleep(0.01)
+        process.terminate()
+        assert process.communicate()[1] == "scsign: error: Stopped by SIGTERM.\n"
+    assert process.returncode == 128 + signal.SIGTERM
+    assert contents() == before

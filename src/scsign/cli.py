@@ -1,13 +1,15 @@
 """The `scsign` command: a table and metadata in; results, plots and a summary out."""
 
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
 
 from scsign._cli.arguments import UsageError, parse
+from scsign._cli.signals import Stopped, unwinding_on_signals
 from scsign._messages import ScsignWarning, addressing_the_command
 
-_FAILED, _MISUSED, _INTERRUPTED = 1, 2, 130
+_FAILED, _MISUSED, _SIGNALLED = 1, 2, 128
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         The arguments; by default those of the process.
     """
     try:
-        with warnings.catch_warnings(), addressing_the_command():
+        with unwinding_on_signals(), warnings.catch_warnings(), addressing_the_command():
             warnings.simplefilter("default", ScsignWarning)
             warnings.simplefilter("ignore", FutureWarning)  # these address programmers
             warnings.showwarning = lambda message, *_, **__: _report("warning", str(message))
@@ -30,9 +32,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             summary = run(options)
         encoding = sys.stdout.encoding or "utf-8"  # a pipe on Windows cannot take every name
         print(summary.encode(encoding, "replace").decode(encoding))
-    except KeyboardInterrupt:
-        _report("error", "Interrupted.")
-        return _INTERRUPTED
+    except KeyboardInterrupt as interrupt:
+        received = signal.Signals(interrupt.args[0]) if isinstance(interrupt, Stopped) else signal.SIGINT
+        _report("error", "Interrupted." if received == signal.SIGINT else f"Stopped by {received.name}.")
+        return _SIGNALLED + received
     except Exception as error:
         _report("error", _describe(error))
         return _MISUSED if isinstance(error, UsageError) else _FAILED

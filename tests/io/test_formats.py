@@ -155,8 +155,9 @@ def test_metaphlan_gives_one_rank(tmp_path, text):
 def test_stacked_ranks_without_prefixes(tmp_path):
     file = save(tmp_path, "id,a\nBacteria,100\nBacteria|Firmicutes,60\nBacteria|Proteobacteria,40\n")
     assert ss.io.read(file, rank="phylum").X.tolist() == [[60, 40]]
+    assert ss.io.read(file).X.tolist() == [[60, 40]]
     with pytest.raises(ValueError, match="Pass rank= with one of 'domain', 'phylum'"):
-        ss.io.read(file)
+        ss.io.read(file, rank="genus")
 
 
 def test_metaphlan_profiles_of_single_samples(tmp_path):
@@ -306,7 +307,17 @@ def test_archives_past_the_limit_are_refused(tmp_path, monkeypatch):
             ss.io.read(file)
 
 
-@pytest.mark.parametrize("option", [{"rank": "genus"}, {"label": "0.03"}, {"sheet": "counts"}])
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"rank": "genus"},
+        {"label": "0.03"},
+        {"sheet": "counts"},
+        {"strata": True},
+        {"strand": "reverse"},
+        {"measure": "TPM"},
+    ],
+)
 def test_options_of_other_formats_are_refused(tmp_path, option):
     with pytest.raises(ValueError, match=f"{next(iter(option))}= applies only"):
         ss.io.read(save(tmp_path, "gene,a\ng1,1\n"), **option)

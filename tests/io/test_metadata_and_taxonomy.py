@@ -2,7 +2,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
-from reading import RANKS, listed, save, tsv
+from reading import RANKS, listed, save, tsv, workbook
 
 import scsign as ss
 
@@ -184,3 +184,72 @@ def test_taxonomy_without_ranks_is_refused(table):
 def test_columns_that_only_sound_like_ranks_are_left_alone(tmp_path):
     var = ss.io.read(save(tmp_path, "metabolite,Class,a\nCer 18:1;O2,Lipid,1\nCer 16:0;O2,Other,2\n")).var
     assert columns(var) == {"Class": ["Lipid", "Other"]}
+
+
+@pytest.mark.parametrize(
+    ("ids", "spelled"), [(["1", "10"], ["01", "10"]), (["X1", "X2"], ["1", "2"]), (["a.1", "b"], ["A-1", "b"])]
+)
+def test_ids_that_are_spelled_otherwise_are_refused(tmp_path, ids, spelled):
+    table = save(tmp_path, tsv(["OTU", *ids], ["f1", 1, 2]), "otus.tsv")
+    with pytest.raises(ValueError, match="leading zeros, case or punctuation"):
+        ss.io.read(table, metadata=pd.DataFrame({"tube": spelled, "well": ids[::-1]}).set_index("tube"))
+
+
+@pytest.mark.parametrize("heading", ["sample", "tube"])
+def test_short_numbers_in_another_column_are_joined_only_on_request(tmp_path, heading):
+    table = save(tmp_path, "OTU,1,2,3\nf1,1,2,3\n", "otus.csv")
+    metadata = save(tmp_path, f"{heading},order\nann,3\nbob,1\ncy,2\n")
+    with pytest.raises(ValueError, match=r"by chance.*id_column='order'"):
+        ss.io.read(table, metadata=metadata)
+    adata = ss.io.read(table, metadata=metadata, id_column="order")
+    assert (listed(adata.obs[heading]), adata.uns["read"]["id_column"]) == (["bob", "cy", "ann"], "order")
+
+
+@pytest.mark.parametrize("text", ["001,x\nNA,y\n3,z\n", "a,001,x\nb,NA,y\nc,3,z\n"])
+def test_metadata_without_a_header_is_refused(tmp_path, table, text):
+    with pytest.raises(ValueError, match="header row is missing"):
+        ss.io.read(table, metadata=save(tmp_path, text))
+
+
+def test_only_a_clash_of_labels_keeps_numbers_as_text(tmp_path):
+    text = "id,mouse,well,dose,share\na,1.1,1E1,7,.5\nb,1.10,10,7.0,0.5\n"
+    expected = {"mouse": ["1.1", "1.10"], "well": ["1E1", "10"], "dose": [7, 7], "share": [0.5, 0.5]}
+    assert columns(ss.io.read_metadata(save(tmp_path, text))) == expected
+
+
+def test_sheets_of_one_workbook(tmp_path):
+    pytest.importorskip("python_calamine")
+    file = workbook(
+        tmp_path,
+        counts=[["id", "f1", "f2"], ["a", 1, 2], ["b", 3, 4]],
+        taxa=[["id", "Genus"], ["f1", "G"], ["f2", "H"]],
+        old=[["id", "age"], ["a", 1], ["b", 2]],
+        new=[["id", "age"], ["b", 6], ["a", 5]],
+    )
+    adata = ss.io.read(file, sheet="counts", metadata=file, metadata_sheet="new", taxonomy=file, samples_in="rows")
+    assert (listed(adata.obs["age"]), listed(adata.var["genus"])) == ([5, 6], ["G", "H"])
+    with pytest.warns(ss.ScsignWarning, match="Read book.xlsx, sheet 'old'.*metadata_sheet="):
+        assert listed(ss.io.read(file, sheet="counts", metadata=file, samples_in="rows").obs["age"]) == [1, 2]
+
+
+USUAL = "Bacteria;Firmicutes;Clostridia;Clostridiales;Lachnospiraceae;Blautia"
+
+
+@pytest.mark.parametrize(
+    "lineage",
+    [
+        USUAL.partition(";")[2],
+        USUAL.replace("Bacteria;", "cellular organisms;Bacteria;Bacillati;"),
+        "Eukaryota;TSAR;Alveolata;Dinoflagellata;Dinophyceae",
+        "D_0__Eukaryota;D_1__SAR;D_2__Alveolata;D_3__Ciliophora",
+    ],
+)
+def test_lineages_of_other_depths_are_not_read_by_position(tmp_path, table, lineage):
+    taxonomy = pd.DataFrame({"taxon": lineage}, index=["f1", "f2"])
+    numbered = taxonomy["taxon"].str.split(";", expand=True).rename(columns=lambda i: f"Rank{i + 1}")
+    for source in taxonomy, numbered:
+        with pytest.raises(ValueError, match="lineage_ranks="):
+            ss.io.read(table, taxonomy=source)
+    with pytest.warns(ss.ScsignWarning, match="1 of 2 lineages.*keep only their domain"):
+        var = ss.io.read(table, taxonomy=taxonomy.assign(taxon=[lineage, USUAL + ";obeum;A2"])).var
+    assert (listed(var["phylum"]), listed(var["genus"])) == ([None, "Firmicutes"], [None, "Blautia"])

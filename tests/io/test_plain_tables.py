@@ -1,6 +1,8 @@
 """Plain tables as people save them."""
 
+import bz2
 import gzip
+import lzma
 
 import numpy as np
 import pandas as pd
@@ -26,6 +28,8 @@ SAVED = {
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
     "separate accents": CLEAN.replace("ë", "e\u0308"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN[:-1],
@@ -68,6 +72,8 @@ def test_saved_forms_read_alike(tmp_path, form):
         (CLEAN.replace("NA", ""), "Column 3 has values but no name"),
         (CLEAN.partition("\n")[2], "Add a header"),
         (">seq1\nACGT\n>seq2\nACGT\n", "not a table of abundances"),
+        ("sample,taxon,count\na,x,1\na,y,2\nb,x,3\nb,y,4\n", "Pivot it"),
+        ("SampleID,S1,S2\nrs1,1,2\nrs2,3,4\n", "samples_in="),
         ("<!DOCTYPE html>\n<html>", "web page"),
         ('{"a": 1}', "not a BIOM table"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\0\0\1", "nor plain text"),
@@ -94,6 +100,13 @@ def test_thousands_or_decimals_is_asked(tmp_path, mark):
         ss.io.read(file)
     assert ss.io.read(file, decimal=mark).X.tolist() == [[1.234], [5]]
     assert ss.io.read(file, decimal=".,".replace(mark, "")).X.tolist() == [[1234], [5]]
+
+
+def test_a_round_thousand_is_not_one(tmp_path):
+    with pytest.raises(ValueError, match="decimal="):
+        ss.io.read(save(tmp_path, "gene\ta\tb\ng1\t1.000\t0\n"))
+    logs = "gene\ta\tb\n" + "".join(f"g{i}\t12.{i:03}\t0\n" for i in range(60))
+    assert ss.io.read(save(tmp_path, logs)).X[0, 1] == 12.001
 
 
 @pytest.mark.parametrize("gap", ["", "NA", "nan"])
@@ -178,8 +191,10 @@ def test_workbook(tmp_path):
 
 def test_decimals_of_a_workbook_stay_decimals_beside_typed_commas(tmp_path):
     pytest.importorskip("python_calamine")
-    with pytest.raises(ValueError, match="'2,5' is not a number"):
-        ss.io.read(workbook(tmp_path, counts=[["gene", "a", "b"], ["g1", 1.234, "2,5"]]))
+    assert ss.io.read(workbook(tmp_path, counts=[["gene", "a", "b"], ["g1", 1.234, "2,5"]])).X.tolist() == [
+        [1.234],
+        [2.5],
+    ]
 
 
 @pytest.mark.parametrize("corner", ["sample", "Samples", "SampleID"])
@@ -219,9 +234,10 @@ def test_sample_variables_are_not_abundances(tmp_path, text):
         adata = ss.io.read(save(tmp_path, text), metadata=pd.DataFrame(index=["a", "b"]))
     assert contents(adata) == (["a", "b"], ["Dorea"], [[1], [2]])
     assert listed(adata.obs["Age"]) == [30, 40]
-    metadata = pd.DataFrame({"CRP": [30, 40]}, index=["a", "b"])
-    with pytest.warns(ss.ScsignWarning, match="Read 'CRP' as abundances"):
-        ss.io.read(save(tmp_path, text.replace("Age", "CRP")), metadata=metadata)
+    for values, warning, features in ([30, 40], "Took 'CRP'", ["Dorea"]), ([3, 4], "Read 'CRP' as", ["CRP", "Dorea"]):
+        metadata = pd.DataFrame({"crp": values}, index=["a", "b"])
+        with pytest.warns(ss.ScsignWarning, match=warning):
+            assert contents(ss.io.read(save(tmp_path, text.replace("Age", "CRP")), metadata=metadata))[1] == features
 
 
 def test_counters_of_star_are_not_genes(tmp_path):

@@ -15,11 +15,18 @@ from scsign._messages import flag, joined
 # Each is passed on under its own name, and only if it is given, so that the library's defaults are the only ones.
 READER: dict[str, dict[str, Any]] = {
     "metadata": {"metavar": "FILE", "help": "describes the samples; an h5ad or BIOM table may bring its own"},
+    "metadata_sheet": {"metavar": "SHEET", "help": "its sheet (default: the one that holds the samples' ids)"},
+    "id_column": {"metavar": "COLUMN", "help": "its column of sample ids (default: the one that matches the table)"},
     "taxonomy": {"metavar": "FILE", "help": "the features' lineages"},
+    "lineage_ranks": {"metavar": "RANK", "nargs": "+", "help": "each level's rank, if they are not the usual seven"},
+    "gene_map": {"metavar": "FILE", "help": "each transcript's gene; the transcripts are summed to genes"},
     "samples_in": {"choices": ("rows", "columns"), "help": "if neither the table nor the metadata settles it"},
-    "rank": {"help": "the rank to read from a MetaPhlAn profile (default: species)"},
+    "rank": {"help": "the rank to read from a table that lists several (default: species, or the leaves)"},
     "label": {"help": "the label to read from a mothur shared file"},
-    "sheet": {"help": "the sheet to read from a workbook"},
+    "strata": {"action": "store_true", "help": "read HUMAnN's rows for single taxa"},
+    "strand": {"choices": ("unstranded", "forward", "reverse"), "help": "the column to read from STAR's counts"},
+    "measure": {"metavar": "NAME", "help": "the values to read from a file with several for each sample"},
+    "sheet": {"help": "the sheet to read from the table's workbook"},
     "decimal": {"choices": (".", ","), "metavar": "MARK", "help": "'.' or ',', if numbers could be read both ways"},
 }
 SHARED: dict[str, dict[str, Any]] = {
@@ -63,6 +70,8 @@ def parse(argv: Sequence[str] | None) -> Namespace:
         if options.method not in takers and (foreign := given(options, own)):
             parser.error(f"Only --method {' or '.join(takers)} takes {', '.join(map(flag, foreign))}")
     _check_question(parser, options)
+    if malformed := [condition for condition in options.subset if "=" not in condition]:
+        parser.error(f"--subset takes COLUMN=LEVEL or COLUMN!=LEVEL, not {malformed[0]!r}")
     for name in ("null_check", "rng"):
         if getattr(options, name, 0) < 0:
             parser.error(f"{flag(name)} cannot be negative")
@@ -126,6 +135,14 @@ def _parser() -> ArgumentParser:
     for group, arguments in groups:
         for name, settings in arguments.items():
             group.add_argument(flag(name), default=SUPPRESS, **_parsing(settings))
+    reader.add_argument(
+        "--subset",
+        metavar="COLUMN=LEVEL",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="keep only these samples, as in site=gut,stool or visit!=3",
+    )
     reader.add_argument("--aggregate", metavar="RANK", help="sum the features to a rank, such as genus")
     reader.add_argument(
         "--exposure-table", metavar="FILE", help="a second table, whose features a screen tests against"

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,8 +33,7 @@ def check_folder(folder: Path, names: Collection[str], inputs: Collection[Path])
 @contextmanager
 def staged(folder: Path, inputs: Collection[Path]) -> Iterator[Path]:
     """A place to write to, whose files reach `folder` only if the block ends well."""
-    # Within the folder or a parent of it, so that each move is a rename on one file system.
-    with tempfile.TemporaryDirectory(prefix=".scsign-", dir=_nearest_existing(folder)) as temporary:
+    with _scratch(folder) as temporary:
         new, old = Path(temporary, "new"), Path(temporary, "old")
         new.mkdir()
         yield new
@@ -48,6 +47,22 @@ def staged(folder: Path, inputs: Collection[Path]) -> Iterator[Path]:
         old.mkdir()
         leaving = [(folder / name, old / name) for name in earlier]
         _move_all(leaving + [(new / name, folder / name) for name in [RECORD, *checksums]])
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
+    """Within the folder or a parent of it, so that each move is a rename on one file system."""
+    temporary = _nearest_existing(folder) / f".scsign-{secrets.token_hex(6)}"
+    try:
+        temporary.mkdir()
+        yield temporary
+    except OSError as error:
+        raise OSError(f"Could not write to {str(folder)!r}: {error.strerror or error}. It is as it was.") from error
+    finally:
+        try:
+            shutil.rmtree(temporary, ignore_errors=True)
+        finally:  # a signal may have cut that short
+            shutil.rmtree(temporary, ignore_errors=True)
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:

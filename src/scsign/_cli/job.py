@@ -13,15 +13,19 @@ from matplotlib import pyplot
 from scsign import get, io, pl, pp, tl
 from scsign._cli.arguments import READER, SHARED, UsageError, given
 from scsign._cli.folder import check_folder, staged
+from scsign._cli.saving import write_data
+from scsign._cli.subset import subset
 from scsign._cli.tables import summary, write_table
 from scsign._data.container import modality, modality_names
 from scsign._data.exposures import screened_modalities
 from scsign._data.ranking import by_evidence
 from scsign._many import ANALYSES
-from scsign._messages import holding_warnings, import_extra, warn
+from scsign._messages import holding_warnings, import_extra, joined, warn
 from scsign._types import Container
 from scsign.io._files import as_path
 from scsign.io._mudata import new_mudata
+from scsign.io._non_features import unassigned_name
+from scsign.io._table import HIGHER_RANKS
 
 _TABLE, _COHORTS, _TEXT = "results.tsv", "cohorts.tsv", "methods.txt"
 _FEATURES, _EXPOSURES = "features", "exposures"
@@ -30,7 +34,10 @@ _FEATURES, _EXPOSURES = "features", "exposures"
 def run(options: Namespace) -> str:
     """Returns the summary for the terminal."""
     folder, key = Path(options.out).expanduser(), options.method
-    named = [*options.table, *filter(None, given(options, ["metadata", "taxonomy", "exposure_table"]).values())]
+    named = [
+        *options.table,
+        *filter(None, given(options, ["metadata", "taxonomy", "gene_map", "exposure_table"]).values()),
+    ]
     inputs = [path for name in named if (path := Path(name).expanduser()).exists()]
     multimodal = any(Path(name).suffix.lower() == ".h5mu" for name in options.table)
     paired = options.exposure_table is not None
@@ -52,8 +59,9 @@ def run(options: Namespace) -> str:
         write_table(data, key, mods, stage / _TABLE)
         if "cohort" in options:
             write_table(data, key, mods, stage / _COHORTS, by_cohort=True)
-        (data.write_h5mu if multimodal or paired else data.write_h5ad)(stage / saved, compression="gzip")
+        write_data(data, stage / saved)
         paragraphs = [get.methods_text(data, key, mod=mod) for mod in mods]
+        paragraphs += [f"Only the samples with {joined(options.subset)} were analysed."] * bool(options.subset)
         (stage / _TEXT).write_text("\n\n".join(paragraphs) + "\n", encoding="utf-8")
         for file, (name, mod) in plots.items():
             if (figure := _draw(name, data, key, mod)) is not None:
@@ -65,7 +73,8 @@ def run(options: Namespace) -> str:
 
 def _read(options: Namespace) -> Container:
     adata = io.read(options.table, **given(options, READER))
-    if "metadata" not in options and adata.obs.columns.empty and options.exposure_table is None:
+    described = [name for name in adata.obs if name != HIGHER_RANKS and not unassigned_name(name)]
+    if "metadata" not in options and not described and options.exposure_table is None:
         raise ValueError("The table does not describe its samples. Name a file that does with --metadata.")
     if options.aggregate is not None:
         adata = pp.aggregate_taxa(adata, options.aggregate, layer=vars(options).pop("layer", None))
@@ -92,6 +101,8 @@ def _read_h5mu(options: Namespace) -> Container:
 
 
 def _analyse(options: Namespace, data: Container, mods: list[Any]) -> Container:
+    if options.subset:
+        data = subset(data, mods, options.subset)
     arguments = given(options, SHARED, ANALYSES[options.method].options())
     if options.method == "screen":  # which draws nothing at random; the seed is the null check's
         arguments.pop("rng", None)

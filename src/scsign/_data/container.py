@@ -151,8 +151,14 @@ def _agreed(columns: dict[str, pd.Series], name: str) -> pd.Series:
     return merged
 
 
+def storable_name(name: str) -> str:
+    """What the readers call a column, since h5ad and zarr cannot store every name."""
+    name = re.sub(r"[/\\]|^\.+$", "_", name)
+    return name.lstrip("_") or "column" if re.match("__|_index$", name) else name
+
+
 def _obs_column(data: Container, name: str) -> pd.Series | None:
-    if name not in data.obs.columns:
+    if name not in data.obs.columns and (name := storable_name(name)) not in data.obs.columns:
         return None
     column = in_memory(data.obs)[name]
     if isinstance(column, pd.DataFrame):

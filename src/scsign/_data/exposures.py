@@ -111,7 +111,7 @@ def resolve_panel(
     check_input(adata, arguments["min_prevalence"], n_jobs)
     opener, columns = (
         Opener(adata, layer, method, n_jobs),
-        read_columns(data, mod, exposures[0], arguments, method.columns),
+        read_columns(data, mod, exposures[0], arguments, method.columns, first_time=earlier is None),
     )
     known = np.array([~is_missing(exposure) for exposure in exposures])
     keep = np.ones(adata.n_obs, dtype=bool) if earlier is None else earlier.samples

@@ -18,11 +18,12 @@ from scsign._data.replicates import check_replicates
 from scsign._data.witnesses import Witnesses
 from scsign._design.cohorts import COHORT, completed_by_cohort, warn_of_absent_cohorts
 from scsign._design.columns import Columns, is_missing
+from scsign._design.dates import as_dates
 from scsign._design.kinds import PLAIN
 from scsign._design.plan import Plan
 from scsign._design.question import Question, ask
 from scsign._infer.study import Study
-from scsign._messages import use_default, use_method
+from scsign._messages import use_default, use_method, warn
 from scsign._methods import METHODS
 from scsign._methods.base import Method
 from scsign._types import Container, Flags, as_list
@@ -56,7 +57,7 @@ def resolve(
     adata, layer, n_jobs = modality(data, mod), arguments["layer"], arguments["n_jobs"]
     check_input(adata, arguments["min_prevalence"], n_jobs)
     exposure = sample_column(data, mod, arguments["groupby"], "groupby")
-    columns = read_columns(data, mod, exposure, arguments, method.columns)
+    columns = read_columns(data, mod, exposure, arguments, method.columns, first_time=earlier is None)
     question = ask(columns, arguments)
     _check_design(method, question)
     opener, by_cohort = Opener(adata, layer, method, n_jobs), COHORT in columns.extra
@@ -110,17 +111,34 @@ def shared_params(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def read_columns(
-    data: Container, mod: str | None, exposure: pd.Series, arguments: Mapping[str, Any], extra: Mapping[str, str]
+    data: Container,
+    mod: str | None,
+    exposure: pd.Series,
+    arguments: Mapping[str, Any],
+    extra: Mapping[str, str],
+    *,
+    first_time: bool,
 ) -> Columns:
     """The columns that the shared arguments name, and those in `extra`, for all samples of the modality."""
     visit = arguments.get("interaction")
+    terms = {term: term_columns(data, mod, term, "covariates") for term in as_list(arguments["covariates"])}
     return Columns(
         exposure=exposure,
-        terms={term: term_columns(data, mod, term, "covariates") for term in as_list(arguments["covariates"])},
+        terms={term: [_as_covariate(column, first_time) for column in own] for term, own in terms.items()},
         subjects=[sample_column(data, mod, name, "subject") for name in as_list(arguments["subject"])],
         visit=None if visit is None else sample_column(data, mod, visit, "interaction"),
         extra={argument: sample_column(data, mod, name, argument) for argument, name in extra.items()},
     )
+
+
+def _as_covariate(column: pd.Series, first_time: bool) -> pd.Series:
+    if (dates := as_dates(column)) is None or not first_time:
+        return column if dates is None else dates
+    warn(
+        f"The covariate {column.name!r} holds dates, from {dates.min():%d %B %Y} to {dates.max():%d %B %Y}, and counts "
+        f"in days. To adjust for each date as a batch, put a letter before each, as in 'd{column.dropna().iloc[0]}'."
+    )
+    return dates
 
 
 def _check_design(method: Method, question: Question) -> None:

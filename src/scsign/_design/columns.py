@@ -137,7 +137,8 @@ def refuse_numbers_as_text(column: pd.Series) -> None:
     if is_number(column):
         return
     values = pd.Series(labels(column).dropna().unique(), dtype=object)
-    numeric = pd.to_numeric(values.str.replace(",", "."), errors="coerce").notna()
+    parsed = pd.to_numeric(values.str.replace(",", "."), errors="coerce")
+    numeric = parsed.notna()
     words = values[~numeric]
     code = f"obs[{column.name!r}] = pandas.to_numeric(obs[{column.name!r}], errors='coerce')"
     remedy = either(f"with {code}", "in the metadata")
@@ -145,6 +146,11 @@ def refuse_numbers_as_text(column: pd.Series) -> None:
         raise ValueError(
             f"{column.name!r} holds numbers and also the text {listing(words)}. Make that missing {remedy}, "
             "which leaves those samples out."
+        )
+    if not len(words) and (twins := values[parsed == parsed[parsed.duplicated()].max()]).size:
+        raise ValueError(
+            f"{column.name!r} holds {listing(twins)}. If they are one number, spell it alike. If they are different "
+            "levels, put a letter before each."
         )
     if not len(words) and len(values) > max(3, min(max(10, len(column) / 10), len(column) / 3)):
         raise ValueError(

@@ -9,6 +9,7 @@ from natsort import natsorted
 from pandas.api.types import is_bool_dtype
 
 from scsign._design.columns import is_number, label, levels_of, refuse_numbers_as_text
+from scsign._design.dates import readings
 from scsign._design.kinds import CURVE, GROUPS, PAIRWISE, REST, TREND
 from scsign._messages import either, listing, named, option, warn
 
@@ -128,6 +129,8 @@ def _order(column: pd.Series, present: list[str]) -> list[str] | None:
     categorical = isinstance(column.dtype, pd.CategoricalDtype)
     if is_number(column) or is_bool_dtype(column) or (categorical and column.cat.ordered):
         return present
+    if len(orders := {tuple(sorted(way, key=way.__getitem__)) for way in readings(column)}) == 1:
+        return list(orders.pop())
     parts = [found.groups() for name in present if (found := _NUMBERED.fullmatch(name))]
     if len(parts) == len(present) and len({(before.rstrip(), after) for before, _, after in parts}) == 1:
         # In "T-1" and "T-2" the dash only joins, unlike in "Day -1" or beside "T0".

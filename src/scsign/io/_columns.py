@@ -3,13 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from scsign._data.container import storable_name
 from scsign._messages import listing, warn
 from scsign.io._names import check_unique
-from scsign.io._numbers import MISSING, choose_decimal, evident_decimal, is_number, parse_number
+from scsign.io._numbers import MISSING, Dialect, is_number
 
 # Leading zeros, or more digits than a float holds, mark a label.
 _CODE = re.compile(r"0\d+|\d{16,}")
@@ -20,24 +22,35 @@ def infer_types(
     *,
     declared: Mapping[str, str] | None = None,
     decimal: str | None = None,
-    separator: str | None = None,
+    dialect: Dialect | None = None,
 ) -> pd.DataFrame:
     """Turn columns of text into numbers where every value is one, and into categories otherwise."""
-    declared = declared or {}
+    declared, dialect = declared or {}, dialect or Dialect()
     values = {name: [text for text in texts[name].unique() if text not in MISSING] for name in texts}
     numeric = [name for name in texts if _is_numeric(name, values[name], declared.get(name))]
-    fallback = evident_decimal([text for name in numeric for text in values[name]]) or decimal
+    fallback = dialect.evident_decimal([text for name in numeric for text in values[name]]) or decimal
     columns = {}
     for name, column in texts.items():
         if name in numeric:
-            mark = choose_decimal(values[name], fallback, separator, doubt_points_with=(";",))
-            numbers = {text: parse_number(text, mark) for text in values[name]}
-            if None not in numbers.values():
+            parsed = dialect.parse(values[name], fallback, ";", partial("Column {!r}".format, name))
+            numbers = dict(zip(values[name], parsed, strict=True))
+            if None not in parsed and (name in declared or not _merges_labels(numbers)):
                 columns[name] = whole_if_possible(np.array([numbers.get(text, np.nan) for text in column], float))
                 continue
         missing = {""} if declared.get(name) == "categorical" else MISSING
         columns[name] = pd.Categorical([None if text in missing else text for text in column])
     return pd.DataFrame(columns, index=texts.index)
+
+
+def _merges_labels(numbers: Mapping[str, float | None]) -> bool:
+    """Whether one number has spellings that could be different labels, as 1.1 and 1.10 could, unlike 7 and 7.0."""
+    # Of a whole number, only a form such as 1E2 could be a label.
+    spellings = {
+        (value, "" if value % 1 == 0 and "e" not in text.lower() else text.lstrip("+0"))
+        for text, value in numbers.items()
+        if value is not None
+    }
+    return len(spellings) > len(set(numbers.values()))
 
 
 def whole_if_possible(values: np.ndarray) -> np.ndarray:
@@ -60,8 +73,7 @@ def warn_of_near_levels(frame: pd.DataFrame) -> None:
 
 def storable(frame: pd.DataFrame) -> pd.DataFrame:
     """The same columns, with names and types that survive h5ad and zarr."""
-    names = {name: re.sub(r"[/\\]|^\.+$", "_", str(name)) for name in frame.columns}
-    names = {old: new.lstrip("_") or "column" if re.match("__|_index$", new) else new for old, new in names.items()}
+    names = {name: storable_name(str(name)) for name in frame.columns}
     check_unique(names.values(), "column names")
     if changed := [f"{old!r} to {new!r}" for old, new in names.items() if str(old) != new]:
         warn(f"Renamed columns whose names h5ad and zarr cannot store: {', '.join(changed)}.")

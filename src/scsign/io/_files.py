@@ -1,14 +1,18 @@
-"""From a path to bytes or text, through gzip and zip."""
+"""From a path to bytes or text, through compression and archives."""
 
+import bz2
 import gzip
+import lzma
+import re
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from charset_normalizer import from_bytes
 
@@ -19,15 +23,20 @@ FilePath = str | PathLike[str]
 MAX_UNPACKED_BYTES = 2 * 1024**3
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 ZIP_SIGNATURE = b"PK\x03\x04"
+_PACKED: dict[bytes, Callable[[BytesIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh[1-9]1AY&SY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
 
 
 @contextmanager
-def naming_file(path: Path) -> Iterator[None]:
+def naming_file(name: str) -> Iterator[None]:
     """Start the message of every refusal with the file's name."""
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{path.name}: {error}") from error
+        raise ValueError(f"{name}: {error}") from error
 
 
 @contextmanager
@@ -53,10 +62,11 @@ def as_path(path: object, argument: str) -> Path:
 
 
 def read_bytes(path: Path) -> bytes:
-    """The content of a file, without gzip and, for a QIIME 2 artifact, without the archive around it."""
+    """The content of a file, without compression and, for a QIIME 2 artifact, without the archive around it."""
     content = path.read_bytes()
-    if content.startswith(b"\x1f\x8b"):
-        content = _gunzip(content)
+    for signature, opener in _PACKED.items():
+        if re.match(signature, content):
+            content = _unpack(content, opener)
     if content.startswith(ZIP_SIGNATURE):
         content = _unzip(content)
     if not content:
@@ -86,10 +96,10 @@ def _check_size(size: int) -> None:
         )
 
 
-def _gunzip(content: bytes) -> bytes:
+def _unpack(content: bytes, opener: Callable[[BytesIO], Any]) -> bytes:
     with (
-        reporting_damage("gzip file", EOFError, gzip.BadGzipFile, zlib.error),
-        gzip.GzipFile(fileobj=BytesIO(content)) as stream,
+        reporting_damage("compressed file", EOFError, OSError, zlib.error, lzma.LZMAError),
+        opener(BytesIO(content)) as stream,
     ):
         # Measured first, so that a refused file is never held in memory.
         while stream.read(2**20):
@@ -101,7 +111,7 @@ def _gunzip(content: bytes) -> bytes:
 def _unzip(content: bytes) -> bytes:
     """The payload of a QIIME 2 artifact, or a workbook unchanged."""
     with (
-        reporting_damage("archive", zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError),
+        reporting_damage("archive", zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError),
         zipfile.ZipFile(BytesIO(content)) as archive,
     ):
         _check_size(sum(member.file_size for member in archive.infolist()))

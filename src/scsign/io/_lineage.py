@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import dropwhile
 
 import pandas as pd
 
-from scsign._messages import option, warn
+from scsign._messages import either, option, warn
 from scsign.io._names import plain
 from scsign.io._numbers import MISSING
 
@@ -17,8 +18,9 @@ _RANK_OF_PREFIX |= {f"d_{level}": rank for level, rank in enumerate(RANKS)}
 # In order of preference, for tables that have both a domain and a kingdom.
 _RANK_OF_HEADING = {rank: rank for rank in RANKS} | {"superkingdom": "domain", "kingdom": "domain"}
 _RANK_OF_HEADING |= {f"tax{heading}": rank for heading, rank in _RANK_OF_HEADING.items()}
-_RANK_OF_HEADING |= {f"{stem}{level}": rank for stem in ("rank", "taxonomy") for level, rank in enumerate(RANKS, 1)}
+_NUMBERED_LEVEL = re.compile(r"(rank|taxonomy|ta)\d+")
 
+_ROOTS = ("Root", "root", "root_1", "cellular organisms")
 _PREFIX = re.compile(r"(D_\d+|[A-Za-z]{1,2})__|([dkpcofgs]):")
 _SEPARATOR = re.compile(r"[;|]|,(?=[dkpcofgs]:)")
 _CONFIDENCE = re.compile(r"\(\d+(\.\d+)?\)$")
@@ -27,6 +29,18 @@ _UNASSIGNED = re.compile(
     r"|other|none|no blast hit|ambiguous[ _]taxa|(.*_(phy|cls|ord|fam|gen)_)?incertae[ _]sedis|[^ _]+[ _]sp\.?",
     re.IGNORECASE,
 )
+
+
+# Names that show their rank, and so whether position does.
+_FAMILY = re.compile(r"[A-Z][a-z]+aceae")
+_ABOVE_PHYLUM = re.compile(
+    r"T?SAR|Sar|Alveolata|Stramenopiles|Rhizaria|Hacrobia|Archaeplastida|Opisthokonta|Obazoa|Amorphea|Excavata"
+    r"|Metazoa|Fungi|Viridiplantae|\w+ group|[A-Z][a-z]+ati"
+)
+_PR2_LEVELS = {
+    8: ["domain", "supergroup", *RANKS[1:]],
+    9: ["domain", "supergroup", "phylum", "subdivision", *RANKS[2:]],
+}
 
 
 def clean_name(name: object) -> str | None:
@@ -48,7 +62,7 @@ def bare_name(level: str) -> str:
 def split_lineage(lineage: str) -> list[str]:
     """The levels of a lineage, from the top."""
     levels = [level.strip(" \"'") for level in _SEPARATOR.split(lineage.strip(' ";'))]
-    return (levels[1:] or [""]) if clean_name(levels[0]) in ("Root", "root", "cellular organisms") else levels
+    return list(dropwhile(lambda level: bare_name(level) in _ROOTS, levels)) or [""]
 
 
 def prefix_rank(level: str) -> str | None:
@@ -69,17 +83,41 @@ def are_lineages(texts: Sequence[str]) -> bool:
     return 2 * sum(map(is_lineage, sample)) > len(sample)
 
 
-def ranks_from_lineages(lineages: Iterable[object], index: pd.Index) -> pd.DataFrame:
-    """One column a rank. Levels are placed by their prefixes, or else by position."""
+def ranks_from_lineages(lineages: Iterable[object], index: pd.Index, levels: Sequence[str] | None) -> pd.DataFrame:
+    """One column a rank. A name is placed by its prefix, or else by position: among `levels`, or the usual seven."""
     texts = [lineage if isinstance(lineage, str) else "" for lineage in lineages]
-    levels = {text: split_lineage(text) for text in set(texts)}
-    if 2 * sum(len(parts) > len(RANKS) and not _PREFIX.match(parts[0]) for parts in levels.values()) > len(levels):
-        warn(
-            "The lineages have more than seven levels and no rank prefixes. The first seven were taken as domain to "
-            f"species. If that is wrong, pass {option('taxonomy')} with one named column for each rank."
-        )
-    names = {text: _names_by_rank(parts) for text, parts in levels.items()}
+    parts = {text: split_lineage(text) for text in dict.fromkeys(texts)}
+    if levels is None:
+        parts |= {text: parts[text][:1] for text in _out_of_step(parts)}
+    by_position = RANKS if levels is None else [next(iter(rank_headings([level])), None) for level in levels]
+    names = {text: _names_by_rank(own, by_position) for text, own in parts.items()}
     return _rank_frame({rank: [names[text].get(rank) for text in texts] for rank in RANKS}, index)
+
+
+def is_in_step(levels: Sequence[str]) -> bool:
+    """Whether the position of a lineage's names can be taken for their rank, where no prefix gives it."""
+    if all(map(_has_own_rank, levels[1:])):
+        return True
+    names = list(map(bare_name, levels))
+    if families := [position for position, name in enumerate(names) if _FAMILY.fullmatch(name)]:
+        return RANKS.index("family") in families
+    return not any(names[len(RANKS) :]) and not _ABOVE_PHYLUM.fullmatch(names[1])
+
+
+def _out_of_step(parts: dict[str, list[str]]) -> list[str]:
+    """A few such lineages, like the eukaryotes in a survey of bacteria, lose their ranks. More are refused."""
+    odd = [text for text, levels in parts.items() if not is_in_step(levels)]
+    if not odd:
+        return odd
+    deepest = max(odd, key=lambda text: len(parts[text]))
+    depth, example = len(parts[deepest]), ";".join(parts[deepest])
+    names = _PR2_LEVELS.get(depth, _PR2_LEVELS[8]) if depth >= len(RANKS) else list(RANKS[1:])
+    problem = f"not follow the seven ranks from domain to species, such as the {depth} levels of {example!r}"
+    remedy = f"Name each level's rank with {option('lineage_ranks', names)} or the like{either(' in io.read', '')}"
+    if 2 * len(odd) > sum(len(levels) > 1 for levels in parts.values()):
+        raise ValueError(f"The lineages have no prefixes and do {problem}. {remedy}, or give a column for each rank.")
+    warn(f"{len(odd)} of {len(parts)} lineages do {problem}. They keep only their domain. {remedy} if all are so.")
+    return odd
 
 
 def rank_headings(columns: Iterable[object]) -> dict[str, object]:
@@ -88,17 +126,23 @@ def rank_headings(columns: Iterable[object]) -> dict[str, object]:
     return {rank: by_name[name] for name, rank in reversed(_RANK_OF_HEADING.items()) if name in by_name}
 
 
-def with_ranks(var: pd.DataFrame) -> pd.DataFrame | None:
+def with_ranks(var: pd.DataFrame, levels: Sequence[str] | None = None) -> pd.DataFrame | None:
     """Replace the taxonomy in `var`, be it rank columns, a lineage column or the ids, with clean rank columns."""
     headings = rank_headings(var.columns)
-    lineage = _lineage_column(var) if len(headings) < 2 else None
-    if lineage is not None:
-        ranks, used = ranks_from_lineages(var[lineage], var.index), [lineage, *headings.values()]
-    elif len(headings) < 2 and are_lineages(var.index.tolist()):
-        ranks, used = ranks_from_lineages(var.index, var.index), list(headings.values())
+    numbered = [column for column in var.columns if _NUMBERED_LEVEL.fullmatch(plain(column))]
+    lineages, used = None, list(headings.values())
+    if len(headings) < 2:
+        if len(numbered) > 1:
+            lineages = map(";".join, var[numbered].astype(object).where(var[numbered].notna(), "").to_numpy(str))
+            used += numbered
+        elif (column := _lineage_column(var)) is not None:
+            lineages, used = var[column], [column, *used]
+        elif are_lineages(var.index.tolist()):
+            lineages = var.index
+    if lineages is not None:
+        ranks = ranks_from_lineages(lineages, var.index, levels)
     elif headings:
-        names = {rank: _clean_column(var[heading]) for rank, heading in headings.items()}
-        ranks, used = _rank_frame(names, var.index), list(headings.values())
+        ranks = _rank_frame({rank: _clean_column(var[heading]) for rank, heading in headings.items()}, var.index)
     else:
         return None
     return pd.concat([ranks, var.drop(columns=used)], axis=1)
@@ -119,11 +163,15 @@ def _clean_column(column: pd.Series) -> list[str | None]:
     return [names[code] for code in codes]
 
 
-def _names_by_rank(levels: list[str]) -> dict[str | None, str | None]:
+def _has_own_rank(level: str) -> bool:
+    """SILVA's D_0__ only counts the levels."""
+    return not level.strip("_") or bool(_PREFIX.match(level) and not re.match(r"D_\d", level))
+
+
+def _names_by_rank(levels: list[str], by_position: Sequence[str | None]) -> dict[str | None, str | None]:
     names: dict[str | None, str | None] = {}
     for position, level in enumerate(levels):
-        by_position = RANKS[position] if position < len(RANKS) else None
-        rank = prefix_rank(level) if _PREFIX.match(level) else by_position
+        rank = prefix_rank(level) if _has_own_rank(level) else dict(enumerate(by_position)).get(position)
         names[rank] = names.get(rank) or clean_name(level)
     return names
 

@@ -13,7 +13,12 @@ FEATURE_HEADING = re.compile(
     r"|cladename|ensembl(gene)?(id)?|entrez(gene)?(id)?|representativesequence"
 )
 SEQUENCE = re.compile(r"[ACGTUN]{30,}", re.IGNORECASE)
-TOTAL = re.compile(r"(?i:(grand |row |column )?totals?([ _](reads|counts?))?:?)|[Ss]um:?")
+TOTAL = re.compile(r"(?i:(grand |row |column )?totals?([ _](reads|counts?))?:?)|([Ss]um|[Mm]ean|[Aa]verage):?")
+SAMPLE_VARIABLE = re.compile(
+    r"age(years|months|days)?|bmi|sex|gender|weight|height|group|condition|treatment|batch|replicate|timepoint|visit"
+    r"|day|week|(subject|patient|donor)(id)?|lib(rary)?size|(sequencing|read)?depth"
+)
+"""What people keep beside the abundances in one sheet."""
 
 
 def plain(heading: object) -> str:
@@ -25,6 +30,12 @@ def names_ids(heading: object) -> bool:
     """Whether a heading announces the ids of samples or features."""
     name = plain(heading)
     return bool(name == "id" or SAMPLE_HEADING.fullmatch(name) or FEATURE_HEADING.fullmatch(name))
+
+
+def are_short_numbers(ids: Iterable[str]) -> bool:
+    """Whether most of these ids are numbers that an age or a row's number could equal by chance."""
+    short = [len(name) <= 4 and name.isdecimal() and name[0] != "0" for name in ids]
+    return 2 * sum(short) > len(short)
 
 
 def check_unique(names: Iterable[str], what: str) -> None:

@@ -1,8 +1,10 @@
 """Numbers as people write them: with a decimal point or comma, and with thousands marked or not."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 
 from scsign._messages import option
 
@@ -20,7 +22,8 @@ def parse_number(text: str, decimal: str) -> float | None:
     text = unicodedata.normalize("NFKC", text).replace("−", "-").strip()
     if not _NUMBER[decimal].fullmatch(text):
         return None
-    return float(re.sub(_THOUSANDS[decimal], "", text).replace(",", "."))
+    value = float(re.sub(_THOUSANDS[decimal], "", text).replace(",", "."))
+    return value if math.isfinite(value) else None
 
 
 def is_number(text: str) -> bool:
@@ -28,34 +31,41 @@ def is_number(text: str) -> bool:
     return parse_number(text, ".") is not None or parse_number(text, ",") is not None
 
 
-def evident_decimal(texts: Collection[str]) -> str | None:
-    """The decimal mark shown by those texts that can be read in only one way."""
-    lead = sum(
-        (parse_number(text, ".") is not None) - (parse_number(text, ",") is not None)
-        for text in texts
-        if "." in text or "," in text
-    )
-    return None if lead == 0 else "." if lead > 0 else ","
+@dataclass(frozen=True)
+class Dialect:
+    """How a file writes its numbers."""
 
+    separator: str | None = ","
+    """None for a workbook."""
+    typed: frozenset[str] = frozenset()
+    """The numbers that a workbook holds as text. Its true numbers always have a point."""
 
-def choose_decimal(
-    texts: Collection[str], fallback: str | None, separator: str | None, *, doubt_points_with: Collection[str]
-) -> str:
-    """The decimal mark of these texts, refusing to guess whether 1,234 is about one or about a thousand.
+    def evident_decimal(self, texts: Collection[str]) -> str | None:
+        """The decimal mark shown by those texts that can be read in only one way."""
+        lead = sum(
+            (parse_number(text, ".") is not None) - (parse_number(text, ",") is not None)
+            for text in texts
+            if self._hangs_on_mark(text)
+        )
+        return None if lead == 0 else "." if lead > 0 else ","
 
-    1.234 is in doubt only if the file's separator is among `doubt_points_with`. A workbook, which has no separator,
-    gives its true numbers with a point.
-    """
-    if separator is None and any("." in text and parse_number(text, ".") is not None for text in texts):
-        return "."
-    if mark := evident_decimal(texts) or fallback:
-        return mark
-    for text in texts:
-        if "," in text or (separator in doubt_points_with and "." in text):
+    def parse(
+        self, texts: Collection[str], fallback: str | None, doubt_points_with: str, place: Callable[[str], str]
+    ) -> list[float | None]:
+        """Read texts that share a decimal mark, refusing to guess whether 1,234 is about one or about a thousand.
+
+        1.234 is in doubt only in a workbook, or if the separator is among `doubt_points_with`.
+        """
+        mark = self.evident_decimal(texts) or fallback
+        doubts_points = self.separator is None or self.separator in doubt_points_with
+        for text in () if mark else filter(self._hangs_on_mark, texts):
             readings = parse_number(text, "."), parse_number(text, ",")
-            if None not in readings:
+            if None not in readings and ("," in text or doubts_points):
                 raise ValueError(
-                    f"{text!r} could mean {readings[0]:g} or {readings[1]:g}, and no other number settles it. "
-                    f"Name the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}."
+                    f"{place(text)}: {text!r} could mean {readings[0]:g} or {readings[1]:g}, and no other number "
+                    f"settles it. Name the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}."
                 )
-    return "."
+        return [parse_number(text, mark if mark and self._hangs_on_mark(text) else ".") for text in texts]
+
+    def _hangs_on_mark(self, text: str) -> bool:
+        return text in self.typed if self.separator is None else "." in text or "," in text

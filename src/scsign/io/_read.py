@@ -1,24 +1,26 @@
 """From a user's files to an AnnData."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import anndata as ad
-import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from scsign._messages import check_choice, either, listing, option, warn
-from scsign.io._annotations import Annotations, load_annotations
-from scsign.io._columns import storable, whole_if_possible
+from scsign._messages import check_choice, listing, named, option
+from scsign._types import as_list
+from scsign.io._annotations import load_annotations
+from scsign.io._assemble import to_anndata
+from scsign.io._clades import EVERY_ROW, PROFILE_RANKS
 from scsign.io._files import FilePath, as_path, naming_file
-from scsign.io._formats import Hints, read_any
-from scsign.io._join import join_metadata, join_taxonomy
-from scsign.io._lineage import rank_headings, with_ranks
-from scsign.io._names import check_unique
-from scsign.io._profiles import PROFILE_RANKS, has_stacked_ranks, select_rank
-from scsign.io._sample_names import from_paths, spellings
+from scsign.io._formats import read_any
+from scsign.io._formats.genes import STRANDS
+from scsign.io._gene_map import GeneMap, load_gene_map, sum_to_genes
+from scsign.io._join import join_metadata, join_taxonomy, without_metadata_columns
+from scsign.io._lineage import RANKS, rank_headings
+from scsign.io._source import Source
+from scsign.io._stack import stack
 from scsign.io._table import Table
 
 
@@ -26,17 +28,25 @@ def read(
     path: FilePath | Sequence[FilePath],
     *,
     metadata: FilePath | pd.DataFrame | None = None,
+    metadata_sheet: str | None = None,
+    id_column: str | None = None,
     taxonomy: FilePath | pd.DataFrame | None = None,
+    lineage_ranks: Sequence[str] | None = None,
+    gene_map: GeneMap | None = None,
     samples_in: str | None = None,
     rank: str | None = None,
     label: str | None = None,
+    strata: bool = False,
+    strand: str | None = None,
+    measure: str | None = None,
     sheet: str | None = None,
     decimal: str | None = None,
 ) -> ad.AnnData:
     """Read a table of abundances, telling its format from its content.
 
-    The formats are BIOM (JSON, HDF5 and classic), QIIME 2 artifacts, mothur, MetaPhlAn, Bracken, DADA2, featureCounts,
-    HTSeq, h5ad, and plain CSV, TSV or xlsx. Any of them may be gzipped. An archive may unpack to 2 GiB at most.
+    The formats are BIOM, QIIME 2, mothur, DADA2, phyloseq, EMU, MetaPhlAn, Kraken, Bracken, Kaiju, mOTUs, sylph,
+    CoverM, HUMAnN, LEfSe, featureCounts, HTSeq, STAR, Salmon, kallisto, RSEM, h5ad, and plain CSV, TSV or xlsx. Any of
+    them may be compressed. An archive may unpack to 2 GiB at most. What a file leaves open is asked for, not guessed.
 
     Parameters
     ----------
@@ -45,24 +55,41 @@ def read(
     metadata
         A file or data frame that describes the samples. It is joined by the column that holds their ids. Ids that only
         one side has are named in a warning, and no sample is dropped.
+    metadata_sheet
+        The sheet of the metadata's workbook. By default the one that holds the samples' ids.
+    id_column
+        The column of the metadata that holds the samples' ids. By default the one that matches the table.
     taxonomy
         A file, QIIME 2 artifact or data frame with the features' ids and either lineages or one column for each rank.
+    lineage_ranks
+        The rank of each level, for lineages without prefixes that are not the seven from domain to species. Levels
+        with another name, such as `"supergroup"`, are skipped.
+    gene_map
+        A file, data frame or dict that gives each transcript's gene. The transcripts are summed to genes.
     samples_in
         `"rows"` or `"columns"`. Needed only for a plain table whose content and metadata leave it open.
     rank
-        The rank to read from a MetaPhlAn profile: `"domain"` to `"species"` (the default), or `"strain"` for `t__`.
+        The rank to read from a table that lists several: `"domain"` to `"species"`, `"strain"`, or `"all"` for every
+        row. By default the species of a profiler's table, and the leaves of any other.
     label
         The label to read from a mothur shared file that holds several, such as `"0.03"`.
+    strata
+        Read HUMAnN's rows for single taxa, in place of those for the whole community.
+    strand
+        The column to read from STAR's counts: `"unstranded"`, `"forward"` or `"reverse"`.
+    measure
+        The values to read from a file with several for each sample, as its header calls them, such as `"TPM"`.
     sheet
-        The sheet of a workbook. By default the first that holds a table.
+        The sheet of the table's workbook. By default the first that holds a table.
     decimal
         `"."` or `","`. Needed only if numbers such as `1,234` could be read both ways.
 
     Returns
     -------
-    Samples in `obs` and features in `var`. `X` holds integers if every value is whole, and is sparse for BIOM. Taxonomy
-    becomes the columns `domain`, `phylum`, `class`, `order`, `family`, `genus` and `species` of `var`, missing where
-    unassigned. `uns["read"]` holds the format and the unmatched ids.
+    Samples in `obs` and features in `var`. `X` holds integers if every value is whole. It is sparse for BIOM, and for
+    large profiles that are mostly zeros. What is no feature, such as unmapped reads, is in `obs`. Taxonomy becomes the
+    columns `domain`, `phylum`, `class`, `order`, `family`, `genus` and `species` of `var`, missing where unassigned.
+    `uns["read"]` holds the format, the metadata's id column and the unmatched ids.
 
     Examples
     --------
@@ -78,102 +105,61 @@ def read(
     """
     for argument, value, choices in (
         ("samples_in", samples_in, ("rows", "columns")),
-        ("rank", rank, PROFILE_RANKS),
+        ("rank", rank, (*PROFILE_RANKS, EVERY_ROW)),
+        ("strand", strand, STRANDS),
         ("decimal", decimal, (".", ",")),
     ):
         if value is not None:
             check_choice(argument, value, choices)
+    levels = None if lineage_ranks is None else as_list(lineage_ranks)
+    if levels is not None and not rank_headings(levels):
+        raise ValueError(
+            f"{named('lineage_ranks')} lists the levels of a lineage, by names such as {listing(RANKS, 7)}."
+        )
+    if metadata is None and (id_column is not None or metadata_sheet is not None):
+        raise ValueError(f"{option('id_column')} and {option('metadata_sheet')} need {option('metadata')}.")
     paths = [as_path(file, "path") for file in (path if isinstance(path, list | tuple) else [path])]
     if not paths:
         raise ValueError("path is an empty list. Name at least one file.")
-    hints = Hints(
-        metadata=None if metadata is None else load_annotations(metadata, "metadata", decimal=decimal),
-        taxonomy=None if taxonomy is None else load_annotations(taxonomy, "taxonomy", decimal="."),
-        samples_in=samples_in,
-        label=None if label is None else str(label),
-        sheet=sheet,
-        decimal=decimal,
-    )
-    parts = [_read_file(file, hints, rank) for file in paths]
-    table = parts[0] if len(parts) == 1 else _stack(parts, paths)
-    adata = _to_anndata(table, hints.metadata) if isinstance(table, Table) else table
-    record: dict[str, object] = {"format": table.format if isinstance(table, Table) else "h5ad"}
-    if hints.metadata is not None:
-        record |= join_metadata(adata, hints.metadata)
-    if hints.taxonomy is not None:
-        record |= join_taxonomy(adata, hints.taxonomy)
+    place = paths[0], sheet
+    samples = load_annotations(metadata, "metadata", place, sheet=metadata_sheet, id_column=id_column, decimal=decimal)
+    features = load_annotations(taxonomy, "taxonomy", place, decimal=".")
+    genes = None if gene_map is None else load_gene_map(gene_map)
+    options = {"rank": rank, "label": label, "strata": strata or None, "strand": strand, "measure": measure}
+    given = {name: value for name, value in options.items() if value is not None}
+    source = Source(paths[0], samples, features, samples_in, sheet, decimal, given)
+
+    table = stack(_tables(paths, source)) if paths[1:] else _read_file(source)
+    record: dict[str, Any] = {"format": table.format if isinstance(table, Table) else "h5ad"}
+    if isinstance(table, Table):
+        with naming_file(paths[0].name + " and the other files" * bool(paths[1:])):
+            adata = to_anndata(table if genes is None else sum_to_genes(table, genes), source, levels)
+    elif genes is not None:
+        raise ValueError(f"An h5ad file is read as it is, without {option('gene_map')}.")
+    else:
+        adata = table
+    if samples:
+        record |= join_metadata(adata, samples)
+        adata = without_metadata_columns(adata) if record["format"] in ("table", "lefse") else adata
+    if features:
+        record |= join_taxonomy(adata, features, levels)
     adata.uns["read"] = record
     return adata
 
 
-def _read_file(path: Path, hints: Hints, rank: str | None) -> Table | ad.AnnData:
-    with naming_file(path):
-        table = read_any(path, hints)
-        if isinstance(table, Table):
-            if 0 in table.values.shape:
-                raise ValueError("The table has no samples or no features.")
-            check_unique(table.obs.index, "sample ids")
-            check_unique(table.var.index, "feature ids")
-        if isinstance(table, Table) and has_stacked_ranks(table):
-            table = select_rank(table, rank)
-        elif rank is not None:
-            raise ValueError(
-                f"{option('rank')} applies only to MetaPhlAn profiles. Sum other tables with "
-                f"{either('pp.aggregate_taxa', '--aggregate')}."
-            )
-        if hints.label is not None and not (isinstance(table, Table) and table.format == "mothur"):
-            raise ValueError(f"{option('label')} applies only to mothur shared files.")
+def _read_file(source: Source) -> Table | ad.AnnData:
+    with naming_file(source.path.name):
+        table = read_any(source)
+        source.check_all_taken()
         return table
 
 
-def _stack(parts: list[Table | ad.AnnData], paths: list[Path]) -> Table:
-    """One table from files that hold different samples."""
-    tables = [part for part in parts if isinstance(part, Table)]
-    if len(tables) < len(parts) or len({table.format for table in tables}) > 1:
-        raise ValueError(f"The files {listing(path.name for path in paths)} must share one format, other than h5ad.")
-    var = pd.concat([table.var for table in tables])
-    var = var[~var.index.duplicated()]
-    blocks = []
-    for table, path in zip(tables, paths, strict=True):
-        # Profilers list only what they found. Elsewhere a missing feature may not have been measured.
-        if len(table.var) < len(var) and table.format not in ("metaphlan", "bracken"):
-            lacking = listing(var.index.difference(table.var.index))
-            raise ValueError(f"{path.name} lacks features that other files have: {lacking}. Merge the tables first.")
-        block = np.zeros((len(table.obs), len(var)))
-        values = table.values.toarray() if sparse.issparse(table.values) else table.values
-        block[:, var.index.get_indexer(table.var.index)] = values
-        blocks.append(block)
-    obs = pd.concat([table.obs for table in tables])
-    check_unique(obs.index, "sample ids")
-    if tables[0].format == "metaphlan":
-        obs = obs.fillna(0)
-    return replace(tables[0], values=np.vstack(blocks), obs=obs, var=var)
-
-
-def _to_anndata(table: Table, metadata: Annotations | None) -> ad.AnnData:
-    obs = table.obs.set_axis(pd.Index(_sample_ids(table, metadata)))
-    # Metabolites have a class and genes a family, so one such column alone is no taxonomy.
-    lone = table.format != "bracken" and list(rank_headings(table.var)) in (["class"], ["order"], ["family"])
-    ranks = None if lone else with_ranks(table.var)
-    var = table.var if ranks is None else ranks
-    if sparse.issparse(table.values):
-        values = table.values
-        values.data = whole_if_possible(values.data)
-    else:
-        values = np.ascontiguousarray(whole_if_possible(table.values))
-        if values.dtype.kind == "f" and (gaps := np.isnan(values)).any():
-            sample, feature = np.unravel_index(gaps.argmax(), gaps.shape)
-            warn(
-                f"{gaps.sum()} of {gaps.size} values are missing, the first for sample {obs.index[sample]!r} and "
-                f"feature {var.index[feature]!r}. They were read as NaN, not as zero."
-            )
-    return ad.AnnData(values, obs=storable(obs), var=storable(var))
-
-
-def _sample_ids(table: Table, metadata: Annotations | None) -> list[str]:
-    ids = table.obs.index.tolist()
-    if not table.named_after_files:
-        return ids
-    if metadata is None:
-        return from_paths(ids)
-    return max(spellings(ids), key=lambda names: len(metadata.known_ids(names).intersection(names)))
+def _tables(paths: list[Path], source: Source) -> Iterator[tuple[str, Table]]:
+    alike = len({path.name for path in paths}) < len(paths)
+    for path in paths:
+        with naming_file(str(path) if alike else path.name):
+            table = read_any(replace(source, path=path))
+            if not isinstance(table, Table):
+                raise ValueError("An h5ad file cannot be read together with others. Join them with anndata.concat.")
+        yield str(path) if alike else path.name, table
+    source.check_all_taken()

@@ -3,20 +3,24 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from io import BytesIO, StringIO
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from scsign._messages import import_extra, listing, option, warn
 from scsign.io._files import HDF5_SIGNATURE, ZIP_SIGNATURE, as_it_looks, decode, reporting_damage
+from scsign.io._names import plain
+from scsign.io._numbers import Dialect, is_number
 
 JOINT = "\0"  # `decode` refuses text that holds it
+TOP = 100  # a header stands within this many rows
 _LINE = re.compile(r"[^\r\n]+")
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     """A row that is not blank. Its cells are kept joined, since a string for each would take gigabytes."""
 
     line: int
@@ -44,25 +48,57 @@ class Row:
 
 @dataclass(frozen=True)
 class Sheet:
-    """The rows of a file. A workbook has no separator."""
+    """The rows of a text file, or of one sheet of a workbook."""
 
     rows: list[Row]
-    separator: str | None
+    dialect: Dialect
+    name: str
+    """The file's."""
+
+    @cached_property
+    def starts(self) -> list[str]:
+        """How each row that could be the header begins, as plain words."""
+        cells = (row.joined.split(JOINT, 40)[:40] for row in self.rows[:TOP])
+        return [" ".join(plain(cell[:200]) for cell in first) for first in cells]
 
 
-def read_sheet(content: bytes, sheet: str | None = None) -> Sheet:
-    """Split a file into cells, interpreting none of them."""
+def read_sheet(content: bytes, name: str, sheet: str | None = None, argument: str = "sheet") -> Sheet:
+    """Split a file into cells, interpreting none of them. `argument` is what chooses its sheet."""
     if content.startswith(HDF5_SIGNATURE):
         raise ValueError("This holds a feature table, where a CSV, TSV or xlsx file was expected.")
-    if content.startswith(ZIP_SIGNATURE):
-        return Sheet(_workbook_rows(content, sheet), None)
-    if sheet is not None:
-        raise ValueError(f"{option('sheet')} applies only to xlsx workbooks.")
-    return split_text(decode(content))
+    if not content.startswith(ZIP_SIGNATURE):
+        if sheet is not None:
+            raise ValueError(f"{option(argument)} applies only to xlsx workbooks.")
+        return _split_text(decode(content), name)
+    if sheet is None:
+        sheet, *others = table_sheets(content)
+        if others:
+            warn(f"Read the sheet {sheet!r}. To read {listing(others)} instead, pass {option(argument)}.")
+    with _workbook(content) as workbook:
+        if sheet not in workbook.sheet_names:
+            raise ValueError(f"There is no sheet {sheet!r}. Choose from {listing(workbook.sheet_names, 20)}.")
+        values = workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
+    texts = {as_text(value).strip() for row in values for value in row if isinstance(value, str)}
+    typed = frozenset(text for text in texts if ("." in text or "," in text) and is_number(text))
+    rows = _rows((line, [as_text(value) for value in row]) for line, row in enumerate(values, 1))
+    return Sheet(rows, Dialect(None, typed), name)
 
 
-def split_text(text: str) -> Sheet:
-    """Split delimited text into cells."""
+def table_sheets(content: bytes) -> list[str]:
+    """The sheets of a workbook that have room for a table, or else the first."""
+    with _workbook(content) as workbook:
+        sheets = {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names}
+    return [name for name, sheet in sheets.items() if min(sheet.height, sheet.width) > 1] or [next(iter(sheets), "")]
+
+
+@contextmanager
+def _workbook(content: bytes) -> Iterator[Any]:
+    calamine = import_extra("python_calamine", "xlsx")
+    with reporting_damage("workbook", calamine.CalamineError):
+        yield calamine.CalamineWorkbook.from_filelike(BytesIO(content))
+
+
+def _split_text(text: str, name: str) -> Sheet:
     if text.lstrip().startswith(("<!", "<?xml", "<html", "version https://git-lfs")):
         raise ValueError("This is a web page or a Git LFS pointer, not a table. Download the file itself.")
     separator = _separator(text)
@@ -79,7 +115,7 @@ def split_text(text: str) -> Sheet:
                 f"Line {rows[-1].line} has {rows[-1].length} of {usual} cells and no line end. "
                 "The file seems truncated. If it is whole, end it with a line break."
             )
-    return Sheet(rows, separator)
+    return Sheet(rows, Dialect(separator), name)
 
 
 def _separator(text: str) -> str:
@@ -103,7 +139,8 @@ def _separator(text: str) -> str:
 
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    # After a tab, spaces stay: they are all that shows the tree in a Kraken report.
+    reader = csv.reader(StringIO(text, newline=None), delimiter=separator, skipinitialspace=separator != "\t")
     line, width = 1, 2
     for cells in reader:
         # A cell may span lines, but one that holds whole rows comes from a stray quote.
@@ -123,26 +160,10 @@ def _rows(records: Iterable[tuple[int, list[str]]]) -> list[Row]:
             extent -= 1
         if extent and not cells[0].startswith("```"):
             rows.append(Row(line, JOINT.join(cells[:extent]), extent, len(cells)))
-    while rows and not any(row.first for row in rows):
-        rows = [Row(row.line, row.joined.partition(JOINT)[2], row.extent - 1, row.length - 1) for row in rows]
+    if rows and not any(row.first for row in rows):
+        margin = min(next(i for i, text in enumerate(row.texts()) if text) for row in rows)
+        return [Row(line, text.split(JOINT, margin)[-1], n - margin, m - margin) for line, text, n, m in rows]
     return rows
-
-
-def _workbook_rows(content: bytes, sheet: str | None) -> list[Row]:
-    calamine = import_extra("python_calamine", "xlsx")
-    with reporting_damage("workbook", calamine.CalamineError):
-        workbook = calamine.CalamineWorkbook.from_filelike(BytesIO(content))
-        names = workbook.sheet_names
-        if sheet is None:
-            sheets = {name: workbook.get_sheet_by_name(name) for name in names}
-            tables = [name for name in names if min(sheets[name].height, sheets[name].width) > 1] or names[:1]
-            sheet = tables[0]
-            if len(tables) > 1:
-                warn(f"Read the sheet {sheet!r}. To read {listing(tables[1:])} instead, pass {option('sheet')}.")
-        elif sheet not in names:
-            raise ValueError(f"There is no sheet {sheet!r}. Choose from {listing(names, 20)}.")
-        values = workbook.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
-    return _rows((line, [as_text(value) for value in row]) for line, row in enumerate(values, 1))
 
 
 def as_text(value: Any) -> str:

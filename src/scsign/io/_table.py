@@ -1,26 +1,89 @@
-"""What every reader returns."""
+"""What every reader returns, and the ways in which several of them build it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
+
+from scsign.io._columns import whole_if_possible
+
+NAME = "__name"
+"""A column of `var` whose index is a code. It becomes the id, with the first column added where two names are alike."""
+HIGHER_RANKS = "higher_ranks"
+"""The column of `obs` for what was classified, but not as far down as the features."""
 
 
 @dataclass(frozen=True)
 class Table:
     """Values with samples in rows, and what the file says of both axes."""
 
-    format: str
     values: Any
     obs: pd.DataFrame
     var: pd.DataFrame
+    format: str = ""
     named_after_files: bool = False
+    lists_found_only: bool = False
+    """Whether a feature that the file lacks is zero. Otherwise it may not have been measured."""
+    stacked: bool = False
+    """Whether the format says that its clades include those below them."""
+    basis: Mapping[str, str] = field(default_factory=dict)
+    """What files must agree in to be merged, such as the database."""
+    if_empty: str = "The table has no features."
 
     def transposed(self) -> Self:
         """The same table with the axes swapped."""
         return replace(self, values=self.values.T, obs=self.var, var=self.obs)
 
+    def features(self, keep: Any) -> Self:
+        """Some of the features."""
+        return replace(self, values=self.values[:, keep], var=self.var[keep])
 
-def ids_only(ids: list[str]) -> pd.DataFrame:
+    def moving_to_obs(self, names: Sequence[str | None]) -> Self:
+        """Make a column of `obs` of each feature that has a name here. Those with the same name are added up."""
+        labels = np.array(names, dtype=object)
+        if not (moved := dict.fromkeys(filter(None, names))):
+            return self
+        sums = {name: whole_if_possible(row_sums(self.values[:, labels == name])) for name in moved}
+        return replace(self.features(~labels.astype(bool)), obs=self.obs.assign(**sums))
+
+
+def row_sums(values: Any) -> np.ndarray:
+    """Of a dense or sparse matrix."""
+    return np.asarray(values.sum(axis=1), dtype=float).ravel()
+
+
+def ids_only(ids: Any) -> pd.DataFrame:
     """An axis without annotations."""
     return pd.DataFrame(index=pd.Index(ids))
+
+
+def profile(values: np.ndarray, samples: Sequence[str], var: pd.DataFrame, **basis: str | None) -> Table:
+    """A profiler's table, from a row for each feature that it found."""
+    known = {what: value for what, value in basis.items() if value}
+    return Table(values.T, ids_only(samples), var, named_after_files=True, lists_found_only=True, basis=known)
+
+
+def from_long(values: np.ndarray, samples: Sequence[str], var: pd.DataFrame, **basis: str | None) -> Table:
+    """The same from a row for each pair of sample and feature."""
+    (columns, names), (rows, features) = pd.factorize(pd.Index(samples)), pd.factorize(var.index)
+    if (repeated := pd.Index(rows * len(names) + columns).duplicated()).any():
+        first = repeated.argmax()
+        raise ValueError(
+            f"The sample {samples[first]!r} lists {var.index[first]!r} twice. Keep one run of each sample."
+        )
+    matrix = sparse.csc_matrix((values.ravel(), (rows, columns)), shape=(len(features), len(names)))
+    return profile(matrix, names.tolist(), var[~var.index.duplicated()], **basis)
+
+
+def taxa(ids: Sequence[str], names: Sequence[str], ranks: Mapping[str, Any]) -> pd.DataFrame:
+    """`var` for taxa that have an id in a taxonomy."""
+    columns = {"taxonomy_id": ids, NAME: names, "domain": None, **ranks}
+    return pd.DataFrame(columns, index=pd.Index(ids), dtype=object)
+
+
+def unit_of(values: np.ndarray) -> str | None:
+    """Tell a profile of fractions from one of reads, unless it is empty."""
+    return None if not values.any() else "fractions" if np.nansum(values, axis=0).max() < 1.01 else "counts"

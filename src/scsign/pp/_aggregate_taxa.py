@@ -65,6 +65,12 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
     position = {lineage: i for i, lineage in enumerate(dict.fromkeys(lineages))}
     taxon = np.array([position[lineage] for lineage in lineages])
     sums = matrix.sum_features(taxon)
+    if "missing" in sums.flaws:
+        sample, feature = matrix.first_gap(sums)
+        raise ValueError(
+            f"Values are missing, the first for sample {sample!r} and feature {feature!r}, so the sums of their taxa "
+            f"are unknown. If they mean zero, write 0{either(', as numpy.nan_to_num does', '')}."
+        )
     if sums.negative or (sums.fractional and layer is None and "log1p" in adata.uns):
         raise ValueError(f"The values are negative or logarithms, so their sums mean nothing. {counts_remedy(adata)}")
 

@@ -56,6 +56,13 @@ class Summable:
         groups = replace(self.own, columns=self.own.columns @ _membership(codes, codes.max() + 1))
         return sum_groups(self.values, groups)
 
+    def first_gap(self, sums: Sums) -> tuple[str, str]:
+        """The sample and the feature of a value that made one of these sums over features unknown."""
+        entries = sums.values.tocoo()
+        row = entries.row[~np.isfinite(entries.data)].min()
+        values = sum_groups(self.values, replace(self.own, rows=self.own.rows[:, [row]])).values.toarray()
+        return self.adata.obs_names[row], self.adata.var_names[np.isfinite(values).argmin()]
+
     def alike(self, sums: sparse.csr_array) -> Any:
         """Dense or sparse, as the matrix is."""
         example = self.values._meta if in_dask(self.values) else self.values

@@ -6,7 +6,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 from scsign._design.words import corrected_over
-from scsign._messages import joined, named, use_default
+from scsign._messages import joined, named, option, use_default, use_method
 from scsign._methods.base import Method, Record, described
 from scsign._methods.phrases import CORRECTIONS, depth_matching, percent
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from scsign._infer.study import Study
 
 DEFAULT_CUTOFF = 0.7
+MOST_FEATURES = 50_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,12 @@ class Ancom(Method):
         if self.published and study.question.levels is None:
             raise ValueError(
                 f"The published ANCOM compares groups, and {study.columns.exposure.name!r} is a number. {use_default()}"
+            )
+        if (tested := int(study.whole.testable().sum())) > MOST_FEATURES:
+            raise ValueError(
+                f"ancom tests every pair of features, so it takes at most {MOST_FEATURES:,}, and {tested:,} pass "
+                f"{option('min_prevalence', study.min_prevalence)}. Raise that, sum the features to taxa, or use "
+                f"{use_method('sign_test')} or {use_method('ancombc')}."
             )
         return super().settled(study)
 

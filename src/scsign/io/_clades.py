@@ -1,0 +1,120 @@
+"""Tables that list clades beside the clades that contain them, and so count each read several times."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from scsign._messages import listing, option
+from scsign.io._columns import whole_if_possible
+from scsign.io._lineage import RANKS, are_lineages, is_in_step, prefix_rank, split_lineage
+from scsign.io._names import plain
+from scsign.io._source import Source
+from scsign.io._table import HIGHER_RANKS, Table, row_sums
+
+PROFILE_RANKS = (*RANKS, "strain")
+EVERY_ROW = "all"
+RANK_OF_CODE = {rank[0].upper(): rank for rank in RANKS} | {"S1": "strain", "SUPERKINGDOM": "domain"}
+RANK_OF_CODE |= {rank.upper(): rank for rank in PROFILE_RANKS}
+_ROUNDING = 1e-3
+_DEEPEST = 60
+
+
+def select_clades(table: Table, source: Source, *, profiled: bool) -> Table:
+    """Keep one rank, or else the leaves. A profiler's table is known to be stacked, and gives its species."""
+    clades = table.var.index.tolist()
+    if not profiled and not any("|" in clade or ";" in clade for clade in clades):
+        return _by_rank_column(table, source)
+    paths = [tuple(filter(None, split_lineage(clade))) for clade in clades]
+    parents = _parents(paths)
+    ranks = np.array([_rank_of(path) for path in paths], dtype=object)
+    ranks[(parents >= 0) & (ranks == ranks[parents])] = ""  # a kingdom within a domain
+    profiled = profiled and (not clades or any(prefix_rank(path[-1]) for path in paths if path))
+    if not profiled and (parents < 0).all():
+        return _by_rank_column(table, source)
+    rank = source.take("rank")
+    if rank == EVERY_ROW or not (profiled or rank or _parents_hold_children(table, parents)):
+        return table
+    whole = np.nan_to_num(row_sums(table.values[:, parents < 0]))
+    table = replace(table, lists_found_only=True)
+    if profiled or rank:
+        return with_rest(one_rank(table, ranks, rank, stacked=bool((parents >= 0).any())), whole)
+    strains = np.array([bool(path) and prefix_rank(path[-1]) == "strain" for path in paths]) & (parents >= 0)
+    leaves = table.features(~strains & ~np.isin(np.arange(len(paths)), parents[~strains]))
+    deepest = max(map(len, (path for path, strain in zip(paths, strains, strict=True) if not strain)))
+    return with_rest(replace(leaves, basis={**table.basis, "depth": f"{deepest} levels"}), whole)
+
+
+def one_rank(table: Table, ranks: np.ndarray, rank: str | None, *, stacked: bool = True) -> Table:
+    """By default the species, or the only rank of a file that was written for one."""
+    present = [name for name in PROFILE_RANKS if name in ranks]
+    single = not stacked and len(present) == 1
+    rank = rank or (present[0] if single else "species")
+    lack = f"No clade has the rank {rank!r}. Pass {option('rank')} with one of {listing(present, 8)}."
+    if single and rank not in present:
+        raise ValueError(lack)
+    basis = {**table.basis, "rank": rank} if present else table.basis
+    return replace(table.features(ranks == rank), basis=basis, if_empty=lack if present else "It lists no clade.")
+
+
+def with_rest(table: Table, whole: np.ndarray) -> Table:
+    """Note in `obs` how much of each sample's classified whole the features lack."""
+    rest = whole - np.nan_to_num(row_sums(table.values))
+    if (rest <= (_ROUNDING * whole if (rest % 1).any() else 0)).all():
+        return table
+    return replace(table, obs=table.obs.assign(**{HIGHER_RANKS: whole_if_possible(np.maximum(rest, 0))}))
+
+
+def _parents(paths: list[tuple[str, ...]]) -> np.ndarray:
+    """The position of each clade's nearest ancestor in the table, or -1."""
+    position = {path: i for i, path in enumerate(paths)}
+    ancestors = ((path[:depth] for depth in reversed(range(min(len(path), _DEEPEST)))) for path in paths)
+    return np.array([next((position[path] for path in own if path in position), -1) for own in ancestors], dtype=int)
+
+
+def _rank_of(path: tuple[str, ...]) -> str:
+    if not path or "__" in path[-1]:
+        return prefix_rank(path[-1]) or "" if path else ""
+    return dict(enumerate(PROFILE_RANKS, 1)).get(len(path), "") if is_in_step(path) else ""
+
+
+def _parents_hold_children(table: Table, parents: np.ndarray) -> bool:
+    """Tell by the sums. In other tables a short lineage has only the reads that could be placed no further."""
+    children, (inner, family) = np.flatnonzero(parents >= 0), np.unique(parents[parents >= 0], return_inverse=True)
+    values = sparse.csr_matrix(table.values)
+    sums = values @ sparse.csr_matrix((np.ones(len(children)), (children, family)), shape=(len(parents), len(inner)))
+    seen = sums.nonzero()
+    if not len(seen[0]):
+        return False
+    ratios = np.asarray(values[:, inner][seen] / sums[seen]).ravel()
+    share = np.mean(ratios[~np.isnan(ratios)] >= 1 - 10 * _ROUNDING) if not np.isnan(ratios).all() else 0
+    if share >= 0.9 and (np.abs(ratios - 1) <= _ROUNDING).any():
+        return True
+    if share >= 0.5 and are_lineages(table.var.index.tolist()):
+        if "|" in table.var.index[children[0]]:  # which only the tools that stack clades write
+            return True
+        raise _ask(
+            f"{table.var.index[inner[0]]!r} is listed beside its own clades, and the sums do not show whether it"
+        )
+    return False
+
+
+def _by_rank_column(table: Table, source: Source) -> Table:
+    """Some tools name each row's rank in a column, and differ in whether a row includes those below it."""
+    for heading, column in table.var.items():
+        if plain(heading) in ("rank", "taxrank", "taxonomyrank", "taxonomylvl", "taxlevel", "level"):
+            ranks = np.array([RANK_OF_CODE.get(str(text).upper(), "") for text in column], dtype=object)
+            if len(set(ranks) - {""}) > 1 and (rank := source.take("rank")) != EVERY_ROW:
+                if rank is None:
+                    raise _ask(
+                        f"The column {heading!r} mixes ranks, and nothing shows whether a row that has taxa below it"
+                    )
+                return one_rank(table, ranks, rank)
+    return table
+
+
+def _ask(doubt: str) -> ValueError:
+    return ValueError(
+        f"{doubt} includes their reads. If it does, choose a rank, as in {option('rank', 'genus')}. If each read "
+        f"is in one row only, pass {option('rank', EVERY_ROW)}."
+    )

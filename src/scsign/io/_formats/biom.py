@@ -1,0 +1,61 @@
+"""BIOM 1 (JSON) and BIOM 2 (HDF5)."""
+
+import json
+from typing import Any
+
+import h5py
+import pandas as pd
+from scipy import sparse
+
+from scsign._messages import import_extra
+from scsign.io._columns import infer_types
+from scsign.io._files import reporting_damage
+from scsign.io._rows import as_text
+from scsign.io._table import Table
+
+_BROKEN = (KeyError, TypeError, ValueError, IndexError, OSError, AttributeError)
+
+
+def read_biom_json(text: str) -> Table:
+    """Read BIOM 1."""
+    biom = import_extra("biom", "biom")
+    with reporting_damage("JSON file", json.JSONDecodeError, RecursionError):
+        document = json.loads(text)
+    if not {"rows", "columns", "data"} <= document.keys():
+        raise ValueError("This JSON file is not a BIOM table.")
+    with reporting_damage("BIOM file", biom.exception.TableException, *_BROKEN):
+        for row in document["rows"]:
+            # R's biomformat writes a bare list of ranks.
+            if isinstance(row["metadata"], list):
+                row["metadata"] = {"taxonomy": row["metadata"]}
+        for column in document["columns"]:
+            if isinstance(column["metadata"], list):
+                column["metadata"] = {f"column {i}": value for i, value in enumerate(column["metadata"], 1)}
+        table = biom.Table.from_json(document)
+    return _convert(table)
+
+
+def read_biom_hdf5(file: h5py.File) -> Table:
+    """Read BIOM 2."""
+    biom = import_extra("biom", "biom")
+    with reporting_damage("BIOM file", biom.exception.TableException, *_BROKEN):
+        table = biom.Table.from_hdf5(file)
+    return _convert(table)
+
+
+def _convert(table: Any) -> Table:
+    return Table(sparse.csr_matrix(table.matrix_data.T), _axis(table, "sample"), _axis(table, "observation"), "biom")
+
+
+def _axis(table: Any, axis: str) -> pd.DataFrame:
+    ids = pd.Index([as_text(name).strip() for name in table.ids(axis)])
+    records = [{key: _cell(value) for key, value in (entry or {}).items()} for entry in table.metadata(axis=axis) or ()]
+    keys = dict.fromkeys(key for record in records for key in record)
+    texts = pd.DataFrame({key: [record.get(key, "") for record in records] for key in keys}, index=ids, dtype=object)
+    return infer_types(texts, decimal=".")
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ";".join(map(_cell, value))
+    return "" if value is None else as_text(value).strip()

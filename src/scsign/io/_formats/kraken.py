@@ -1,0 +1,98 @@
+"""Kraken's reports, and Bracken's estimates from them."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from scsign._messages import listing, option
+from scsign.io._clades import EVERY_ROW, RANK_OF_CODE, one_rank, with_rest
+from scsign.io._grid import Grid
+from scsign.io._header import grid_from
+from scsign.io._lineage import RANKS
+from scsign.io._numbers import is_number
+from scsign.io._rows import JOINT, TOP, Sheet
+from scsign.io._source import Source, headed
+from scsign.io._table import Table, ids_only, profile, taxa
+
+_REPORT = ["percent", "reads", "taxreads", "rank", "taxid", "taxname"]
+_DOMAINS = ("2", "2157", "2759", "10239")  # since 2025, NCBI's taxonomy gives them no code in a report
+
+
+def find_report(sheet: Sheet) -> Grid | None:
+    """A report has no header, and starts with the unclassified reads or the root. Minimizers add two columns."""
+    for index, row in enumerate(sheet.rows[:TOP]):
+        if row.extent in (6, 8):
+            *numbers, code, taxid, _ = row.texts()
+            top = (code, taxid) in (("U", "0"), ("R", "1"), ("-", "1"), ("", "1"))
+            if top and all(is_number(number.rstrip("%")) for number in numbers):
+                above = (
+                    other for other in sheet.rows[:index] if other.extent == row.extent and is_number(other.cell(1))
+                )
+                grid = grid_from(sheet, sheet.rows.index(next(above, row)))
+                return replace(grid, header=[*_REPORT[:3], *["minimizers"] * (row.extent - 6), *_REPORT[3:]])
+    return None
+
+
+def read_report(grid: Grid, source: Source) -> Table:
+    """Read the reads of the clades of one rank."""
+    if (rank := source.take("rank")) == EVERY_ROW:
+        raise ValueError(f"A Kraken report counts each read at every rank. Leave out {option('rank', rank)}.")
+    reads, direct = grid.numbers([grid.column("reads"), grid.column("taxreads")], source.decimal).T
+    ids, names = grid.ids(grid.column("taxid")), grid.ids(grid.column("taxname"))
+    codes = zip(ids, grid.text(grid.column("rank")), strict=True)
+    ranks = np.array(
+        ["domain" if id_ in _DOMAINS else RANK_OF_CODE.get(code.upper(), "") for id_, code in codes], object
+    )
+    lineages = _lineages(grid, names, ranks)
+    # SILVA nests a rank within itself.
+    ranks[
+        [bool(own) and lineage[own][1] != i for i, (own, lineage) in enumerate(zip(ranks, lineages, strict=True))]
+    ] = ""
+    var = taxa(ids, names, {own: [lineage.get(own, (None,))[0] for lineage in lineages] for own in RANKS})
+    unclassified = np.array(ids) == "0"
+    # Bracken's own report has no unclassified reads, and all others at the rank that it was run for.
+    ends = set(ranks[direct > 0])
+    table = profile(reads[:, None], [str(source.path)], var, depth=ends.pop() if len(ends) == 1 else None)
+    table = table.moving_to_obs(["unclassified" if flag else None for flag in unclassified])
+    classified = reads[~unclassified].max(initial=0)
+    return with_rest(one_rank(table, ranks[~unclassified], rank), np.array([classified]))
+
+
+def _lineages(grid: Grid, names: list[str], ranks: np.ndarray) -> list[dict[str, tuple[str, int]]]:
+    """For each row, the name and the row of its outermost clade of each rank. The indentation gives the tree."""
+    column, lineages = grid.column("taxname"), []
+    ancestors: list[tuple[int, dict[str, tuple[str, int]]]] = [(-1, {})]
+    for i, (row, name, rank) in enumerate(zip(grid.rows, names, ranks, strict=True)):
+        cell = row.joined.split(JOINT)[column]
+        depth = len(cell) - len(cell.lstrip())
+        while ancestors[-1][0] >= depth:
+            ancestors.pop()
+        lineages.append({rank: (name, i)} | ancestors[-1][1])
+        ancestors.append((depth, lineages[-1]))
+    return lineages
+
+
+def find_bracken(sheet: Sheet) -> Grid | None:
+    """One sample's estimates, or the table from combine_bracken_outputs.py."""
+    grid = headed("name", r"newestreads|\w+num", r"newestreads|taxonomylvl|\w+frac")(sheet)
+    return grid if grid and any(re.search("_num$|est.?reads", name.lower()) for name in grid.header) else None
+
+
+def read_bracken(grid: Grid, source: Source) -> Table:
+    """Read the estimated reads."""
+    if (single := grid.find("newestreads")) is not None:
+        columns, samples = [single], [str(source.path)]
+    else:
+        columns = [i for i, heading in enumerate(grid.header) if heading.lower().endswith("_num")]
+        samples = [grid.header[column][: -len("_num")] for column in columns]
+    names, rank = grid.ids(grid.column("name")), None
+    if (level := grid.find("taxonomylvl")) is not None:
+        code, *others = levels = sorted({code.upper() for code in grid.text(level)})
+        if others:
+            raise ValueError(f"The levels {listing(levels)} are mixed, which counts reads twice. Keep one of them.")
+        rank = "domain" if code == "K" else RANK_OF_CODE.get(code, code)
+    ranks = {rank: names} if rank in RANKS else {}
+    taxid = grid.find("taxonomyid")
+    var = ids_only(names).assign(**ranks) if taxid is None else taxa(grid.ids(taxid), names, ranks)
+    return profile(grid.numbers(columns, source.decimal), samples, var, rank=rank)

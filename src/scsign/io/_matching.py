@@ -1,0 +1,148 @@
+"""Which column of the metadata, or of the taxonomy, holds a table's ids."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from scsign._messages import listing, option, warn
+from scsign.io._files import naming_file
+from scsign.io._names import SAMPLE_HEADING, are_short_numbers, check_unique, names_ids, plain
+from scsign.io._numbers import is_number
+from scsign.io._rows import as_text
+
+
+@dataclass(frozen=True)
+class Page:
+    """One table of annotations. A file's rows are labelled by line, and its cells are still text."""
+
+    source: str
+    frame: pd.DataFrame
+    convert: Callable[[pd.DataFrame], pd.DataFrame]
+    index_column: str | None = None
+    """What the caller had indexed a data frame by."""
+    chosen: str | None = None
+    """The column that the caller named."""
+
+    @cached_property
+    def texts(self) -> dict[str, list[str]]:
+        """Each column as ids would be spelled."""
+        return {
+            name: [as_text(value).strip() for value in column.astype(object).where(column.notna(), "")]
+            for name, column in self.frame.items()
+        }
+
+    @cached_property
+    def own_ids(self) -> str:
+        """The column that names the rows, whatever table they belong to."""
+        first, headed = next(iter(self.texts)), max(self.texts, key=self._standing)
+        unique = [name for name, texts in self.texts.items() if len(set(texts)) == len(texts)]
+        words = [name for name in unique if not all(map(is_number, self.texts[name]))]
+        if self.chosen is not None:
+            return self.chosen
+        if self._standing(headed):
+            # An SRA run table starts with its runs, several of which may share a sample's name.
+            return first if headed not in unique and first in words else headed
+        numbering = any(self.texts[first] == [str(i + start) for i in range(len(self.frame))] for start in (0, 1))
+        return next(iter(words * numbering + unique), first)
+
+    def matching(self, ids: Collection[str]) -> list[str]:
+        """The columns that could be meant to name these ids, best first."""
+        wanted = set(ids)
+        hits = {name: len(wanted.intersection(self.texts[name])) for name in self.texts if self.chosen in (None, name)}
+        hits[self.own_ids] += len(self.misspelled(self.own_ids, ids))
+        if are_short_numbers(ids) and not (hits[self.own_ids] and not self._standing(self.own_ids)):
+            hits = {name: count for name, count in hits.items() if name == self.own_ids or self._standing(name) > 1}
+        able = [name for name in hits if 2 * hits[name] > max(hits.values())]
+        standing = max(map(self._standing, able), default=0)
+        return sorted((name for name in able if self._standing(name) == standing), key=lambda name: -hits[name])
+
+    def id_column(self, ids: Collection[str]) -> str:
+        """The column that names these ids, unless another would pair them with other rows."""
+        best, *rivals = self.matching(ids)
+        rows = pd.Series(range(len(self.frame)), index=self.texts[best]).loc[lambda own: own.index.isin(ids)].to_dict()
+        for rival in rivals:
+            texts = self.texts[rival]
+            if len(set(texts)) == len(texts) and any(rows.get(text, row) != row for row, text in enumerate(texts)):
+                raise ValueError(
+                    f"{self.source}: The columns {listing([best, rival])} both hold the table's ids, in different "
+                    f"orders. Name the right one with {option('id_column')}, or give it the heading 'id'."
+                )
+        return best
+
+    def misspelled(self, column: str, ids: Collection[str]) -> dict[str, str]:
+        """The ids that a column lacks, but has with other zeros, case or punctuation, or with R's X before them."""
+        if not (lacking := set(ids).difference(self.texts[column])):
+            return {}
+        spare = {_loosely(text): text for text in set(self.texts[column]).difference(ids)}
+        return {name: spare[key] for name in ids if name in lacking and (key := _loosely(name)) and key in spare}
+
+    def indexed_by(self, column: str, keep: Collection[str] | None = None) -> pd.DataFrame:
+        """The other columns, with their types, for all ids or only some."""
+        ids = pd.Index(self.texts[column], name=column or None)
+        with naming_file(self.source):
+            if keep is None and "" in ids:
+                raise ValueError(
+                    f"Line {self.frame.index[ids == ''][0]} has no id in column {column!r}. "
+                    "If it holds units, totals or a second header, remove it."
+                )
+            frame = self.frame.drop(columns=column).rename(columns={"": "row"}).set_axis(ids)
+            frame = frame if keep is None else frame[ids.isin(keep)]
+            check_unique(frame.index, f"ids in column {column!r}")
+            check_unique(frame.columns, "column names")
+            return self.convert(frame)
+
+    def _standing(self, heading: str) -> int:
+        """How plainly a column says that it holds ids."""
+        if heading in (self.index_column, self.chosen):
+            return 3
+        return 2 if SAMPLE_HEADING.fullmatch(plain(heading)) else int(names_ids(heading))
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """The metadata or the taxonomy: no page if there is none, and one for each sheet of a workbook."""
+
+    pages: Sequence[Page] = ()
+    unreadable: Sequence[ValueError] = ()
+    """Of the other sheets."""
+
+    def __bool__(self) -> bool:
+        return bool(self.pages)
+
+    def known_ids(self, ids: Collection[str]) -> set[str]:
+        """Everything in the column that names these ids, if one does."""
+        for page in self.pages:
+            for column in page.matching(ids):
+                return set(page.texts[column]) - {""}
+        return set()
+
+    def page_of(self, ids: Collection[str], what: str) -> Page:
+        """The one that names these ids."""
+        holders = [page for page in self.pages if page.matching(ids)]
+        if not holders:
+            raise next(iter(self.unreadable), ValueError(self.mismatch(ids, what)))
+        if holders[1:]:
+            remedy = f"pass {option('metadata_sheet')}" if what == "sample" else "save it as a file of its own"
+            warn(f"Read {holders[0].source}. To read {holders[1].source} instead, {remedy}.")
+        return holders[0]
+
+    def mismatch(self, ids: Collection[str], what: str) -> str:
+        """Why no column names these ids."""
+        page, wanted = self.pages[0], set(ids)
+        text = (
+            f"No {what} id of the table ({listing(ids, 3)}) is among the ids of {page.source}, in its column "
+            f"{page.own_ids!r} ({listing(page.texts[page.own_ids], 3)}) or any other that could hold ids"
+            f"{', nor on another sheet' * bool(self.pages[1:])}. Spell the ids alike in both."
+        )
+        if by_chance := [name for name, texts in page.texts.items() if 2 * len(wanted.intersection(texts)) > len(ids)]:
+            text += f" The numbers in {by_chance[0]!r} match, but may do so by chance. If they are the ids, "
+            text += f"pass {option('id_column', by_chance[0])}." if what == "sample" else "put that column first."
+        return text
+
+
+def _loosely(name: str) -> str:
+    parts = re.findall(r"\d+|[^\W\d_]+", re.sub(r"^X(?=\d)", "", name).casefold())
+    return " ".join(part.lstrip("0") or "0" for part in parts)

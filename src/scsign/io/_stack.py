@@ -1,0 +1,69 @@
+"""One table from files that hold different samples."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from scsign._messages import listing, warn
+from scsign.io._non_features import unassigned_name
+from scsign.io._table import HIGHER_RANKS, NAME, Table
+
+
+def stack(files: Iterable[tuple[str, Table]]) -> Table:
+    """The files come one at a time, and of each only the values and the new features are kept."""
+    position: dict[str, int] = {}
+    labels: dict[str, tuple[str, str]] = {}
+    agreed: dict[str, tuple[str, str]] = {}
+    names, tables, blocks = [], [], []
+    for file, table in files:
+        _check_agreement(agreed, file, {"format": table.format, **table.basis}.items(), "The {} differs")
+        if NAME in table.var:
+            _check_agreement(labels, file, table.var[NAME].items(), "The databases differ in the name of taxon {}")
+        n_known = len(position)
+        columns = np.array([position.setdefault(key, len(position)) for key in table.var.index.tolist()], np.int32)
+        blocks.append((columns, table.values))
+        names.append(file)
+        tables.append(replace(table, values=None, var=table.var[columns >= n_known]))
+    var = pd.concat([table.var for table in tables if len(table.var)] or [tables[0].var])
+    obs = _stacked_obs([table.obs for table in tables])
+    if found_only := all(table.lists_found_only for table in tables):
+        if len(var) and (empty := [file for file, (own, _) in zip(names, blocks, strict=True) if not len(own)]):
+            warn(f"No feature is listed in {listing(empty)}, so all its values are zero.")
+        values = sparse.vstack([_spread(columns, own, len(var)) for columns, own in blocks], format="csr")
+    else:
+        for file, (columns, _) in zip(names, blocks, strict=True):
+            if len(columns) < len(var):
+                lacking = listing(var.index.delete(columns))
+                raise ValueError(f"{file} lacks features that other files have: {lacking}. Merge the tables first.")
+        join = sparse.vstack if sparse.issparse(blocks[0][1]) else np.vstack
+        values = join([own[:, np.argsort(columns)] for columns, own in blocks])
+    after_files = all(table.named_after_files for table in tables)
+    return replace(
+        tables[0], values=values, obs=obs, var=var, named_after_files=after_files, lists_found_only=found_only
+    )
+
+
+def _check_agreement(
+    agreed: dict[str, tuple[str, str]], file: str, stated: Iterable[tuple[str, str]], problem: str
+) -> None:
+    for what, value in stated:
+        first, expected = agreed.setdefault(what, (file, value))
+        if value != expected:
+            raise ValueError(
+                f"{problem.format(what)}: {first} has {expected!r} and {file} has {value!r}. Their features cannot be "
+                "compared. Make all files in the same way."
+            )
+
+
+def _spread(columns: np.ndarray, values: object, width: int) -> sparse.csr_matrix:
+    entries = sparse.coo_matrix(values)
+    return sparse.csr_matrix((entries.data, (entries.row, columns[entries.col])), shape=(entries.shape[0], width))
+
+
+def _stacked_obs(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """A profiler leaves out a counter that is zero."""
+    obs = pd.concat(frames)
+    return obs.fillna({name: 0 for name in obs if name == HIGHER_RANKS or unassigned_name(name)})

@@ -1,0 +1,74 @@
+"""Rows and columns that count other rows or columns again."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from reading import contents, listed, save, tsv
+
+import scsign as ss
+
+COUNTS = pd.DataFrame(np.random.default_rng(0).integers(20, 400, (5, 4)), list("vwxyz"), list("abcd")).rename_axis(
+    "taxon"
+)
+
+
+def read(tmp_path, frame, **arguments):
+    return ss.io.read(save(tmp_path, frame.to_csv(sep="\t")), **arguments).to_df().T
+
+
+@pytest.mark.parametrize("position", range(5))
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("table", [COUNTS, (100 * COUNTS / COUNTS.sum()).round(2)], ids=["counts", "rounded shares"])
+def test_a_total_is_told_by_its_sum(tmp_path, table, axis, position):
+    frame = table.copy() if axis else table.T.copy()
+    frame.insert(position, "Summe", frame.sum(axis=1).round(1))
+    with pytest.warns(ss.ScsignWarning, match="'Summe', which is the sum"):
+        assert read(tmp_path, frame if axis else frame.T).to_numpy().tolist() == table.to_numpy().tolist()
+
+
+def test_totals_on_both_axes_and_over_unassigned_reads(tmp_path):
+    frame = pd.concat([COUNTS, COUNTS.iloc[:1].set_axis(["unmapped"])]).rename_axis("taxon")
+    frame.loc["alle"] = frame.sum()
+    with pytest.warns(ss.ScsignWarning) as caught:
+        assert read(tmp_path, frame.assign(n=frame.sum(axis=1))).to_numpy().tolist() == COUNTS.to_numpy().tolist()
+    assert [str(each.message).split("'")[1] for each in caught] == ["unmapped", "alle", "n"]
+
+
+def test_summaries_beyond_a_total_are_refused(tmp_path):
+    with pytest.raises(ValueError, match="'rowSums' is the sum of the samples, without 'rowMeans'"):
+        read(tmp_path, COUNTS.assign(rowSums=COUNTS.sum(axis=1), rowMeans=COUNTS.mean(axis=1)))
+
+
+def test_a_sum_that_may_be_an_accident_is_kept(tmp_path):
+    pooled = COUNTS.assign(pool=COUNTS.sum(axis=1))
+    assert read(tmp_path, pooled, metadata=pd.DataFrame(index=pooled.columns)).shape == (5, 5)
+    assert read(tmp_path, pooled.set_axis([f"s{i}" for i in range(5)], axis=1)).shape == (5, 5)
+    assert ss.io.read(save(tmp_path, "taxon,a,b,c\nx,1,2,3\ny,4,5,9\n")).shape == (3, 2)
+
+
+def lineages(tmp_path, parent):
+    rows = [["k__Bacteria;p__A", *parent], ["k__Bacteria;p__A;c__B", 30, 50], ["k__Bacteria;p__A;c__C", 20, 10]]
+    return save(tmp_path, tsv(["taxon", "a", "b"], *rows))
+
+
+def test_the_sums_show_whether_a_short_lineage_includes_the_long_ones(tmp_path):
+    stacked = ss.io.read(lineages(tmp_path, [50, 65]))
+    assert (stacked.X.tolist(), listed(stacked.obs["higher_ranks"])) == ([[30, 20], [50, 10]], [0, 5])
+    assert ss.io.read(lineages(tmp_path, [3, 7])).X.tolist() == [[3, 30, 20], [7, 50, 10]]
+    doubtful = lineages(tmp_path, [90, 99])
+    with pytest.raises(ValueError, match=r"rank='genus'.*rank='all'"):
+        ss.io.read(doubtful)
+    assert ss.io.read(doubtful, rank="all").X.tolist() == [[90, 30, 20], [99, 50, 10]]
+    assert ss.io.read(doubtful, rank="class").X.tolist() == [[30, 20], [50, 10]]
+
+
+def test_names_that_only_look_nested_are_kept(tmp_path):
+    text = "metabolite\ta\tb\nCer 18:1\t90\t80\nCer 18:1;O2\t3\t4\n"
+    assert ss.io.read(save(tmp_path, text)).shape == (2, 2)
+
+
+def test_a_column_of_mixed_ranks_is_asked_about(tmp_path):
+    file = save(tmp_path, "taxon,rank,a\nBlautia,genus,9\nBlautia obeum,species,7\n")
+    with pytest.raises(ValueError, match="'rank' mixes ranks"):
+        ss.io.read(file)
+    assert contents(ss.io.read(file, rank="species")) == (["a"], ["Blautia obeum"], [[7]])
