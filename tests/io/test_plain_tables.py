@@ -74,6 +74,7 @@ def test_saved_forms_read_alike(tmp_path, form):
         (">seq1\nACGT\n>seq2\nACGT\n", "not a table of abundances"),
         ("sample,taxon,count\na,x,1\na,y,2\nb,x,3\nb,y,4\n", "Pivot it"),
         ("SampleID,S1,S2\nrs1,1,2\nrs2,3,4\n", "samples_in="),
+        ("S3,S2,taxonomy\n1,2,k__A;p__B\n3,4,k__A;p__C\n", "first column, 'S3', holds values"),
         ("<!DOCTYPE html>\n<html>", "web page"),
         ('{"a": 1}', "not a BIOM table"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\0\0\1", "nor plain text"),
@@ -100,6 +101,14 @@ def test_thousands_or_decimals_is_asked(tmp_path, mark):
         ss.io.read(file)
     assert ss.io.read(file, decimal=mark).X.tolist() == [[1.234], [5]]
     assert ss.io.read(file, decimal=".,".replace(mark, "")).X.tolist() == [[1234], [5]]
+
+
+def test_utf_8_is_not_taken_for_another_encoding(tmp_path):
+    name = "狗骸刮蹦" * 2
+    text = "Sample\tGenome\tRelative Abundance (%)\n" + "".join(
+        f"a\t{own}\t5\n" for own in [name, "genome1", "genome2"]
+    )
+    assert ss.io.read(save(tmp_path, text)).var_names[0] == name
 
 
 def test_a_round_thousand_is_not_one(tmp_path):

@@ -49,8 +49,9 @@ def krakenuniq():
         kreport().replace("\tD\t", "\tR2\t"),
         kreport().replace("\tR\t", "\t\t"),
         krakenuniq(),
+        kreport().replace("\t", ";"),
     ],
-    ids=["standard", "minimizers", "no code for domains", "no code for the root", "KrakenUniq"],
+    ids=["standard", "minimizers", "no code for domains", "no code for the root", "KrakenUniq", "semicolons"],
 )
 def test_kraken_report(tmp_path, text):
     file = save(tmp_path, text, "a.kraken2.report.txt")

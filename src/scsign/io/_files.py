@@ -77,7 +77,9 @@ def read_bytes(path: Path) -> bytes:
 def decode(content: bytes) -> str:
     """Text from UTF-8, UTF-16 or Windows-1252."""
     # Tables are not prose, so no decoding is rejected for looking odd.
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=10).best()
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=10)
+    # Nor is it ranked by its looks: bytes are hardly ever valid UTF-8 by chance.
+    match = next((own for own in matches if own.encoding == "utf_8" and "\0" not in str(own)), matches.best())
     if match is None or "\0" in str(match):
         raise ValueError("This is neither a known format nor plain text. Save the table as UTF-8 CSV or TSV.")
     return as_it_looks(str(match).lstrip("\ufeff"))

@@ -15,7 +15,7 @@ FEATURE_HEADING = re.compile(
 SEQUENCE = re.compile(r"[ACGTUN]{30,}", re.IGNORECASE)
 TOTAL = re.compile(r"(?i:(grand |row |column )?totals?([ _](reads|counts?))?:?)|([Ss]um|[Mm]ean|[Aa]verage):?")
 SAMPLE_VARIABLE = re.compile(
-    r"age(years|months|days)?|bmi|sex|gender|weight|height|group|condition|treatment|batch|replicate|timepoint|visit"
+    r"age(years|months|days|at\w+)?|bmi|sex|gender|weight|height|group|condition|treatment|batch|replicate|timepoint|visit"
     r"|day|week|(subject|patient|donor)(id)?|lib(rary)?size|(sequencing|read)?depth"
 )
 """What people keep beside the abundances in one sheet."""
@@ -30,6 +30,12 @@ def names_ids(heading: object) -> bool:
     """Whether a heading announces the ids of samples or features."""
     name = plain(heading)
     return bool(name == "id" or SAMPLE_HEADING.fullmatch(name) or FEATURE_HEADING.fullmatch(name))
+
+
+def numbered_alike(name: str, others: Iterable[str]) -> bool:
+    """Whether a name differs from another only in its numbers, as S3 does from S1."""
+    stem = re.sub(r"\d+", "#", name)
+    return stem != name and any(other != name and re.sub(r"\d+", "#", other) == stem for other in others)
 
 
 def are_short_numbers(ids: Iterable[str]) -> bool:

@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable, Collection
 
 import numpy as np
-import pandas as pd
 
 from scsign._messages import listing, warn
 from scsign.io._lineage import are_lineages
-from scsign.io._names import TOTAL
+from scsign.io._names import TOTAL, numbered_alike
 from scsign.io._source import Source
 from scsign.io._table import Table
 
@@ -67,7 +66,7 @@ def _without_total(table: Table, what: str, known_ids: _Lookup, unassigned: np.n
     for *beyond, own in [*outer, *([*range(-1, -i - 2, -1)] for i in edge)]:
         rest = everything - np.nansum(values[:, [*beyond, own]], axis=1)
         summed = any(_is_sum(values[:, own], rest + extra) for extra in (0, unassigned))
-        if summed and _could_be_total(names, names[own], known_ids):
+        if summed and not numbered_alike(names[own], names) and names[own] not in known_ids(names.tolist()):
             if beyond:
                 raise ValueError(
                     f"{names[own]!r} is the sum of the {what}, without {listing(names[beyond])}. Remove all that "
@@ -86,9 +85,3 @@ def _is_sum(total: np.ndarray, rest: np.ndarray) -> bool:
     if not (np.abs(total - rest) < slack).all():
         return False
     return bool(np.log10(np.abs(total) / (2 * slack)).sum() >= _LEAST_DIGITS)
-
-
-def _could_be_total(names: pd.Index, name: str, known_ids: _Lookup) -> bool:
-    """Not if it is numbered like its neighbours, or if the metadata or the taxonomy lists it."""
-    stems = names.str.replace(r"\d+", "#", regex=True)
-    return (stems == stems[names == name][0]).sum() == 1 and name not in known_ids(names.tolist())

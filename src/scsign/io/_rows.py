@@ -139,8 +139,9 @@ def _separator(text: str) -> str:
 
 
 def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    # After a tab, spaces stay: they are all that shows the tree in a Kraken report.
-    reader = csv.reader(StringIO(text, newline=None), delimiter=separator, skipinitialspace=separator != "\t")
+    # Spaces stay where they can, since they are all that shows the tree in a Kraken report.
+    padded = separator == " " or f'{separator} "' in text
+    reader = csv.reader(StringIO(text, newline=None), delimiter=separator, skipinitialspace=padded)
     line, width = 1, 2
     for cells in reader:
         # A cell may span lines, but one that holds whole rows comes from a stray quote.

@@ -11,7 +11,7 @@ from scsign.io._columns import infer_types
 from scsign.io._formats.plain import heads_ids
 from scsign.io._grid import Grid
 from scsign.io._header import grid_from, grid_under, header_index
-from scsign.io._names import plain
+from scsign.io._names import numbered_alike, plain
 from scsign.io._non_features import unassigned_name
 from scsign.io._numbers import MISSING, is_number
 from scsign.io._rows import TOP, Sheet
@@ -57,6 +57,8 @@ def find_htseq(sheet: Sheet) -> Grid | None:
     ends = [*sheet.rows[:TOP], *sheet.rows[-TOP:]]
     if not any(row.first in ("__no_feature", "no_feature", "N_noFeature") for row in ends):
         return None
+    if numbered_alike(sheet.rows[0].first, [row.first for row in sheet.rows[1:TOP]]):
+        return grid_from(sheet, 0)
     index = header_index(sheet)
     first, last = sheet.rows[index], sheet.rows[index].texts()[-1]
     one_short = first.extent < sheet.rows[-1].extent
@@ -96,6 +98,8 @@ def read_star(grid: Grid, source: Source) -> Table:
     """Read the column that fits the library's strand."""
     first = grid.find("unstranded")
     columns = _count_columns(grid) if first is None else list(range(first, min(first + 3, len(grid.header))))
+    if first == 0:
+        raise ValueError("The first column holds counts. Put the genes' ids first.")
     if len(columns) > 3:
         raise ValueError("This joins all three of STAR's columns for each sample. Pass STAR's own files as a list.")
     values, ids = grid.numbers(columns, source.decimal), grid.ids(0)

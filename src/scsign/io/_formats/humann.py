@@ -14,7 +14,8 @@ from scsign.io._table import Table, ids_only, profile, unit_of
 _HEADER = re.compile(r"# ?(Gene Family|Pathway|Reaction)( HUMAnN .*)?", re.IGNORECASE)
 _OWN_ROW = re.compile(r"[^|]+\|g__[^|]+\.s__.*|UNINTEGRATED(\|.*)?")
 _SUFFIX = re.compile(
-    r"(_Abundance|_Coverage|(_[234])?_(genefamilies|pathabundance|reactions))?([-.](RPKs|CPM|RELAB))*$"
+    r"([_ ](abundance|coverage)|(_[234])?_(genefamilies|pathabundance|reactions))?([-. ](rpks|cpm|relab))*$",
+    re.IGNORECASE,
 )
 
 
@@ -32,7 +33,7 @@ def read_table(grid: Grid, source: Source) -> Table:
     grid.check_named(columns)
     samples = [_SUFFIX.sub("", grid.header[column], count=1) for column in columns]
     units = sorted({grid.header[column][len(name) :] for column, name in zip(columns, samples, strict=True)})
-    if any("_Coverage" in unit for unit in units):
+    if any("coverage" in unit.lower() for unit in units):
         raise ValueError("Pathway coverage is a confidence, not an abundance. Read the pathabundance file.")
     if units[1:]:
         raise ValueError(f"The samples are in different units: {listing(units)}. Normalise them alike.")

@@ -10,28 +10,26 @@ from scsign.io._clades import EVERY_ROW, RANK_OF_CODE, one_rank, with_rest
 from scsign.io._grid import Grid
 from scsign.io._header import grid_from
 from scsign.io._lineage import RANKS
-from scsign.io._numbers import is_number
 from scsign.io._rows import JOINT, TOP, Sheet
 from scsign.io._source import Source, headed
 from scsign.io._table import Table, ids_only, profile, taxa
 
 _REPORT = ["percent", "reads", "taxreads", "rank", "taxid", "taxname"]
+_REPORT_ROW = re.compile(r"[\d.,]+%?\t([-URDKPCOFGS]\d*)?\t[\d.]+\t.*[A-Za-z].*")
+_TOPS = (("0", "unclassified"), ("1", "root"))
 _DOMAINS = ("2", "2157", "2759", "10239")  # since 2025, NCBI's taxonomy gives them no code in a report
 
 
 def find_report(sheet: Sheet) -> Grid | None:
     """A report has no header, and starts with the unclassified reads or the root. Minimizers add two columns."""
-    for index, row in enumerate(sheet.rows[:TOP]):
-        if row.extent in (6, 8):
-            *numbers, code, taxid, _ = row.texts()
-            top = (code, taxid) in (("U", "0"), ("R", "1"), ("-", "1"), ("", "1"))
-            if top and all(is_number(number.rstrip("%")) for number in numbers):
-                above = (
-                    other for other in sheet.rows[:index] if other.extent == row.extent and is_number(other.cell(1))
-                )
-                grid = grid_from(sheet, sheet.rows.index(next(above, row)))
-                return replace(grid, header=[*_REPORT[:3], *["minimizers"] * (row.extent - 6), *_REPORT[3:]])
-    return None
+    rows = {i: row.texts() for i, row in enumerate(sheet.rows[:TOP]) if row.extent in (6, 8)}
+    coded = {i: cells for i, cells in rows.items() if _REPORT_ROW.fullmatch("\t".join([cells[0], *cells[-3:]]))}
+    tops = [cells for cells in coded.values() if (cells[-2].partition(".")[0], cells[-1]) in _TOPS]
+    # A report that was filtered has lost its top, but then nothing stands above it.
+    if not tops and 0 not in coded:
+        return None
+    grid = grid_from(sheet, min(coded))
+    return replace(grid, header=[*_REPORT[:3], *["minimizers"] * (len(coded[min(coded)]) - 6), *_REPORT[3:]])
 
 
 def read_report(grid: Grid, source: Source) -> Table:
@@ -39,7 +37,8 @@ def read_report(grid: Grid, source: Source) -> Table:
     if (rank := source.take("rank")) == EVERY_ROW:
         raise ValueError(f"A Kraken report counts each read at every rank. Leave out {option('rank', rank)}.")
     reads, direct = grid.numbers([grid.column("reads"), grid.column("taxreads")], source.decimal).T
-    ids, names = grid.ids(grid.column("taxid")), grid.ids(grid.column("taxname"))
+    ids = [taxid.removesuffix(".0") for taxid in grid.ids(grid.column("taxid"))]
+    names = grid.ids(grid.column("taxname"))
     codes = zip(ids, grid.text(grid.column("rank")), strict=True)
     ranks = np.array(
         ["domain" if id_ in _DOMAINS else RANK_OF_CODE.get(code.upper(), "") for id_, code in codes], object

@@ -25,9 +25,9 @@ def read_shared(grid: Grid, source: Source) -> Table:
     for row in grid.rows:
         if plain(row.first) == "label":
             header = row.texts()
-        elif not row.first.startswith("#"):
-            if row.extent < 4 or not row.cell(1):
-                raise ValueError(f"Line {row.line} is truncated, or is not a sample's row.")
+        elif row.extent < 4 or not row.cell(1):
+            raise ValueError(f"Line {row.line} is truncated, or is not a sample's row.")
+        else:
             blocks.setdefault(row.first, (header, []))[1].append(row)
     if not blocks:
         raise ValueError("There are no rows of data under the header.")

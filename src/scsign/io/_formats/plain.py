@@ -10,7 +10,7 @@ from scsign.io._columns import infer_types
 from scsign.io._formats.orientation import orientation, orientation_question
 from scsign.io._grid import Grid
 from scsign.io._lineage import LINEAGE_HEADINGS, are_lineages, prefix_rank, rank_headings
-from scsign.io._names import FEATURE_HEADING, SAMPLE_VARIABLE, TOTAL, check_unique, names_ids, plain
+from scsign.io._names import FEATURE_HEADING, SAMPLE_VARIABLE, TOTAL, check_unique, names_ids, numbered_alike, plain
 from scsign.io._numbers import MISSING, is_number
 from scsign.io._rows import JOINT, Row
 from scsign.io._sample_names import is_alignment_file
@@ -46,6 +46,9 @@ def read_plain(grid: Grid, source: Source) -> Table:
         raise ValueError("No column holds numbers, so this is not a table of abundances.")
     headings = [grid.header[column] for column in numeric]
     _check_has_header(corner, headings, source)
+    valued = not heads_ids(corner) and grid.holds_numbers(id_column)
+    if valued and (numbered_alike(corner, headings) or corner in source.metadata.known_ids([corner, *headings])):
+        raise ValueError(f"The first column, {corner!r}, holds values like the others. Put a column of ids first.")
     check_unique([grid.header[column] for column in rest], "column names")
     texts = [grid.header[column] for column in sorted(set(rest).difference(numeric))]
     if texts and len(numeric) == 1 and 2 * len(set(ids)) <= len(ids):

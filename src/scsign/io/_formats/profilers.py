@@ -21,6 +21,7 @@ def read_kaiju(grid: Grid, source: Source) -> Table:
     """Read the reads in the table of kaiju2table. Rows without a taxon close each sample."""
     taxid = grid.column("taxonid")
     named = [i for i in range(len(grid.header)) if plain(grid.header[i]) not in ("file", "percent", "reads", "taxonid")]
+    named = named if (column := grid.find("taxonname")) is None else [column]
     paths = [split_lineage(";".join(cells)) for cells in zip(*map(grid.text, named or [taxid]), strict=True)]
     names = [path[-1] for path in paths]
     ids = [name if id_ in MISSING or id_ == "0" else id_ for id_, name in zip(grid.text(taxid), names, strict=True)]
