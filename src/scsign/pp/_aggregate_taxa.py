@@ -30,9 +30,9 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
     Parameters
     ----------
     adata
-        Counts or proportions. The taxonomy is taken from columns of `var` that are named after ranks, in any case, or
-        else from lineages in a column of `var` or in `var_names`. A table on disk or in Dask is read a chunk at a
-        time.
+        Counts or proportions, without missing values. The taxonomy is taken from columns of `var` that are named after
+        ranks, in any case, or else from lineages in a column of `var` or in `var_names`. A table on disk or in Dask is
+        read a chunk at a time.
     rank
         `"domain"` (or `"kingdom"`), `"phylum"`, `"class"`, `"order"`, `"family"`, `"genus"` or `"species"`.
     layer

@@ -34,7 +34,8 @@ def ancom(
     """Call the features whose ratio to most other features differs between groups (Mandal et al. 2015).
 
     The log ratio of every pair of features is tested, with 1 added to each count. A feature's W is the number of its
-    ratios that differ, and it is significant if W reaches a cutoff. There is no p-value.
+    ratios that differ, and it is significant if W reaches a cutoff. There is no p-value. Time grows with the square of
+    the features, and at most 50,000 are tested.
 
     Parameters
     ----------

@@ -67,7 +67,7 @@ def sign_test(
         Two or more also get an omnibus test, except as published.
     covariates
         `obs` columns to adjust for. ``"a * b"`` adds an interaction. In a MuData they may be in the shared `obs`,
-        or be another modality's column or feature: ``"metabolites:butyrate"``.
+        or be another modality's column or feature: ``"metabolites:butyrate"``. Dates count in days.
     subject
         The `obs` column that names paired or repeated samples. The tested column may vary within subjects or not.
         A list names nested units, outermost first, such as ``["cage", "mouse"]``. The outermost are independent.
