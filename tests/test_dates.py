@@ -30,6 +30,11 @@ def pvalues(adata, covariate):
     "layout",
     [
         "%Y/%m/%d",
+        "%Y%m%d",
+        "%Y-%b-%d",
+        "%d. %m. %Y",
+        "%d/%m/%y",
+        "%A, %B %d, %Y",
         "%d.%m.%Y",
         "%m/%d/%Y",
         "%m/%d/%y",
@@ -59,6 +64,7 @@ OPEN = ["01/02/2023", "02/02/2023", "03/04/2023", "05/06/2023"]
     ("texts", "cause"),
     [
         (OPEN, "could be .* or .*, and no other settles it"),
+        (DATES.strftime("%y/%m/%d").tolist(), "could be .* or .* 2023"),
         (["13/02/2023", "02/14/2023", *OPEN[:2]], "no one order of day, month and year"),
         ([*DATES[:3].strftime("%Y-%m-%d"), "unknown"], "also the text 'unknown'"),
     ],
@@ -81,3 +87,10 @@ def test_a_trend_follows_the_calendar(dated):
 def test_labels_that_would_be_one_number_are_not_guessed(dated):
     with pytest.raises(ValueError, match="If they are one number, spell it alike"):
         pvalues(dated(["0.5", "0.50", "1", "2"]), "when")
+
+
+def test_whole_numbers_that_are_dates_count_in_days(dated):
+    adata = dated(DATES.strftime("%Y%m%d"))
+    adata.obs["when"] = adata.obs["when"].astype(int)
+    with pytest.warns(ss.ScsignWarning, match="counts in days"):
+        np.testing.assert_allclose(pvalues(adata, "when"), pvalues(adata, "days"))

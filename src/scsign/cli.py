@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from scsign._cli.arguments import UsageError, parse
+from scsign._cli import UsageError
 from scsign._cli.signals import Stopped, unwinding_on_signals
 from scsign._messages import ScsignWarning, addressing_the_command
 
@@ -21,12 +21,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         The arguments; by default those of the process.
     """
     try:
-        with unwinding_on_signals(), warnings.catch_warnings(), addressing_the_command():
+        with unwinding_on_signals(restore=argv is not None), warnings.catch_warnings(), addressing_the_command():
             warnings.simplefilter("default", ScsignWarning)
             warnings.simplefilter("ignore", FutureWarning)  # these address programmers
             warnings.showwarning = lambda message, *_, **__: _report("warning", str(message))
+            # Imported late, so that --help is quick and signals are caught while the libraries load.
+            from scsign._cli.arguments import parse
+
             options = parse(argv)
-            # Imported late, so that --help is quick and Ctrl-C is caught while the libraries load.
             from scsign._cli.job import run
 
             summary = run(options)

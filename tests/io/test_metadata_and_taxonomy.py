@@ -240,6 +240,8 @@ USUAL = "Bacteria;Firmicutes;Clostridia;Clostridiales;Lachnospiraceae;Blautia"
     [
         USUAL.partition(";")[2],
         USUAL.replace("Bacteria;", "cellular organisms;Bacteria;Bacillati;"),
+        "Chordata;Actinopteri;Salmoniformes;Salmonidae;Salmo",
+        "Root;rootrank;Bacteria;domain;Firmicutes;phylum",
         "Eukaryota;TSAR;Alveolata;Dinoflagellata;Dinophyceae",
         "D_0__Eukaryota;D_1__SAR;D_2__Alveolata;D_3__Ciliophora",
     ],
@@ -253,3 +255,14 @@ def test_lineages_of_other_depths_are_not_read_by_position(tmp_path, table, line
     with pytest.warns(ss.ScsignWarning, match="1 of 2 lineages.*keep only their domain"):
         var = ss.io.read(table, taxonomy=taxonomy.assign(taxon=[lineage, USUAL + ";obeum;A2"])).var
     assert (listed(var["phylum"]), listed(var["genus"])) == ([None, "Firmicutes"], [None, "Blautia"])
+
+
+def test_wells_are_not_taken_for_the_samples_that_share_their_names(tmp_path):
+    table = save(tmp_path, "OTU,A1,A2,B1\nf1,1,2,4\n", "otus.csv")
+    with pytest.raises(ValueError, match="also part of those in 'sample'"):
+        ss.io.read(table, metadata=save(tmp_path, "sample,well\nA1_stool,B1\nA2_stool,A1\nB1_stool,A2\n"))
+    assert ss.io.read(table, metadata=save(tmp_path, "sample,tube\nA1_stool,A1\nA2_stool,A2\nB1_stool,B1\n")).n_obs == 3
+
+
+def test_a_heading_may_be_a_level_or_a_number(tmp_path):
+    assert list(ss.io.read_metadata(save(tmp_path, "Run,smoker,7\nS1,smoker,1\nS2,never,2\n"))) == ["smoker", "7"]

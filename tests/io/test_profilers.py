@@ -182,10 +182,8 @@ def test_emu(tmp_path):
     with pytest.raises(ValueError, match="measure differs"):
         ss.io.read([counted, save(tmp_path, tsv(*(row[:-1] for row in [header, *rows])), "b_rel-abundance.tsv")])
     # Absent taxa are empty cells, and the last row has no name.
-    combined = tsv(
-        ["genus", "superkingdom", "a", "b"], ["E", "Bacteria", "", 12.5], ["S", "Bacteria", 9, 8], ["", "", 1, 7]
-    )
-    adata = ss.io.read(save(tmp_path, combined))
+    rows = [["E", "Bacteria", "", 12.5], ["S", "Bacteria", 9, 8], ["", "", 1, 7]]
+    adata = ss.io.read(save(tmp_path, tsv(["phylum", "superkingdom", "a", "b"], *rows)))
     assert (contents(adata), listed(adata.obs["unassigned"])) == ((["a", "b"], ["E", "S"], [[0, 9], [12.5, 8]]), [1, 7])
 
 
@@ -282,3 +280,25 @@ def test_a_large_profile_of_mostly_zeros_stays_sparse(tmp_path):
     adata = ss.io.read(save(tmp_path, tsv(["Sample", "Genome", "Read Count"], *rows)))
     assert sparse.issparse(adata.X)
     assert (adata.shape, adata.X.sum(), adata.X[999, 1999]) == ((1000, 2000), 2000 * 2001 // 2, 2000)
+
+
+def test_humann_transposed(tmp_path):
+    file = save(tmp_path, tsv(*zip(["sample", "s1"], *FUNCTIONS[3:], strict=True)))
+    assert contents(ss.io.read(file, samples_in="rows")) == (["s1"], ["K1: name"], [[5]])
+
+
+@pytest.mark.parametrize("header", [["# Pathway", "a_Abundance"], ["Genome", "a Relative Abundance (%)"]])
+def test_metadata_may_use_whole_headings(tmp_path, header):
+    adata = ss.io.read(save(tmp_path, tsv(header, ["x", 5])), metadata=pd.DataFrame({"age": [3]}, index=header[1:]))
+    assert adata.obs.to_dict() == {"age": {header[1]: 3}}
+
+
+def test_a_plain_table_of_genomes_is_not_coverms(tmp_path):
+    file = save(tmp_path, "Genome,Genome length,a,b\nbin1,900,1,2\n")
+    assert contents(ss.io.read(file, samples_in="columns")) == (["a", "b"], ["bin1"], [[1], [2]])
+
+
+def test_reports_of_kraken_and_bracken_are_not_merged(tmp_path):
+    bracken = [(50, 0, "R", 1, 0, "root"), (50, 50, "S", 10, 1, "Blautia obeum")]
+    with pytest.raises(ValueError, match="'Kraken' and b has 'Bracken at species level'"):
+        ss.io.read([save(tmp_path, kreport(), "a"), save(tmp_path, kreport(bracken), "b")])

@@ -47,28 +47,46 @@ def test_a_sum_that_may_be_an_accident_is_kept(tmp_path):
 
 
 def lineages(tmp_path, parent):
-    rows = [["k__Bacteria;p__A", *parent], ["k__Bacteria;p__A;c__B", 30, 50], ["k__Bacteria;p__A;c__C", 20, 10]]
+    rows = [["k__Bacteria;p__A", *parent], ["k__Bacteria;p__A;c__B", 3000, 50], ["k__Bacteria;p__A;c__C", 2000, 10]]
     return save(tmp_path, tsv(["taxon", "a", "b"], *rows))
 
 
 def test_the_sums_show_whether_a_short_lineage_includes_the_long_ones(tmp_path):
-    stacked = ss.io.read(lineages(tmp_path, [50, 65]))
-    assert (stacked.X.tolist(), listed(stacked.obs["higher_ranks"])) == ([[30, 20], [50, 10]], [0, 5])
-    assert ss.io.read(lineages(tmp_path, [3, 7])).X.tolist() == [[3, 30, 20], [7, 50, 10]]
-    doubtful = lineages(tmp_path, [90, 99])
+    stacked = ss.io.read(lineages(tmp_path, [5000, 65]))
+    assert (stacked.X.tolist(), listed(stacked.obs["higher_ranks"])) == ([[3000, 2000], [50, 10]], [0, 5])
+    assert ss.io.read(lineages(tmp_path, [3, 7])).X.tolist() == [[3, 3000, 2000], [7, 50, 10]]
+    doubtful = lineages(tmp_path, [9000, 60])  # one small match may be chance
     with pytest.raises(ValueError, match=r"rank='genus'.*rank='all'"):
         ss.io.read(doubtful)
-    assert ss.io.read(doubtful, rank="all").X.tolist() == [[90, 30, 20], [99, 50, 10]]
-    assert ss.io.read(doubtful, rank="class").X.tolist() == [[30, 20], [50, 10]]
+    assert ss.io.read(doubtful, rank="all").X.tolist() == [[9000, 3000, 2000], [60, 50, 10]]
+    assert ss.io.read(doubtful, rank="class").X.tolist() == [[3000, 2000], [50, 10]]
 
 
 def test_names_that_only_look_nested_are_kept(tmp_path):
-    text = "metabolite\ta\tb\nCer 18:1\t90\t80\nCer 18:1;O2\t3\t4\n"
+    text = "metabolite\ta\tb\nCer 18:1\t90\t4\nCer 18:1;O2\t3\t4\n"
     assert ss.io.read(save(tmp_path, text)).shape == (2, 2)
 
 
 def test_a_column_of_mixed_ranks_is_asked_about(tmp_path):
     file = save(tmp_path, "taxon,rank,a\nBlautia,genus,9\nBlautia obeum,species,7\n")
-    with pytest.raises(ValueError, match="'rank' mixes ranks"):
+    with pytest.raises(ValueError, match="mixes ranks"):
         ss.io.read(file)
     assert contents(ss.io.read(file, rank="species")) == (["a"], ["Blautia obeum"], [[7]])
+
+
+def test_clades_as_r_names_them(tmp_path):
+    rows = [
+        ["k__Bacteria", 100],
+        ["k__Bacteria.p__F", 100],
+        ["k__Bacteria.p__F.g__A", 60],
+        ["k__Bacteria.p__F.g__B", 40],
+    ]
+    assert ss.io.read(save(tmp_path, tsv(["taxon", "a"], *rows))).X.tolist() == [[60, 40]]
+
+
+def test_last_names_of_mixed_ranks(tmp_path):
+    stacked = save(tmp_path, "taxon,a\np__Firmicutes,100\ng__A,60\ng__B,40\n")
+    with pytest.raises(ValueError, match="mixes ranks"):
+        ss.io.read(stacked)
+    assert ss.io.read(stacked, rank="genus").X.tolist() == [[60, 40]]
+    assert ss.io.read(save(tmp_path, "taxon,a\np__Firmicutes,7\ng__A,60\ng__B,40\n")).shape == (1, 3)

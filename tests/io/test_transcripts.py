@@ -49,11 +49,26 @@ PAIRS = [("T1.1", "G1"), ("T2.3", "G2"), ("T3.1", "G1"), ("T9.1", "G9")]
         '"TXNAME" "GENEID"\n'
         + "".join(f'"{i}" "{transcript}" "{gene}"\n' for i, (transcript, gene) in enumerate(PAIRS)),
         tsv(["Gene name", "Gene stable ID", "Transcript stable ID version"], *(["x", g, t] for t, g in PAIRS)),
+        ",V1,V2\n" + "".join(f"{i},{transcript},{gene}\n" for i, (transcript, gene) in enumerate(PAIRS, 1)),
+        tsv(["tx_id", "gene_biotype", "gene_name"], *([t, "protein_coding", g] for t, g in PAIRS)),
+        tsv(*([t, t[:2], g] for t, g in PAIRS)),
         dict(PAIRS),
         pd.DataFrame(PAIRS),
         pd.DataFrame(PAIRS).set_index(0),
     ],
-    ids=["bare", "kb", "no versions", "write.table", "BioMart", "dict", "frame", "indexed frame"],
+    ids=[
+        "bare",
+        "kb",
+        "no versions",
+        "write.table",
+        "BioMart",
+        "write.csv",
+        "biotype",
+        "respelled",
+        "dict",
+        "frame",
+        "indexed frame",
+    ],
 )
 def test_transcripts_are_summed_to_genes(tmp_path, gene_map, suffix):
     files = [quant(tmp_path / name, [pair[0] + suffix for pair in PAIRS[:3]]) for name in "ab"]

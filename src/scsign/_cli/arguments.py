@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from scsign import __version__
+from scsign._cli import UsageError
 from scsign._design.kinds import ARGUMENTS
 from scsign._many import ANALYSES
 from scsign._many.meta import MetaAnalysis
@@ -43,10 +44,6 @@ SHARED: dict[str, dict[str, Any]] = {
 }
 _NOT_SCREENED = ("groupby", "groups", "interaction", "baseline", "trend", "pairwise", "curve", "published")
 _EXAMPLE = Path(__file__).parents[1] / "datasets" / "example_study"
-
-
-class UsageError(ValueError):
-    """The command line itself is wrong."""
 
 
 class _Parser(ArgumentParser):

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from scsign._cli.signals import finish_regardless
 from scsign._messages import listing
 
 RECORD = ".scsign-outputs.json"  # the checksums by which a later run knows these files
@@ -40,6 +41,7 @@ def staged(folder: Path, inputs: Collection[Path]) -> Iterator[Path]:
         checksums = {file.name: _checksum(file) for file in sorted(new.iterdir())}
         (new / RECORD).write_text(json.dumps(checksums, indent=1), encoding="utf-8")
         earlier = check_folder(folder, checksums, inputs) + [RECORD] * (folder / RECORD).is_file()
+        finish_regardless()
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True)
             new.rename(folder)
@@ -71,7 +73,7 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
         for source, target in moves:
             begun.append((source, target))
             os.replace(source, target)
-    except BaseException:  # Ctrl-C too
+    except BaseException:
         for source, target in reversed(begun):
             if not source.exists():
                 shutil.move(target, source)

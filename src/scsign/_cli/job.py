@@ -11,7 +11,8 @@ from anndata import AnnData
 from matplotlib import pyplot
 
 from scsign import get, io, pl, pp, tl
-from scsign._cli.arguments import READER, SHARED, UsageError, given
+from scsign._cli import UsageError
+from scsign._cli.arguments import READER, SHARED, given
 from scsign._cli.folder import check_folder, staged
 from scsign._cli.saving import write_data
 from scsign._cli.subset import subset

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_deaf = threading.Event()
 
 
 class Stopped(KeyboardInterrupt):
@@ -15,23 +16,24 @@ class Stopped(KeyboardInterrupt):
 
 
 @contextmanager
-def unwinding_on_signals() -> Iterator[None]:
-    """Signals that the caller ignores, as nohup does, stay ignored."""
+def unwinding_on_signals(*, restore: bool) -> Iterator[None]:
+    """Signals that the caller ignores, as nohup does, stay ignored. A process that ends here needs no `restore`."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
     usual = {
         number: handler for number in _SIGNALS if (handler := signal.getsignal(number)) not in (signal.SIG_IGN, None)
     }
-    usual_hook, stopping = sys.unraisablehook, threading.Event()
+    usual_hook = sys.unraisablehook
+    _deaf.clear()
 
     def stop(number: int, _: Any) -> None:
-        if not stopping.is_set():  # a second signal must not cut the tidying short
-            stopping.set()
+        if not _deaf.is_set():  # a second signal must not cut the tidying short
+            _deaf.set()
             raise Stopped(number)
 
     def send_again(number: int) -> None:
-        stopping.clear()
+        _deaf.clear()
         signal.raise_signal(number)
 
     def deliver_again(lost: Any) -> None:
@@ -48,6 +50,12 @@ def unwinding_on_signals() -> Iterator[None]:
     try:
         yield
     finally:
+        _deaf.set()
         sys.unraisablehook = usual_hook
         for number, handler in usual.items():
-            signal.signal(number, handler)
+            signal.signal(number, handler if restore else signal.SIG_IGN)
+
+
+def finish_regardless() -> None:
+    """From here on, stopping would do more harm than finishing."""
+    _deaf.set()

@@ -17,7 +17,7 @@ from scsign._data.opening import Opener, check_input, leave_out
 from scsign._data.replicates import check_replicates
 from scsign._data.witnesses import Witnesses
 from scsign._design.cohorts import COHORT, completed_by_cohort, warn_of_absent_cohorts
-from scsign._design.columns import Columns, is_missing
+from scsign._design.columns import Columns, is_missing, label
 from scsign._design.dates import as_dates
 from scsign._design.kinds import PLAIN
 from scsign._design.plan import Plan
@@ -136,7 +136,8 @@ def _as_covariate(column: pd.Series, first_time: bool) -> pd.Series:
         return column if dates is None else dates
     warn(
         f"The covariate {column.name!r} holds dates, from {dates.min():%d %B %Y} to {dates.max():%d %B %Y}, and counts "
-        f"in days. To adjust for each date as a batch, put a letter before each, as in 'd{column.dropna().iloc[0]}'."
+        f"in days. To adjust for each date as a batch, put a letter before each, as in "
+        f"'d{label(column.dropna().iloc[0])}'."
     )
     return dates
 

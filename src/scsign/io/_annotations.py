@@ -1,5 +1,6 @@
 """Read the tables that describe samples or features."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -160,6 +161,8 @@ def _check_has_header(grid: Grid, columns: list[int]) -> None:
     """Without a heading for the ids, a first row that repeats a value or continues a column of numbers is data."""
     if not grid.header[0] or grid.header[0].startswith("#") or any(map(names_ids, grid.header)):
         return
+    if not re.search(r"\d", grid.header[0]) and all(re.search(r"\d", name) for name in grid.text(0)):
+        return  # a word above numbered ids
     for column in columns:
         heading = grid.header[column]
         if heading not in MISSING and (heading in grid.text(column) or is_number(heading)):

@@ -14,7 +14,7 @@ from scsign.io._lineage import rank_headings, with_ranks
 from scsign.io._names import check_unique
 from scsign.io._sample_names import spellings
 from scsign.io._source import Source
-from scsign.io._table import NAME, Table
+from scsign.io._table import HEADING, NAME, Table
 
 _MOST_DENSE_CELLS = 10**6
 
@@ -23,7 +23,8 @@ def to_anndata(table: Table, source: Source, levels: Sequence[str] | None) -> ad
     """`levels` are the ranks of lineages without prefixes."""
     if 0 in table.values.shape:
         raise ValueError(table.if_empty if len(table.obs) else "The table has no samples.")
-    obs, var = table.obs.set_axis(pd.Index(_sample_ids(table, source))), _with_names(table.var)
+    obs = table.obs.drop(columns=HEADING, errors="ignore").set_axis(pd.Index(_sample_ids(table, source)))
+    var = _with_names(table.var)
     check_unique(obs.index, "sample ids")
     check_unique(var.index, "feature ids")
     # Metabolites have a class and genes a family, so one such column alone is no taxonomy.
@@ -44,7 +45,8 @@ def _sample_ids(table: Table, source: Source) -> list[str]:
     ids = table.obs.index.tolist()
     if not table.named_after_files:
         return ids
-    return max(spellings(ids), key=lambda names: len(source.metadata.known_ids(names).intersection(names)))
+    options = spellings(ids) + ([table.obs[HEADING].tolist()] if HEADING in table.obs else [])
+    return max(options, key=lambda names: len(source.metadata.known_ids(names).intersection(names)))
 
 
 def _with_names(var: pd.DataFrame) -> pd.DataFrame:

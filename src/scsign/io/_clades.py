@@ -9,6 +9,7 @@ from scsign._messages import listing, option
 from scsign.io._columns import whole_if_possible
 from scsign.io._lineage import RANKS, are_lineages, is_in_step, prefix_rank, split_lineage
 from scsign.io._names import plain
+from scsign.io._non_features import is_sum
 from scsign.io._source import Source
 from scsign.io._table import HIGHER_RANKS, Table, row_sums
 
@@ -16,6 +17,7 @@ PROFILE_RANKS = (*RANKS, "strain")
 EVERY_ROW = "all"
 RANK_OF_CODE = {rank[0].upper(): rank for rank in RANKS} | {"S1": "strain", "SUPERKINGDOM": "domain"}
 RANK_OF_CODE |= {rank.upper(): rank for rank in PROFILE_RANKS}
+_RANK_HEADINGS = ("rank", "taxrank", "taxonomyrank", "taxonomylvl", "taxlevel", "level")
 _ROUNDING = 1e-3
 _DEEPEST = 60
 
@@ -23,15 +25,15 @@ _DEEPEST = 60
 def select_clades(table: Table, source: Source, *, profiled: bool) -> Table:
     """Keep one rank, or else the leaves. A profiler's table is known to be stacked, and gives its species."""
     clades = table.var.index.tolist()
-    if not profiled and not any("|" in clade or ";" in clade for clade in clades):
-        return _by_rank_column(table, source)
+    if not profiled and not any("|" in clade or ";" in clade or ".p__" in clade for clade in clades):
+        return _of_mixed_ranks(table, source)
     paths = [tuple(filter(None, split_lineage(clade))) for clade in clades]
     parents = _parents(paths)
     ranks = np.array([_rank_of(path) for path in paths], dtype=object)
     ranks[(parents >= 0) & (ranks == ranks[parents])] = ""  # a kingdom within a domain
     profiled = profiled and (not clades or any(prefix_rank(path[-1]) for path in paths if path))
     if not profiled and (parents < 0).all():
-        return _by_rank_column(table, source)
+        return table if are_lineages(clades) else _of_mixed_ranks(table, source)
     rank = source.take("rank")
     if rank == EVERY_ROW or not (profiled or rank or _parents_hold_children(table, parents)):
         return table
@@ -86,35 +88,39 @@ def _parents_hold_children(table: Table, parents: np.ndarray) -> bool:
     seen = sums.nonzero()
     if not len(seen[0]):
         return False
-    ratios = np.asarray(values[:, inner][seen] / sums[seen]).ravel()
-    share = np.mean(ratios[~np.isnan(ratios)] >= 1 - 10 * _ROUNDING) if not np.isnan(ratios).all() else 0
-    if share >= 0.9 and (np.abs(ratios - 1) <= _ROUNDING).any():
-        return True
-    if share >= 0.5 and are_lineages(table.var.index.tolist()):
-        if "|" in table.var.index[children[0]]:  # which only the tools that stack clades write
-            return True
-        raise _ask(
-            f"{table.var.index[inner[0]]!r} is listed beside its own clades, and the sums do not show whether it"
-        )
-    return False
+    below, own = (np.asarray(matrix[seen]).ravel() for matrix in (sums, values[:, inner]))
+    below, own = (cells[~np.isnan(below + own)] for cells in (below, own))
+    share = np.mean(own >= (1 - 10 * _ROUNDING) * below) if len(own) else 0
+    equal = np.isclose(own, below, rtol=_ROUNDING, atol=0)
+    proven = share >= 0.9 and is_sum(own[equal], below[equal])
+    if not are_lineages(table.var.index.tolist()):  # such as a protein beside a group that holds it
+        return bool(proven and equal.mean() > 0.5)
+    # Only the tools that stack clades write other separators.
+    if share < 0.5 or proven or ";" not in table.var.index[children[0]]:
+        return bool(share >= 0.5)
+    raise _ask(f"{table.var.index[inner[0]]!r} is listed beside its own clades, and the sums do not show whether it")
 
 
-def _by_rank_column(table: Table, source: Source) -> Table:
-    """Some tools name each row's rank in a column, and differ in whether a row includes those below it."""
-    for heading, column in table.var.items():
-        if plain(heading) in ("rank", "taxrank", "taxonomyrank", "taxonomylvl", "taxlevel", "level"):
-            ranks = np.array([RANK_OF_CODE.get(str(text).upper(), "") for text in column], dtype=object)
-            if len(set(ranks) - {""}) > 1 and (rank := source.take("rank")) != EVERY_ROW:
-                if rank is None:
-                    raise _ask(
-                        f"The column {heading!r} mixes ranks, and nothing shows whether a row that has taxa below it"
-                    )
-                return one_rank(table, ranks, rank)
+def _of_mixed_ranks(table: Table, source: Source) -> Table:
+    """Without lineages, a column or a prefix may give each row's rank. Tools differ in what a higher taxon counts."""
+    heading = next((name for name in table.var if plain(name) in _RANK_HEADINGS), None)
+    if heading is None:
+        ranks = np.array([_rank_of((name,)) if "__" in name else "" for name in table.var.index], dtype=object)
+    else:
+        ranks = np.array([RANK_OF_CODE.get(str(text).upper(), "") for text in table.var[heading]], dtype=object)
+    present = [name for name in PROFILE_RANKS if name in ranks]
+    if not present[1:] or (rank := source.take("rank")) == EVERY_ROW:
+        return table
+    if rank is not None:
+        return one_rank(table, ranks, rank)
+    top, *lower = (np.nan_to_num(row_sums(table.values[:, ranks == name])) for name in present)
+    if heading is not None or (top >= (1 - 10 * _ROUNDING) * np.max(lower, axis=0)).all():
+        raise _ask(f"The table mixes ranks, and nothing shows whether a {present[0]}")
     return table
 
 
 def _ask(doubt: str) -> ValueError:
     return ValueError(
-        f"{doubt} includes their reads. If it does, choose a rank, as in {option('rank', 'genus')}. If each read "
+        f"{doubt} includes the reads of the taxa within it. If it does, choose a rank, as in {option('rank', 'genus')}. If each read "
         f"is in one row only, pass {option('rank', EVERY_ROW)}."
     )

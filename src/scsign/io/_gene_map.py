@@ -25,7 +25,7 @@ _SPELLINGS: tuple[Callable[[str], str], ...] = (
     lambda name: name.partition("|")[0],
     lambda name: re.sub(r"\.\d+(?=$|_PAR_Y)", "", name.partition("|")[0]),
 )
-_GENE_HEADINGS = (r"\w*gene(stable)?id(version)?", r"\D*gene\D*")
+_GENE_HEADINGS = (r"\w*gene(stable)?id(version)?", r"\D*(gene|name|symbol)s?")
 
 
 def load_gene_map(source: GeneMap) -> list[list[str]]:
@@ -51,10 +51,8 @@ def sum_to_genes(table: Table, columns: list[list[str]]) -> Table:
     """A transcript that the map lacks stays a feature of its own, so that no read is lost."""
     ids = table.var.index.tolist()
     spell, own = _transcript_column(ids, columns)
-    others = [column for column in columns if column is not own]
-    headed = (column for pattern in _GENE_HEADINGS for column in others if re.fullmatch(pattern, plain(column[0])))
     gene_of: dict[str, str] = {}
-    for transcript, gene in zip(map(spell, own), next(headed, others[0]), strict=True):
+    for transcript, gene in zip(map(spell, own), _gene_column(own, columns), strict=True):
         if gene not in MISSING and transcript and gene_of.setdefault(transcript, gene) != gene:
             raise ValueError(f"The gene map gives {transcript!r} to both {gene_of[transcript]!r} and {gene!r}.")
     if lacking := [name for name in ids if spell(name) not in gene_of]:
@@ -65,6 +63,22 @@ def sum_to_genes(table: Table, columns: list[list[str]]) -> Table:
     codes, genes = pd.factorize(pd.Index([gene_of.get(spell(name), name) for name in ids]))
     members = sparse.csr_matrix((np.ones(len(ids)), (np.arange(len(ids)), codes)))
     return replace(table, values=table.values @ members, var=ids_only(genes).assign(n_transcripts=np.bincount(codes)))
+
+
+def _gene_column(transcripts: list[str], columns: list[list[str]]) -> list[str]:
+    """The one that is headed so, or else the first that is not the row's number, the transcript again or a biotype."""
+    bare = list(map(_SPELLINGS[-1], transcripts[1:]))
+
+    def could_be(column: list[str]) -> bool:
+        numbered = not column[0] and all(text.isdecimal() for text in column[1:])
+        again = list(map(_SPELLINGS[-1], column[1:])) == bare and bool(bare)
+        return column is not transcripts and not (numbered or again or re.search("type$|^transcript", plain(column[0])))
+
+    if not (others := list(filter(could_be, columns))):
+        raise ValueError("The gene map has no column of genes beside its transcripts.")
+    patterns = () if re.search(r"\d", transcripts[0]) else _GENE_HEADINGS  # a first row with an id is no header
+    headed = (column for pattern in patterns for column in others if re.fullmatch(pattern, plain(column[0])))
+    return next(headed, others[0])
 
 
 def _transcript_column(ids: list[str], columns: list[list[str]]) -> tuple[Callable[[str], str], list[str]]:

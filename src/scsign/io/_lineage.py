@@ -32,10 +32,10 @@ _UNASSIGNED = re.compile(
 
 
 # Names that show their rank, and so whether position does.
-_FAMILY = re.compile(r"[A-Z][a-z]+aceae")
+_FAMILY = re.compile(r"[A-Z][a-z]+(aceae|idae)")
 _ABOVE_PHYLUM = re.compile(
     r"T?SAR|Sar|Alveolata|Stramenopiles|Rhizaria|Hacrobia|Archaeplastida|Opisthokonta|Obazoa|Amorphea|Excavata"
-    r"|Metazoa|Fungi|Viridiplantae|\w+ group|[A-Z][a-z]+ati"
+    r"|Animalia|Plantae|Metazoa|Fungi|Viridiplantae|\w+ group|[A-Z][a-z]+ati"
 )
 _PR2_LEVELS = {
     8: ["domain", "supergroup", *RANKS[1:]],
@@ -61,6 +61,8 @@ def bare_name(level: str) -> str:
 
 def split_lineage(lineage: str) -> list[str]:
     """The levels of a lineage, from the top."""
+    if lineage.startswith(("k__", "d__")):
+        lineage = re.sub(r"\.(?=[a-z]__)", "|", lineage)  # as R's make.names leaves it
     levels = [level.strip(" \"'") for level in _SEPARATOR.split(lineage.strip(' ";'))]
     return list(dropwhile(lambda level: bare_name(level) in _ROOTS, levels)) or [""]
 
@@ -99,6 +101,8 @@ def is_in_step(levels: Sequence[str]) -> bool:
     if all(map(_has_own_rank, levels[1:])):
         return True
     names = list(map(bare_name, levels))
+    if names[0] == "rootrank":  # RDP follows each name with its rank
+        return False
     if families := [position for position, name in enumerate(names) if _FAMILY.fullmatch(name)]:
         return RANKS.index("family") in families
     return not any(names[len(RANKS) :]) and not _ABOVE_PHYLUM.fullmatch(names[1])

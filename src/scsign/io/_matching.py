@@ -70,6 +70,11 @@ class Page:
                     f"{self.source}: The columns {listing([best, rival])} both hold the table's ids, in different "
                     f"orders. Name the right one with {option('id_column')}, or give it the heading 'id'."
                 )
+        if best != self.own_ids and self.chosen is None and self._contradicts(best, ids):
+            raise ValueError(
+                f"{self.source}: The table's ids match the column {best!r}, but are also part of those in "
+                f"{self.own_ids!r}, in other rows. Spell them alike there, or pass {option('id_column', best)}."
+            )
         return best
 
     def misspelled(self, column: str, ids: Collection[str]) -> dict[str, str]:
@@ -93,6 +98,15 @@ class Page:
             check_unique(frame.index, f"ids in column {column!r}")
             check_unique(frame.columns, "column names")
             return self.convert(frame)
+
+    def _contradicts(self, column: str, ids: Collection[str]) -> bool:
+        """Whether the rows' own ids start or end with other ids of the table, as A1_stool may lie in the well B1."""
+        wanted, agreed = set(map(_loosely, ids)), []
+        for own, text in zip(self.texts[self.own_ids], self.texts[column], strict=True):
+            words = _loosely(own).split()[:20]
+            ends = {" ".join(part) for cut in range(1, len(words)) for part in (words[:cut], words[cut:])} & wanted
+            agreed += [_loosely(text) in ends] * bool(ends)
+        return 2 * agreed.count(False) >= len(ids) and 2 * sum(agreed) <= len(agreed)
 
     def _standing(self, heading: str) -> int:
         """How plainly a column says that it holds ids."""

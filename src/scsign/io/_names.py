@@ -13,7 +13,9 @@ FEATURE_HEADING = re.compile(
     r"|cladename|ensembl(gene)?(id)?|entrez(gene)?(id)?|representativesequence"
 )
 SEQUENCE = re.compile(r"[ACGTUN]{30,}", re.IGNORECASE)
-TOTAL = re.compile(r"(?i:(grand |row |column )?totals?([ _](reads|counts?))?:?)|([Ss]um|[Mm]ean|[Aa]verage):?")
+TOTAL = re.compile(
+    r"(?i:(grand |row |column )?totals?([ _](reads|counts?|seq(uence)?s))?:?)|([Ss]um|[Mm]ean|[Aa]verage):?"
+)
 SAMPLE_VARIABLE = re.compile(
     r"age(years|months|days|at\w+)?|bmi|sex|gender|weight|height|group|condition|treatment|batch|replicate|timepoint|visit"
     r"|day|week|(subject|patient|donor)(id)?|lib(rary)?size|(sequencing|read)?depth"

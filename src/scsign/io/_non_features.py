@@ -12,7 +12,8 @@ from scsign.io._source import Source
 from scsign.io._table import Table
 
 _UNASSIGNED = re.compile(
-    r"(?i:(reads[ _])?un(assigned|classified|mapped|known|integrated|grouped)([ _]reads)?)|-1|\*|UniRef\d+_unknown"
+    r"(?i:(reads[ _])?un(assigned|classified|mapped|known|integrated|grouped)([ _]reads)?|not[ _]assigned|no[ _]hits?)"
+    r"|-1|\*|UniRef\d+_unknown"
     r"|mapped_(unclassified|filtered)|N_(unmapped|multimapping|noFeature|ambiguous)"
     r"|__[a-z]\w+|no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique"
 )
@@ -39,7 +40,7 @@ def without_unassigned(table: Table, *, of_any_origin: bool) -> Table:
     if of_any_origin and any(names):
         if are_lineages(features):  # a classifier's "Unassigned" is then a taxon, like "Bacteria;Unassigned"
             names = [None if feature.istitle() else name for feature, name in zip(features, names, strict=True)]
-        if moved := [feature for feature, name in zip(features, names, strict=True) if name and not feature.isupper()]:
+        elif moved := [feature for feature, name in zip(features, names, strict=True) if name]:
             warn(f"Took {listing(moved)} to count reads without a feature. If it is a feature itself, rename it.")
     return table.moving_to_obs(names)
 
@@ -65,7 +66,7 @@ def _without_total(table: Table, what: str, known_ids: _Lookup, unassigned: np.n
     outer = [[int(np.nansum(values, axis=0).argmax())], *([*range(i + 1)] for i in edge)]
     for *beyond, own in [*outer, *([*range(-1, -i - 2, -1)] for i in edge)]:
         rest = everything - np.nansum(values[:, [*beyond, own]], axis=1)
-        summed = any(_is_sum(values[:, own], rest + extra) for extra in (0, unassigned))
+        summed = any(is_sum(values[:, own], rest + extra) for extra in (0, unassigned))
         if summed and not numbered_alike(names[own], names) and names[own] not in known_ids(names.tolist()):
             if beyond:
                 raise ValueError(
@@ -77,7 +78,7 @@ def _without_total(table: Table, what: str, known_ids: _Lookup, unassigned: np.n
     return table
 
 
-def _is_sum(total: np.ndarray, rest: np.ndarray) -> bool:
+def is_sum(total: np.ndarray, rest: np.ndarray) -> bool:
     """Whether the two agree, in more digits than they would by chance."""
     known = ~np.isnan(total) & ((total != 0) | (rest != 0))
     total, rest = total[known], rest[known]

@@ -12,6 +12,8 @@ from scsign.io._columns import whole_if_possible
 
 NAME = "__name"
 """A column of `var` whose index is a code. It becomes the id, with the first column added where two names are alike."""
+HEADING = "__heading"
+"""A column of `obs` with the whole heading that a sample's name was cut from, since metadata may use that."""
 HIGHER_RANKS = "higher_ranks"
 """The column of `obs` for what was classified, but not as far down as the features."""
 
@@ -36,6 +38,10 @@ class Table:
     def transposed(self) -> Self:
         """The same table with the axes swapped."""
         return replace(self, values=self.values.T, obs=self.var, var=self.obs)
+
+    def under(self, headings: Sequence[str]) -> Self:
+        """Keep the samples' whole headings."""
+        return replace(self, obs=self.obs.assign(**{HEADING: list(headings)}))
 
     def features(self, keep: Any) -> Self:
         """Some of the features."""

@@ -78,8 +78,8 @@ FORMATS = (
     Format("motus", headed("^consensustaxonomy|^motu (consensus)?taxonomy"), profilers.read_motus),
     Format("emu", headed("taxid", "abundance", "species|genus|lineage"), emu.read_single),
     Format("emu", emu.find_combined, emu.read_combined),
-    Format("coverm", headed(coverm.LONG), coverm.read_long),
-    Format("coverm", headed(coverm.WIDE), coverm.read_wide),
+    Format("coverm", coverm.find_long, coverm.read_long),
+    Format("coverm", coverm.find_wide, coverm.read_wide),
     Format("humann", humann.find_table, humann.read_table),
     Format("taxonomy", headed(r"^otu size taxonomy|^featureid taxon( confidence| consensus)?$"), _TAXONOMY),
     Format("mothur", headed("^taxlevel rankid"), _TAX_SUMMARY),
@@ -95,6 +95,8 @@ def read_any(source: Source) -> Table | ad.AnnData:
     table = _read(source)
     if not isinstance(table, Table):
         return table
+    if table.format in _OF_ANY_ORIGIN:
+        table = humann.without_other_level(table, source)
     before = row_sums(table.values)
     table = without_unassigned(table, of_any_origin=table.format in _OF_ANY_ORIGIN)
     unassigned = np.nan_to_num(before - row_sums(table.values))

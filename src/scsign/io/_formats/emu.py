@@ -14,7 +14,7 @@ from scsign.io._sample_names import without_ending
 from scsign.io._source import Source, headed
 from scsign.io._table import NAME, Table, profile, unit_of
 
-_LOWER_RANKS = "species|genus|family|order|class|phylum"
+_UPWARDS = "|".join(" ".join(reversed(RANKS[1:lowest])) for lowest in range(2, len(RANKS) + 1))
 _OTHER_LEVELS = ("taxid", "lineage", "clade", "subspecies", "speciessubgroup", "speciesgroup")
 
 
@@ -31,7 +31,7 @@ def find_combined(sheet: Sheet) -> Grid | None:
     """The ranks run upwards to the superkingdom. With --split-tables only the file's name tells."""
     if re.match(r"emu-combined-(?!taxonomy)", sheet.name):
         return to_grid(sheet)
-    return headed(rf"^(taxid )?(({_LOWER_RANKS}) )+(clade )?superkingdom")(sheet)
+    return headed(rf"^(taxid )?({_UPWARDS}) (clade )?superkingdom")(sheet)
 
 
 def read_combined(grid: Grid, source: Source) -> Table:

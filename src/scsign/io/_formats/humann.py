@@ -29,7 +29,9 @@ def find_table(sheet: Sheet) -> Grid | None:
 
 def read_table(grid: Grid, source: Source) -> Table:
     """Read the rows of the whole community, or on request those of its taxa."""
-    columns = [column for column in range(1, len(grid.header)) if grid.holds_numbers(column)]
+    columns = [
+        i for i, name in enumerate(grid.header) if i and (grid.holds_numbers(i) or (name and not any(grid.text(i))))
+    ]
     grid.check_named(columns)
     samples = [_SUFFIX.sub("", grid.header[column], count=1) for column in columns]
     units = sorted({grid.header[column][len(name) :] for column, name in zip(columns, samples, strict=True)})
@@ -37,23 +39,38 @@ def read_table(grid: Grid, source: Source) -> Table:
         raise ValueError("Pathway coverage is a confidence, not an abundance. Read the pathabundance file.")
     if units[1:]:
         raise ValueError(f"The samples are in different units: {listing(units)}. Normalise them alike.")
-    strata, ids, skipped = bool(source.take("strata")), [], False
-    for name in grid.ids(0):
-        function, bar, _ = name.partition("|")
-        special = function.partition(":")[0] if unassigned_name(function.partition(":")[0]) else None
-        wanted = not bar if special else bool(bar) == strata
-        ids.append((special or name) if wanted else None)
-        skipped |= not (wanted or special)
-    lack = f"The table has only strata. Pass {option('strata', True)}." if not strata else "The table has no strata."
-    if not any(ids):
-        raise ValueError(lack)
+    ids, lack = _one_level(grid.ids(0), source)
     values = grid.where(ids).numbers(columns, source.decimal)
     var = ids_only(list(filter(None, ids)))
-    if strata:
-        var = var.assign(function=[name.partition("|")[0] for name in var.index])
-        var = var.assign(stratum=[name.partition("|")[2] for name in var.index])
+    if source.take("strata"):
+        functions, _, strata = zip(*(name.partition("|") for name in var.index), strict=True)
+        var = var.assign(function=functions, stratum=strata)
     database = next((found[0] for name in var.index[:TOP] if (found := re.match(r"UniRef\d+", name))), None)
     table = profile(
         values, samples, var, content=grid.header[0], unit=units[0], scale=unit_of(values), database=database
     )
-    return replace(table, if_empty=lack if skipped else table.if_empty)
+    return replace(table.under([grid.header[column] for column in columns]), if_empty=lack)
+
+
+def without_other_level(table: Table, source: Source) -> Table:
+    """The same choice of rows, once the table was transposed or converted."""
+    if not any("|" in name and _OWN_ROW.fullmatch(name) for name in table.var.index):
+        return table
+    ids, lack = _one_level(table.var.index.tolist(), source)
+    table = table.features([name is not None for name in ids])
+    return replace(table, var=table.var.set_axis(list(filter(None, ids))), if_empty=lack)
+
+
+def _one_level(names: list[str], source: Source) -> tuple[list[str | None], str]:
+    """None for each row to skip, and what to say if no feature remains."""
+    strata, ids, lack = bool(source.take("strata")), [], Table.if_empty
+    other_level = "The table has no strata." if strata else f"The table has only strata. Pass {option('strata', True)}."
+    for name in names:
+        function, bar, _ = name.partition("|")
+        special = code if unassigned_name(code := function.partition(":")[0]) else None
+        wanted = not bar if special else bool(bar) == strata
+        ids.append((special or name) if wanted else None)
+        lack = lack if wanted or special else other_level
+    if not any(ids):
+        raise ValueError(lack)
+    return ids, lack

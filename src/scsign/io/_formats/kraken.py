@@ -52,7 +52,8 @@ def read_report(grid: Grid, source: Source) -> Table:
     unclassified = np.array(ids) == "0"
     # Bracken's own report has no unclassified reads, and all others at the rank that it was run for.
     ends = set(ranks[direct > 0])
-    table = profile(reads[:, None], [str(source.path)], var, depth=ends.pop() if len(ends) == 1 else None)
+    tool = "Kraken" if len(ends) > 1 else f"Bracken at {ends.pop()} level" if ends - {""} else None
+    table = profile(reads[:, None], [str(source.path)], var, tool=tool)
     table = table.moving_to_obs(["unclassified" if flag else None for flag in unclassified])
     classified = reads[~unclassified].max(initial=0)
     return with_rest(one_rank(table, ranks[~unclassified], rank), np.array([classified]))

@@ -19,8 +19,9 @@ from scsign.io._table import Table, ids_only
 
 # Columns that describe features, though they may hold numbers.
 _FEATURE_ANNOTATION = re.compile(
-    r"(gene|eff|effective|transcript)?length|(ncbi)?tax(onomy|on)?id|chr(om(osome)?)?|start|end|strand|size|confidence"
+    r"(gene|eff|effective|transcript|genome|contig)?len(gth)?|(ncbi)?tax(onomy|on)?id|chr(om(osome)?)?|start|end|strand|size|confidence"
     r"|description|symbol|mz|rowmz|mass|rt|(row)?retentiontime|pubchem(id|cid)?"
+    r"|totalavgdepth|\w+bamvar|basemean|log2?(fc|foldchange)|lfcse|stat|pvalue|padj|fdr"
 )
 # A heading that says what was measured, alone or after a sample's name.
 _MEASURE = re.compile(
