@@ -73,6 +73,7 @@ def test_id_column_can_be_named(tmp_path):
         ("id,age,age\na,1,2\n", "more than once: 'age'"),
         ("id,age\n,years\na,1\n", "Line 2 has no id"),
         ("id,age\n#q2:types,numeric\na,old\n", "declared numeric, but holds 'old'"),
+        ("age,id\nnumeric,#q2:types\n1,a\n", "must start in the first column"),
         ("id,age,sex\na,1,f\nb,2,m\nc,3", "truncated"),
         ("id\tdose\na\t1,500\n", "decimal="),
     ],

@@ -17,7 +17,7 @@ from scsign.io._lineage import are_lineages
 from scsign.io._matching import Annotations, Page
 from scsign.io._names import check_unique, names_ids, plain
 from scsign.io._numbers import MISSING, is_number
-from scsign.io._rows import Sheet, read_sheet, table_sheets
+from scsign.io._rows import TOP, Sheet, read_sheet, table_sheets
 
 _QIIME_ID_HEADINGS = ("id", "sampleid", "samplename", "featureid", "otuid")
 _INSDC_MISSING = ("not applicable", "missing", "not collected", "not provided", "restricted access")
@@ -126,6 +126,8 @@ def _from_frame(frame: pd.DataFrame, argument: str) -> Page:
 def _page(sheet: Sheet, argument: str, decimal: str | None) -> Page:
     grid = _grid(sheet, argument)
     columns = [column for column, heading in enumerate(grid.header) if heading or any(grid.text(column))]
+    if any(text.startswith("#q2:") for row in grid.rows[:TOP] for text in row.texts()[1:]):
+        raise ValueError("QIIME 2's #q2: rows must start in the first column. Put the ids first.")
     grid.check_named(columns[1:])
     _check_has_header(grid, columns)
     check_unique([grid.header[column] for column in columns], "column names")

@@ -121,6 +121,6 @@ def _of_mixed_ranks(table: Table, source: Source) -> Table:
 
 def _ask(doubt: str) -> ValueError:
     return ValueError(
-        f"{doubt} includes the reads of the taxa within it. If it does, choose a rank, as in {option('rank', 'genus')}. If each read "
-        f"is in one row only, pass {option('rank', EVERY_ROW)}."
+        f"{doubt} includes the reads of the taxa within it. If it does, choose a rank, as in "
+        f"{option('rank', 'genus')}. If each read is in one row only, pass {option('rank', EVERY_ROW)}."
     )

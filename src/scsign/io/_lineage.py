@@ -115,12 +115,13 @@ def _out_of_step(parts: dict[str, list[str]]) -> list[str]:
         return odd
     deepest = max(odd, key=lambda text: len(parts[text]))
     depth, example = len(parts[deepest]), ";".join(parts[deepest])
-    names = _PR2_LEVELS.get(depth, _PR2_LEVELS[8]) if depth >= len(RANKS) else list(RANKS[1:])
     problem = f"not follow the seven ranks from domain to species, such as the {depth} levels of {example!r}"
-    remedy = f"Name each level's rank with {option('lineage_ranks', names)} or the like{either(' in io.read', '')}"
+    remedy = f"list each level's rank in {option('lineage_ranks')}{either(' of io.read', '')}"
+    if depth in _PR2_LEVELS:
+        remedy += f" (for PR2, {option('lineage_ranks', _PR2_LEVELS[depth])})"
     if 2 * len(odd) > sum(len(levels) > 1 for levels in parts.values()):
-        raise ValueError(f"The lineages have no prefixes and do {problem}. {remedy}, or give a column for each rank.")
-    warn(f"{len(odd)} of {len(parts)} lineages do {problem}. They keep only their domain. {remedy} if all are so.")
+        raise ValueError(f"The lineages have no prefixes and do {problem}. Give a column for each rank, or {remedy}.")
+    warn(f"{len(odd)} of {len(parts)} lineages do {problem}. They keep only their domain. If all are so, {remedy}.")
     return odd
 
 
