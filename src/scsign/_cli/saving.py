@@ -28,4 +28,4 @@ def write_data(data: Container, file: Path) -> None:
         data.strings_to_categoricals()
         with h5py.File(image, "w") as hdf5:
             ad.io.write_elem(hdf5, "/", data, dataset_kwargs={"compression": "gzip"})
-    file.write_bytes(image.getbuffer())
+    file.write_bytes(image.getvalue())
