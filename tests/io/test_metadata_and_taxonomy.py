@@ -267,3 +267,9 @@ def test_wells_are_not_taken_for_the_samples_that_share_their_names(tmp_path):
 
 def test_a_heading_may_be_a_level_or_a_number(tmp_path):
     assert list(ss.io.read_metadata(save(tmp_path, "Run,smoker,7\nS1,smoker,1\nS2,never,2\n"))) == ["smoker", "7"]
+
+
+def test_a_better_match_by_chance_does_not_win(tmp_path):
+    table = save(tmp_path, "OTU,1,2,3,4\nf1,1,2,3,5\n", "otus.csv")
+    with pytest.raises(ValueError, match="'tube', 'order' both hold"):
+        ss.io.read(table, metadata=save(tmp_path, "tube,order\n4,1\n5,2\n6,3\n7,4\n"))

@@ -107,3 +107,8 @@ def test_the_measures_of_an_unknown_tool_are_not_samples(tmp_path):
         assert contents(ss.io.read(file, measure="count")) == answer
     files = [save(tmp_path, f"gene,count\ng1,{i}\n", f"s{i}.csv") for i in (1, 2)]
     assert contents(ss.io.read(files)) == (["s1", "s2"], ["g1"], [[1], [2]])
+
+
+def test_a_library_that_is_called_unstranded_is_no_header(tmp_path):
+    file = save(tmp_path, "sample,strandedness,TP53,MYC\ns1,unstranded,1,2\ns2,reverse,3,4\n")
+    assert contents(ss.io.read(file)) == (["s1", "s2"], ["TP53", "MYC"], [[1, 2], [3, 4]])

@@ -17,7 +17,7 @@ PROFILE_RANKS = (*RANKS, "strain")
 EVERY_ROW = "all"
 RANK_OF_CODE = {rank[0].upper(): rank for rank in RANKS} | {"S1": "strain", "SUPERKINGDOM": "domain"}
 RANK_OF_CODE |= {rank.upper(): rank for rank in PROFILE_RANKS}
-_RANK_HEADINGS = ("rank", "taxrank", "taxonomyrank", "taxonomylvl", "taxlevel", "level")
+_RANK_HEADINGS = ("rank", "taxrank", "taxonomyrank", "taxonomylvl", "taxlevel")
 _ROUNDING = 1e-3
 _DEEPEST = 60
 

@@ -53,11 +53,15 @@ class Page:
         wanted = set(ids)
         hits = {name: len(wanted.intersection(self.texts[name])) for name in self.texts if self.chosen in (None, name)}
         hits[self.own_ids] += len(self.misspelled(self.own_ids, ids))
-        if are_short_numbers(ids) and not (hits[self.own_ids] and not self._standing(self.own_ids)):
-            hits = {name: count for name, count in hits.items() if name == self.own_ids or self._standing(name) > 1}
-        able = [name for name in hits if 2 * hits[name] > max(hits.values())]
+        short = are_short_numbers(ids)
+        allowed = [name for name in hits if not short or name == self.own_ids or self._standing(name) > 1]
+        able = [name for name in allowed if 2 * hits[name] > max(map(hits.__getitem__, allowed))]
         standing = max(map(self._standing, able), default=0)
-        return sorted((name for name in able if self._standing(name) == standing), key=lambda name: -hits[name])
+        best = sorted((name for name in able if self._standing(name) == standing), key=lambda name: -hits[name])
+        # A column that may match by chance is never joined, but it casts doubt on one without a heading for ids.
+        return best + [
+            name for name in hits if best and not standing and name not in allowed and 2 * hits[name] > hits[best[0]]
+        ]
 
     def id_column(self, ids: Collection[str]) -> str:
         """The column that names these ids, unless another would pair them with other rows."""

@@ -1,6 +1,5 @@
 """Counts of genes and transcripts: featureCounts, htseq-count, STAR, Salmon, kallisto and RSEM."""
 
-import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -20,7 +19,7 @@ from scsign.io._source import Source, headed
 from scsign.io._table import Table, ids_only
 
 STRANDS = ("unstranded", "forward", "reverse")
-_STRAND_HEADINGS = dict(zip(STRANDS, ("^unstranded", "forward|^strandedfirst", "reverse|^strandedsecond"), strict=True))
+_STRAND_HEADINGS = (["unstranded"], ["forward", "strandedfirst"], ["reverse", "strandedsecond"])
 _COUNTS = ("numreads", "estcounts", "expectedcount")
 _OUTPUTS = r"quant(\.genes)?\.sf|abundance\.tsv|(genes|isoforms)\.results|ReadsPerGene\.out\.tab"
 
@@ -82,7 +81,7 @@ def read_htseq(grid: Grid, source: Source) -> Table:
 
 def find_star(sheet: Sheet) -> Grid | None:
     """STAR counts a sample in three ways, which share its unmapped reads. Three samples would not."""
-    if (grid := headed("unstranded")(sheet)) is not None:
+    if (grid := headed(*map("|".join, _STRAND_HEADINGS))(sheet)) is not None:
         return grid
     if not any(row.first == "N_noFeature" for row in sheet.rows[:TOP]) or (grid := find_htseq(sheet)) is None:
         return None
@@ -91,35 +90,29 @@ def find_star(sheet: Sheet) -> Grid | None:
     thrice = shared and all(
         row.cell(columns[i]) == row.cell(columns[i - i % 3]) for row in shared for i in range(len(columns))
     )
-    return grid if len(columns) % 3 == 0 and (thrice or (len(columns) == 3 and not any(grid.header))) else None
+    return (
+        grid if columns and len(columns) % 3 == 0 and (thrice or (len(columns) == 3 and not any(grid.header))) else None
+    )
 
 
 def read_star(grid: Grid, source: Source) -> Table:
     """Read the column that fits the library's strand."""
-    first = grid.find("unstranded")
-    columns = _count_columns(grid) if first is None else list(range(first, min(first + 3, len(grid.header))))
-    if first == 0:
+    named = [grid.find(*headings) for headings in _STRAND_HEADINGS]
+    columns = _count_columns(grid) if None in named else [column or 0 for column in named]
+    if 0 in columns:
         raise ValueError("The first column holds counts. Put the genes' ids first.")
     if len(columns) > 3:
         raise ValueError("This joins all three of STAR's columns for each sample. Pass STAR's own files as a list.")
     values, ids = grid.numbers(columns, source.decimal), grid.ids(0)
-    if (strand := source.take("strand")) is None and columns[1:]:
+    if (strand := source.take("strand")) is None:
         reads = np.nansum(values[[not unassigned_name(name) for name in ids]], axis=0)
-        counted = joined([f"{total:,.0f} as {name!r}" for name, total in zip(STRANDS, reads, strict=False)])
+        counted = joined([f"{total:,.0f} as {name!r}" for name, total in zip(STRANDS, reads, strict=True)])
         raise ValueError(
             f"STAR counts one sample in three ways, and its genes have {counted}. Name the library's strand, as in "
             f"{option('strand', 'reverse')}. In an unstranded library, forward and reverse are about equal."
         )
-    named = [
-        i
-        for i, column in enumerate(columns)
-        if re.search(_STRAND_HEADINGS[strand or STRANDS[0]], plain(grid.header[column]))
-    ]
-    chosen = named[0] if named else STRANDS.index(strand or STRANDS[0])
-    if chosen >= len(columns) or (not named and len(columns) < 3):
-        raise ValueError(f"The file has no column for {option('strand', strand)}.")
-    var = _attributes(grid, range(1, columns[0]))
-    return Table(values[:, [chosen]].T, _one_sample(source), var, named_after_files=True)
+    var = _attributes(grid, range(1, min(columns)))
+    return Table(values[:, [STRANDS.index(strand)]].T, _one_sample(source), var, named_after_files=True)
 
 
 def _count_columns(grid: Grid) -> list[int]:
