@@ -132,8 +132,10 @@ def read_columns(
 
 
 def _as_covariate(column: pd.Series, first_time: bool) -> pd.Series:
-    if (dates := as_dates(column)) is None or not first_time:
-        return column if dates is None else dates
+    if (dates := as_dates(column)) is None:
+        return column
+    if not first_time:
+        return dates
     warn(
         f"The covariate {column.name!r} holds dates, from {dates.min():%d %B %Y} to {dates.max():%d %B %Y}, and counts "
         f"in days. To adjust for each date as a batch, put a letter before each, as in "

@@ -26,7 +26,10 @@ _Reading = dict[str, pd.Timestamp]
 
 def readings(column: pd.Series) -> list[_Reading]:
     """Each different way to read all the labels as dates."""
-    found = _matches(column)
+    return _readings(_matches(column))
+
+
+def _readings(found: dict[str, Any]) -> list[_Reading]:
     if not found or None in found.values():
         return []
     ways: list[_Reading] = []
@@ -69,7 +72,7 @@ def as_dates(column: pd.Series) -> pd.Series | None:
     texts, others = list(found), [text for text, match in found.items() if match is None]
     if len(texts) - len(others) <= max(2, len(others)):
         return None
-    ways = readings(column)
+    ways = _readings(found)
     if len(ways) == 1:
         return pd.to_datetime(labels(column).map(ways[0]))
     if others:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from scsign._messages import listing, warn
 from scsign.io._files import FilePath, as_path, naming_file, read_bytes
-from scsign.io._header import grid_from, header_index, to_grid
+from scsign.io._header import grid_from, grid_under, header_index
 from scsign.io._names import plain
 from scsign.io._numbers import MISSING
 from scsign.io._rows import read_sheet
@@ -41,7 +41,7 @@ def load_gene_map(source: GeneMap) -> list[list[str]]:
         index = header_index(sheet)
         # R's write.table has no heading over its row numbers.
         if sheet.rows[index].length < sheet.rows[-1].length:
-            grid = to_grid(sheet)
+            grid = grid_under(sheet, index)
             return [[heading, *grid.text(column)] for column, heading in enumerate(grid.header)]
         grid = grid_from(sheet, index)
         return [grid.text(column) for column in range(len(grid.header))]
@@ -57,8 +57,8 @@ def sum_to_genes(table: Table, columns: list[list[str]]) -> Table:
             raise ValueError(f"The gene map gives {transcript!r} to both {gene_of[transcript]!r} and {gene!r}.")
     if lacking := [name for name in ids if spell(name) not in gene_of]:
         warn(f"{len(lacking)} of {len(ids)} transcripts are not in the gene map: {listing(lacking)}. They were kept.")
-    if np.isnan(row_sums(table.values)).any():
-        sample = table.obs.index[np.isnan(row_sums(table.values))][0]
+    if (gapped := np.isnan(row_sums(table.values))).any():
+        sample = table.obs.index[gapped][0]
         raise ValueError(f"The sample {sample!r} has missing values, so its genes' sums are unknown. Fill them in.")
     codes, genes = pd.factorize(pd.Index([gene_of.get(spell(name), name) for name in ids]))
     members = sparse.csr_matrix((np.ones(len(ids)), (np.arange(len(ids)), codes)))

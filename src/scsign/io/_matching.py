@@ -9,7 +9,7 @@ import pandas as pd
 
 from scsign._messages import listing, option, warn
 from scsign.io._files import naming_file
-from scsign.io._names import SAMPLE_HEADING, are_short_numbers, check_unique, names_ids, plain
+from scsign.io._names import SAMPLE_HEADING, are_row_numbers, are_short_numbers, check_unique, names_ids, plain
 from scsign.io._numbers import is_number
 from scsign.io._rows import as_text
 
@@ -37,16 +37,15 @@ class Page:
     @cached_property
     def own_ids(self) -> str:
         """The column that names the rows, whatever table they belong to."""
+        if self.chosen is not None:
+            return self.chosen
         first, headed = next(iter(self.texts)), max(self.texts, key=self._standing)
         unique = [name for name, texts in self.texts.items() if len(set(texts)) == len(texts)]
         words = [name for name in unique if not all(map(is_number, self.texts[name]))]
-        if self.chosen is not None:
-            return self.chosen
         if self._standing(headed):
             # An SRA run table starts with its runs, several of which may share a sample's name.
             return first if headed not in unique and first in words else headed
-        numbering = any(self.texts[first] == [str(i + start) for i in range(len(self.frame))] for start in (0, 1))
-        return next(iter(words * numbering + unique), first)
+        return words[0] if words and are_row_numbers(self.texts[first]) else next(iter(unique), first)
 
     def matching(self, ids: Collection[str]) -> list[str]:
         """The columns that could be meant to name these ids, best first."""
@@ -55,7 +54,8 @@ class Page:
         hits[self.own_ids] += len(self.misspelled(self.own_ids, ids))
         short = are_short_numbers(ids)
         allowed = [name for name in hits if not short or name == self.own_ids or self._standing(name) > 1]
-        able = [name for name in allowed if 2 * hits[name] > max(map(hits.__getitem__, allowed))]
+        most = max(hits[name] for name in allowed)
+        able = [name for name in allowed if 2 * hits[name] > most]
         standing = max(map(self._standing, able), default=0)
         best = sorted((name for name in able if self._standing(name) == standing), key=lambda name: -hits[name])
         # A column that may match by chance is never joined, but it casts doubt on one without a heading for ids.

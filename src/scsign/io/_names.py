@@ -40,6 +40,11 @@ def numbered_alike(name: str, others: Iterable[str]) -> bool:
     return stem != name and any(other != name and re.sub(r"\d+", "#", other) == stem for other in others)
 
 
+def are_row_numbers(texts: list[str]) -> bool:
+    """Whether a column only counts its rows, from 0 or from 1."""
+    return any(texts == [str(row + start) for row in range(len(texts))] for start in (0, 1))
+
+
 def are_short_numbers(ids: Iterable[str]) -> bool:
     """Whether most of these ids are numbers that an age or a row's number could equal by chance."""
     short = [len(name) <= 4 and name.isdecimal() and name[0] != "0" for name in ids]

@@ -157,9 +157,10 @@ def _read_file(source: Source) -> Table | ad.AnnData:
 def _tables(paths: list[Path], source: Source) -> Iterator[tuple[str, Table]]:
     alike = len({path.name for path in paths}) < len(paths)
     for path in paths:
-        with naming_file(str(path) if alike else path.name):
+        name = str(path) if alike else path.name
+        with naming_file(name):
             table = read_any(replace(source, path=path))
             if not isinstance(table, Table):
                 raise ValueError("An h5ad file cannot be read together with others. Join them with anndata.concat.")
-        yield str(path) if alike else path.name, table
+        yield name, table
     source.check_all_taken()

@@ -95,14 +95,14 @@ def read_any(source: Source) -> Table | ad.AnnData:
     table = _read(source)
     if not isinstance(table, Table):
         return table
-    if table.format in _OF_ANY_ORIGIN:
+    if of_any_origin := table.format in _OF_ANY_ORIGIN:
         table = humann.without_other_level(table, source)
     before = row_sums(table.values)
-    table = without_unassigned(table, of_any_origin=table.format in _OF_ANY_ORIGIN)
+    table = without_unassigned(table, of_any_origin=of_any_origin)
     unassigned = np.nan_to_num(before - row_sums(table.values))
     check_unique(table.obs.index, "sample ids")
     check_unique(table.var.index, "feature ids")
-    if table.format in _OF_ANY_ORIGIN or table.stacked:
+    if of_any_origin or table.stacked:
         table = select_clades(table, source, profiled=table.stacked)
     return table if sparse.issparse(table.values) else without_totals(table, source, unassigned)
 

@@ -10,7 +10,16 @@ from scsign.io._columns import infer_types
 from scsign.io._formats.orientation import orientation, orientation_question
 from scsign.io._grid import Grid
 from scsign.io._lineage import LINEAGE_HEADINGS, are_lineages, prefix_rank, rank_headings
-from scsign.io._names import FEATURE_HEADING, SAMPLE_VARIABLE, TOTAL, check_unique, names_ids, numbered_alike, plain
+from scsign.io._names import (
+    FEATURE_HEADING,
+    SAMPLE_VARIABLE,
+    TOTAL,
+    are_row_numbers,
+    check_unique,
+    names_ids,
+    numbered_alike,
+    plain,
+)
 from scsign.io._numbers import MISSING, is_number
 from scsign.io._rows import JOINT, Row
 from scsign.io._sample_names import is_alignment_file
@@ -137,7 +146,7 @@ def _id_column(grid: Grid) -> tuple[int, int | None]:
         return group, None
     first = grid.text(0)
     named = next((column for column, heading in enumerate(grid.header) if names_ids(heading)), None)
-    if any(first == [str(row + start) for row in range(len(first))] for start in (0, 1)):
+    if are_row_numbers(first):
         second = grid.text(1) if len(grid.header) > 1 else first
         if named == 1 or (not grid.header[0] and len(set(second)) == len(second) and not any(map(is_number, second))):
             # Rank or lineage columns describe ids that really are 1, 2, 3.
