@@ -73,7 +73,7 @@ class TestResults:
         assert table.loc["t28", "estimate"] > 0 > table.loc["t19", "estimate"]
         assert list(table.loc[["t28", "t19"], "higher_in"]) == ["high", "ctrl"]
         assert table.loc["t40", ["prevalence_reference", "prevalence_group"]].tolist() == [0, 0.75]
-        assert small.uns[method]["format_version"] == 5
+        assert small.uns[method]["format_version"] == 6
         np.testing.assert_array_equal(small.X, counts)
         np.testing.assert_array_equal(small.obs["library_size"], counts.sum(axis=1))
 

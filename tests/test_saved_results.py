@@ -8,11 +8,12 @@ import pandas as pd
 import pytest
 
 import scsign as ss
-from scsign._data.storage import FORMAT_VERSION
+from scsign._data.storage import FORMAT_VERSION, load_entry
 
 KEYS = ["sign_test", "aldex2", "ancom", "ancombc", "continuous", "published"]
 DESIGNS = ["interaction", "trend", "pairwise", "rest", "curve", "presence"]
 ADDED = {1: KEYS, 3: DESIGNS, 4: ["moderated_test", "omit", "lowest"], 5: ["meta_analysis", "screen"]}
+ADDED[6] = ["warned"]
 EACH = pytest.mark.parametrize(
     ("version", "key"),
     [
@@ -75,6 +76,13 @@ def test_the_methods_can_still_be_compared(saved):
 def test_its_parameters_still_run(saved, key):
     ss.tl.null_check(saved, key, n_permutations=1)
     assert saved.uns[key]["null_check"]["hits"].shape == (1, 1 if key == "screen" else len(saved.uns[key]["groups"]))
+
+
+@VERSIONS
+def test_unrecorded_warnings_are_not_taken_for_none(saved, version):
+    assert load_entry(saved, "aldex2")["warnings"] == ([] if version >= 6 else None)
+    if version >= 6:
+        assert load_entry(saved, "warned")["warnings"] == ["Left out 2 samples (missing bmi): 's00', 's01'."]
 
 
 def test_version_1_lacks_the_new_columns():

@@ -24,7 +24,7 @@ def warn(message: str) -> None:
         return
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "scsign":
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] in ("scsign", "contextlib"):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, ScsignWarning, stacklevel=level)  # noqa: TID251
 
@@ -38,6 +38,18 @@ def holding_warnings() -> Iterator[list[str]]:
         yield held
     finally:
         _held.reset(token)
+
+
+@contextmanager
+def noting_warnings(noted: list[str], prefix: str = "") -> Iterator[None]:
+    """Add the block's warnings to `noted`, and issue them when it ends. They may explain an error, so also then."""
+    try:
+        with holding_warnings() as held:
+            yield
+    finally:
+        noted += held
+        for message in held:
+            warn(prefix + message)
 
 
 @contextmanager

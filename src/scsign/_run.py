@@ -1,7 +1,7 @@
 """The one driver of every test: resolve, fit, correct, store."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -17,7 +17,7 @@ from scsign._infer.corrections import adjust, simes
 from scsign._infer.result import Result
 from scsign._infer.size import size_warnings
 from scsign._infer.study import Study
-from scsign._messages import listing, option, warn, within
+from scsign._messages import listing, noting_warnings, option, warn, within
 from scsign._methods.base import Method
 from scsign._types import Container, Modalities, Seed
 
@@ -27,27 +27,28 @@ _BY_MODALITY = ("layer", "frame", "missing")
 def run(kind: type[Method], /, *, data: Container, mod: Modalities, key_added: str, **arguments: Any) -> None:
     """Take all the arguments of a function in `tl`. Nothing is written until all work and every warning is done."""
     arguments["rng"], names, jobs = seed_of(arguments["rng"]), modality_names(data, mod), []
+    warnings: dict[str | None, list[str]] = {name: [] for name in names}
     for name in names:
         own = for_modality(arguments, name, names)
         check_key(modality(data, name), key_added)
-        with naming(name, names):
+        with working_on(name, names, warnings[name]):
             method = kind.of(own)
             source = resolve(data, name, method, own)
             jobs.append((name, source, method.settled(source.study)))
     results = []
     for name, source, method in jobs:
-        with naming(name, names):
+        with working_on(name, names, warnings[name]):
             results.append(_with_omnibus(method, fit(method, source.study)))
-        study = results[-1].study
-        for message in [
-            *([] if study.cohorts else _idle_covariates(study)),
-            *results[-1].warnings,
-            *_too_small(method, results[-1]),
-            *left_out_warnings(study.left_out),
-        ]:
-            warn(f"In {name!r}: " * bool(names[1:]) + message)
-    for (_, source, method), result in zip(jobs, results, strict=True):
-        store(source, key_added, method, result)
+            study = results[-1].study
+            for message in [
+                *([] if study.cohorts else _idle_covariates(study)),
+                *results[-1].warnings,
+                *_too_small(method, results[-1]),
+                *left_out_warnings(study.left_out),
+            ]:
+                warn(message)
+    for (name, source, method), result in zip(jobs, results, strict=True):
+        store(source, key_added, method, result, warnings[name])
 
 
 def fit(method: Method, study: Study) -> Result:
@@ -97,9 +98,14 @@ def _own_value(argument: str, value: Any, name: str | None, names: list[str | No
     return value.get(name)
 
 
-def naming(name: str | None, names: list[str | None]) -> AbstractContextManager[None]:
-    """Name the modality in an error, if there are several."""
-    return within(repr(name) if names[1:] else None, f"To test only the others, list them in {option('mod')}.")
+@contextmanager
+def working_on(name: str | None, names: list[str | None], warnings: list[str]) -> Iterator[None]:
+    """Keep a modality's warnings for its results. If there are several modalities, messages name it."""
+    with (
+        noting_warnings(warnings, f"In {name!r}: " * bool(names[1:])),
+        within(repr(name) if names[1:] else None, f"To test only the others, list them in {option('mod')}."),
+    ):
+        yield
 
 
 def _too_small(method: Method, result: Result) -> list[str]:

@@ -17,7 +17,7 @@ from scsign._infer.frames import GIVEN
 from scsign._many.screen import Screen
 from scsign._many.screen.fit import Screened, fit_all, share_work
 from scsign._messages import counted, listing, option, use_method, warn
-from scsign._run import for_modality, naming
+from scsign._run import for_modality, working_on
 from scsign._types import Container, Modalities, as_list
 
 
@@ -25,22 +25,23 @@ def run_screen(*, data: Container, mod: Modalities, key_added: str, **arguments:
     """Take all the arguments of `tl.screen`. Nothing is written until all work and every warning is done."""
     source = exposure_modality(data, arguments["exposures"])
     names, jobs = modality_names(data, screened_modalities(data, source, mod)), []
+    warnings: dict[str | None, list[str]] = {name: [] for name in names}
     for name in names:
         own = for_modality(arguments, name, names) | {"published": False, "rng": 0}
         check_key(modality(data, name), key_added)
-        with naming(name, names):
+        with working_on(name, names, warnings[name]):
             exposures = read_exposures(data, name, own["exposures"], own["covariates"])
             method = Screen.of(own | {"exposures": source or [str(column.name) for column in exposures]})
             panel = resolve_panel(data, name, method, exposures, own)
             jobs.append((name, own, panel, method.settled(panel.studies[0])))
     results = []
     for name, _, panel, method in jobs:
-        with naming(name, names):
+        with working_on(name, names, warnings[name]):
             results.append(fit_all(method, panel.studies, share_work(method, panel.light, panel.studies)))
-        for message in _warnings(panel, results[-1], method.alpha):
-            warn(f"In {name!r}: " * bool(names[1:]) + message)
-    for (_, own, panel, method), screened in zip(jobs, results, strict=True):
-        _store(panel, key_added, method, own, screened)
+            for message in _warnings(panel, results[-1], method.alpha):
+                warn(message)
+    for (name, own, panel, method), screened in zip(jobs, results, strict=True):
+        _store(panel, key_added, method, own, screened, warnings[name])
 
 
 def _skipped(panel: Panel, screened: Screened) -> dict[str, str]:
@@ -90,7 +91,9 @@ def _warnings(panel: Panel, screened: Screened, alpha: float) -> list[str]:
     return messages + left_out_warnings(_left_out(panel, screened))
 
 
-def _store(panel: Panel, key: str, method: Screen, arguments: dict[str, Any], screened: Screened) -> None:
+def _store(
+    panel: Panel, key: str, method: Screen, arguments: dict[str, Any], screened: Screened, warnings: list[str]
+) -> None:
     skipped, outcomes = _skipped(panel, screened), screened.outcomes
     plans = [study.plan for study, own in zip(panel.studies, outcomes, strict=True) if own.refusal is None]
     options = {name: value for name, value in asdict(method).items() if name not in ("published", "rng")}
@@ -104,6 +107,7 @@ def _store(panel: Panel, key: str, method: Screen, arguments: dict[str, Any], sc
         **record_models(plans),
         "n_samples": panel.adata.n_obs - len(left_out),
         "left_out": left_out,
+        "warnings": warnings,
         "skipped": {"exposures": list(skipped), "reasons": list(skipped.values())},
         "kept_exposures": [str(column.name) for column in kept],
         "stack": screened.stack.record,

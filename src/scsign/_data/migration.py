@@ -7,7 +7,8 @@ from scsign._design.kinds import GROUPS, NUMBER
 
 def migrated(entry: dict[str, Any]) -> dict[str, Any]:
     """The entry as the current format would hold it. `format_version` still says how it was saved."""
-    for step in (_from_version_1, _from_version_2, _from_version_3, _from_version_4)[entry["format_version"] - 1 :]:
+    steps = _from_version_1, _from_version_2, _from_version_3, _from_version_4, _from_version_5
+    for step in steps[entry["format_version"] - 1 :]:
         entry = step(entry)
     return entry
 
@@ -42,3 +43,8 @@ def _from_version_3(entry: dict[str, Any]) -> dict[str, Any]:
 def _from_version_4(entry: dict[str, Any]) -> dict[str, Any]:
     """No test wrote to `obsm`, or to a second key of `varm`."""
     return entry | {"written": {"obsm": [], "varm": []} | entry["written"]}
+
+
+def _from_version_5(entry: dict[str, Any]) -> dict[str, Any]:
+    """Warnings were not kept, which is not the same as having none."""
+    return entry | {"warnings": None}

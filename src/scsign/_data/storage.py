@@ -26,7 +26,7 @@ from scsign._messages import listing
 from scsign._methods.base import Method
 from scsign._types import Entry, Flags, Floats
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 
 def check_key(adata: AnnData, key: str) -> None:
@@ -55,7 +55,7 @@ class Slots:
     layer: Floats | None = None
 
 
-def store(source: Source, key: str, method: Method, result: Result) -> None:
+def store(source: Source, key: str, method: Method, result: Result, warnings: list[str]) -> None:
     """Write everything that a finished test leaves behind, in place of any earlier result under `key`."""
     adata, study = source.adata, result.study
     counts, per_sample = study.counts, dict(result.per_sample)
@@ -67,6 +67,7 @@ def store(source: Source, key: str, method: Method, result: Result) -> None:
         "group_sizes": study.plan.whole.design.sizes,
         **record_models([study.plan]),
         "left_out": study.left_out,
+        "warnings": warnings,
         "columns": [name for name in result.contrasts[0].columns if name != "significant"],
         **result.details,
     }
@@ -111,6 +112,7 @@ def write(
         "n_vars": adata.n_vars,
         **own,
         "left_out": {"samples": list(own["left_out"]), "reasons": list(own["left_out"].values())},
+        "warnings": list(dict.fromkeys(own["warnings"])),
         "written": {name: list(getattr(slots, name)) for name in ("obs", "obsm", "varm")}
         | {"frame": slots.frame is not None, "layer": slots.layer is not None},
         "witnesses": asdict(witnesses),
