@@ -16,7 +16,11 @@ def test_agreement_by_hand():
             stored["status"] = stored["status"].astype(str)
             stored.loc[name, ["estimate", "significant", "status"]] = [call or 0.5, bool(call), status]
     table = ss.get.concordance(adata, list(calls))
-    assert table["n_significant"].is_monotonic_decreasing
+    assert table["feature"][0] == adata.var_names[2]
+    assert table["n_significant"][1:].is_monotonic_decreasing
+    ax = ss.pl.concordance(adata, list(calls), n_features=1).axes[0]
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == [adata.var_names[2]]
+    assert "1 called in opposite directions" in ax.texts[0].get_text()
     rows = table.set_index("feature").loc[adata.var_names[:6]]
     assert rows["agreement"].tolist() == ["all", "all", "conflict", "some", "none", "some"]
     assert rows["higher_in"].fillna("").tolist() == ["high", "ctrl", "", "high", "", "high"]

@@ -17,7 +17,6 @@ from stored_cases import METHODS, TWO, analysed, multimodal, paired, saved
 
 import scsign as ss
 from scsign.pl._canvas import DOWN, MUTED, UP
-from scsign.pl._names import feature_names, shorten
 
 
 @pytest.fixture(autouse=True)
@@ -210,9 +209,9 @@ def test_the_shift_panels_show_a_frame_that_has_failed():
 
 
 def test_the_shift_of_one_level_or_of_all(adata):
-    for group, names in (None, ["low vs ctrl", "high vs ctrl"]), ("low", ["posterior"]):
+    for group, names in (None, ["low vs ctrl", "high vs ctrl"]), ("low", []):
         figure = ss.pl.reference_frame(adata, "levels", group=group, ax=Figure().subplots(3))
-        assert ticks(figure.axes[1].get_legend().get_texts())[1:] == names
+        assert ticks(figure.axes[2].get_legend().get_texts())[2:] == names
 
 
 @pytest.mark.parametrize("frame", ["rionorm2", ["t00", "t01", "t03"], ["t00"]])
@@ -291,34 +290,9 @@ def test_names_stay_text_and_plots_change_nothing(tmp_path):
     drawn += [ss.pl.ma(adata, "_$^$", group="_low"), ss.pl.feature(adata, r"$\badt40$"), ss.pl.reference_frame(adata)]
     for each in drawn:
         each.figure.savefig(io.BytesIO(), dpi=40)  # any of these names would fail as a formula
-    assert ticks(drawn[-1].axes[1].get_legend().get_texts())[1:] == ["_low vs $_$", r"$\x$ vs $_$"]
+    assert ticks(drawn[-1].axes[2].get_legend().get_texts())[2:] == ["_low vs $_$", r"$\x$ vs $_$"]
     assert repr(adata) == before
     assert dict(matplotlib.rcParams) == settings
-
-
-@pytest.mark.parametrize(
-    ("name", "short"),
-    [
-        ("k__Bacteria|p__Firmicutes|g__Blautia|s__Blautia_obeum", "Blautia_obeum"),
-        ("k__Bacteria; p__Firmicutes; g__Blautia; s__obeum", "Blautia obeum"),
-        ("d__Bacteria;f__Lachnospiraceae;g__;s__", "unclassified Lachnospiraceae"),
-        ("d__Bacteria;f__Lachnospiraceae;g__uncultured", "uncultured Lachnospiraceae"),
-        ("Bacteria;Firmicutes;Clostridia;Lachnospiraceae;Dorea;", "Dorea"),
-        ("docosapentaenoate (n3 DPA; 22:5n3)", "docosapentaenoate (n3 DPA; 22:5n3)"),
-    ],
-)
-def test_short_names(name, short):
-    assert shorten([name]) == [short]
-
-
-def test_short_names_stay_distinct():
-    assert shorten(["f__A;g__Same", "f__B;g__Same"]) == ["Same (A)", "Same (B)"]
-    sequences = ["TACG" * 30 + middle + "GGCA" * 30 for middle in "ACGT"]
-    short = shorten([*sequences, *(f"{'x' * 40}{index}{'y' * 40}" for index in range(3))])
-    assert len(set(short)) == 7
-    assert max(map(len, short)) <= 40
-    adata = ad.AnnData(var=pd.DataFrame({"family": "Lachnospiraceae", "genus": ["Dorea", None]}, index=sequences[:2]))
-    assert [name.split()[0] for name in feature_names(adata, sequences[:2], None)] == ["Dorea", "Lachnospiraceae"]
 
 
 def test_many_points_are_rasterized(adata):

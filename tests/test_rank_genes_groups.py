@@ -73,6 +73,25 @@ def test_scanpy_plots_after_saving(key, tmp_path):
     plt.close("all")
 
 
+@pytest.mark.parametrize(
+    ("levels", "key", "mirror", "titles"),
+    [
+        (["ctrl", "high"], "sign_test", True, ["ctrl vs. rest", "high vs. rest"]),
+        (["ctrl", "low", "high"], "levels", True, [f"{own} vs. comparator" for own in ("ctrl", "low", "high")]),
+        (["ctrl", "low", "high"], "levels", False, ["low vs. ctrl", "high vs. ctrl"]),
+        (["ctrl", "low", "high"], "sign_test", False, ["high vs. ctrl"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.* was computed on")
+def test_no_group_is_drawn_against_itself(levels, key, mirror, titles):
+    adata = analysed()
+    adata = adata[adata.obs["group"].isin(levels)].copy()
+    ss.tl.to_rank_genes_groups(adata, key, mirror=mirror)
+    assert [ax.get_title() for ax in sc.pl.rank_genes_groups(adata, show=False)] == titles
+    assert sc.pl.rank_genes_groups_heatmap(adata, n_genes=2, dendrogram=False, show=False)["heatmap_ax"].images
+    plt.close("all")
+
+
 def test_refusals():
     adata = analysed()
     with pytest.raises(ValueError, match="not the key of a stored test"):

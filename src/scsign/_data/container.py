@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scsign._data.summed_cells import SummedCells
-from scsign._design.columns import labels
+from scsign._design.columns import combined, labels
 from scsign._messages import either, listing, named, option
 from scsign._types import Container, Modalities, as_list
 
@@ -113,10 +113,8 @@ def term_columns(data: Container, mod: str | None, term: str, argument: str) -> 
 
 def sample_column(data: Container, mod: str | None, name: str, argument: str) -> pd.Series:
     """One value for each sample of the modality. An interaction gives the combinations of its columns' levels."""
-    first, *others = term_columns(data, mod, name, argument)
-    if not others:
-        return first
-    return labels(first).str.cat([labels(other) for other in others], sep=":").rename(name)
+    columns = term_columns(data, mod, name, argument)
+    return combined(columns, name) if columns[1:] else columns[0]
 
 
 def _find_column(data: Container, mod: str | None, name: str) -> pd.Series | None:

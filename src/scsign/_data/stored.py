@@ -113,7 +113,8 @@ class StoredTest:
         arguments = self.params | {"groupby": _exposure_column(self.key, self.entry), "n_jobs": n_jobs}
         study = resolve(self.data, self.mod, method, arguments, earlier).study
         regrouped = set(study.cohorts) != set(earlier.cohort_scales)
-        if regrouped or study.plan.whole.design.sizes.tolist() != self.entry["group_sizes"]:
+        sizes = _by_level(study.question.levels, study.plan.whole.design.sizes.tolist())
+        if regrouped or sizes != _by_level(self.levels, self.entry["group_sizes"]):
             raise _changed(self.key)
         return method.settled(study), study
 
@@ -153,6 +154,11 @@ def _earlier(adata: AnnData, key: str, entry: dict[str, Any], rows: Ints) -> Ear
         raise _changed(key)
     samples = np.isin(np.arange(adata.n_obs), rows)
     return Earlier(tested_matrix(adata, key, entry, rows), entry["scale"], samples, _cohort_scales(entry))
+
+
+def _by_level(levels: tuple[str, ...] | None, sizes: list[int]) -> dict[object, int]:
+    """A number has two halves for levels."""
+    return dict(zip(levels or range(2), sizes, strict=False))
 
 
 def _cohort_scales(entry: dict[str, Any]) -> dict[str, str]:

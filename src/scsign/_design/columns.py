@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from natsort import natsorted
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype, is_timedelta64_dtype
 
 from scsign._messages import either, listing, named, option, warn
 from scsign._types import Flags, Floats, Ints
+
+_COMBINED = "combined levels"
 
 
 @dataclass(frozen=True)
@@ -98,10 +101,28 @@ def halves(exposure: pd.Series) -> Ints:
 
 
 def levels_of(column: pd.Series) -> list[str]:
-    """The levels that occur, in the order of the categories or else sorted."""
+    """The levels that occur, in the order of the categories, or else sorted with "day2" before "day12"."""
     values = column.dropna().drop_duplicates()
-    ordered = values.astype(str) if values.dtype == object else values
-    return list(dict.fromkeys(labels(values.iloc[ordered.argsort().to_numpy()]).dropna()))
+    if is_text(column):
+        present = set(labels(values).dropna())
+        return [level for level in column.attrs.get(_COMBINED) or natsorted(sorted(present)) if level in present]
+    return list(dict.fromkeys(labels(values.sort_values()).dropna()))
+
+
+def is_text(column: pd.Series) -> bool:
+    """Whether a column's type gives its levels no order but the alphabet's."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        categories = column.cat.categories
+        return not column.cat.ordered and categories.inferred_type == "string" and categories.is_monotonic_increasing
+    return column.dtype == object or isinstance(column.dtype, pd.StringDtype)
+
+
+def combined(columns: list[pd.Series], name: str) -> pd.Series:
+    """The combinations of several columns' levels, which keep the order of each."""
+    column = labels(columns[0]).str.cat([labels(other) for other in columns[1:]], sep=":").rename(name)
+    order = np.lexsort([exposure_codes(own, tuple(levels_of(own))) for own in reversed(columns)])
+    column.attrs = {_COMBINED: tuple(column.iloc[order].dropna().unique())}
+    return column
 
 
 def numbers(column: pd.Series) -> Floats:

@@ -8,7 +8,7 @@ import pandas as pd
 from natsort import natsorted
 from pandas.api.types import is_bool_dtype
 
-from scsign._design.columns import is_number, label, levels_of, refuse_numbers_as_text
+from scsign._design.columns import is_number, is_text, label, levels_of, refuse_numbers_as_text
 from scsign._design.dates import readings
 from scsign._design.kinds import CURVE, GROUPS, PAIRWISE, REST, TREND
 from scsign._messages import either, listing, named, option, warn
@@ -34,7 +34,7 @@ def choose_levels(exposure: pd.Series, reference: object, groups: Sequence[objec
                 f"{name!r} has the levels {listing(present, 20)}. Name the baseline, as in "
                 f"{option('reference', others[0])}."
             )
-        reference = others[0]
+        reference = min(others) if is_text(exposure) else others[0]
     compared = [level for level in dict.fromkeys(present if groups is None else wanted) if level != label(reference)]
     if not compared:
         raise ValueError(

@@ -75,6 +75,14 @@ def slope(entry: Entry) -> str:
     )
 
 
+def effect_units(entry: Entry) -> list[str]:
+    """What an effect is per: the tested column, that of an interaction, both or neither."""
+    units = [slope(entry)] * is_directed(entry)
+    if entry["params"]["interaction"] is not None and entry["visits"] is None:
+        units.append(f"per unit of {exposure_name(entry, 'interaction')}")
+    return list(filter(None, units))
+
+
 def change(entry: Entry, index: int) -> str:
     """The change that a contrast of an interaction compares; empty for any other."""
     if entry["params"]["interaction"] is None:

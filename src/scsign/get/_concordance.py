@@ -53,7 +53,7 @@ class Comparison:
             "higher_in": np.sign(up - down).mask(conflict).map({1: self.group, -1: self.reference}),
         }
         ranks = [_ranks(table).reindex(calls.index, fill_value=len(table)) for table in self.results.values()]
-        return pd.concat([pd.DataFrame(summary), calls], axis=1).iloc[np.lexsort((sum(ranks), -hits))]
+        return pd.concat([pd.DataFrame(summary), calls], axis=1).iloc[np.lexsort((sum(ranks), -hits, ~conflict))]
 
     def curves(self) -> pd.DataFrame:
         """One row for each pair of tests and each length of their top lists."""
@@ -103,10 +103,10 @@ def concordance(
     pandas.DataFrame
         Both kinds have `groupby`, `group`, `reference` and `contrast`.
 
-        ``"features"`` has a row for each `feature` and contrast, those with the most calls first: `n_tested`,
-        `n_significant`, `agreement` (``"all"``, ``"some"``, ``"none"``, or ``"conflict"`` for calls in opposite
-        directions), `higher_in`, and a column for each key with 1 (significantly higher in `group`), -1 (lower),
-        0 (not significant) or NaN (not tested).
+        ``"features"`` has a row for each `feature` and contrast, those that are called in opposite directions
+        first, and then those with the most calls: `n_tested`, `n_significant`, `agreement` (``"conflict"``,
+        ``"all"``, ``"some"`` or ``"none"``), `higher_in`, and a column for each key with 1 (significantly higher in
+        `group`), -1 (lower), 0 (not significant) or NaN (not tested).
 
         ``"top"`` has a row for each pair of tests (`first`, `second`) and list length (`top`): `n_shared`, its share
         of the list (`concordance`), and the share that unrelated rankings would have (`chance`). The features that

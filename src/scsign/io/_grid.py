@@ -12,10 +12,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.lib import NumpyVersion
 
 from scsign.io._names import plain
 from scsign.io._numbers import MISSING, Dialect, is_number
 from scsign.io._rows import JOINT, TOP, Row
+
+# Before 3.1, pandas may be off in the last digit unless it is asked not to be.
+_EXACT_DECIMALS: dict[str, Any] = {"float_precision": "round_trip"} if NumpyVersion(pd.__version__) < "3.1.0" else {}
 
 
 @dataclass(frozen=True)
@@ -150,7 +154,7 @@ class Grid:
                 keep_default_na=False,
                 skip_blank_lines=False,
                 quoting=csv.QUOTE_NONE,
-                float_precision="round_trip" if b"." in text else None,
+                **(_EXACT_DECIMALS if b"." in text else {}),
             )
             values = column.to_numpy(copy=True).reshape(len(self.rows), len(columns))
         except ValueError:

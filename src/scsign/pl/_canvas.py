@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 
 Target: TypeAlias = Axes | Sequence[Axes] | np.ndarray | None
 
-# Okabe and Ito's colours, which stay apart with any kind of colour blindness.
-PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# Okabe and Ito's seven colours, which stay apart with any kind of colour blindness, and then six of Paul Tol's.
+PALETTE: tuple[str, ...] = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+PALETTE += ("#882255", "#999933", "#332288", "#44AA99", "#DDCC77", "#AA4499")
 DOWN, UP = PALETTE[:2]
 MUTED, INK = "#B0B0B0", "#404040"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -60,6 +61,11 @@ def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], **options: An
     box = ax.legend(handles, ["name"] * len(names), frameon=False, fontsize="small", handletextpad=0.4, **options)
     for text, name in zip(box.get_texts(), names, strict=True):
         text.set(text=name, **LITERAL)
+
+
+def legend_below(ax: Axes, handles: Sequence[Any], names: Sequence[str], *, under: float, columns: int = 2) -> None:
+    """A legend that leaves the panel its width, `under` so many lines of the axis's labels."""
+    legend(ax, handles, names, loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=under, ncols=columns)
 
 
 def colour(index: int) -> str:

@@ -5,6 +5,7 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -12,11 +13,25 @@ from matplotlib.ticker import MaxNLocator
 from scsign._data.container import modality
 from scsign._types import Container
 from scsign.get._concordance import Comparison, comparisons
-from scsign.pl._canvas import DOWN, INK, LITERAL, MUTED, PALETTE, UP, Target, caption, colour, drawn, legend, panels
+from scsign.pl._canvas import (
+    DOWN,
+    INK,
+    LITERAL,
+    MUTED,
+    PALETTE,
+    UP,
+    Target,
+    caption,
+    colour,
+    drawn,
+    legend_below,
+    panels,
+)
 from scsign.pl._contrasts import level_names
 from scsign.pl._names import clip, feature_names, shorten
 
 _DASHES = ("-", "--", "-.", ":")
+_GROUNDS = ("#F3F3F3", "none"), ("#FCE9A8", "#FDF2CB")
 
 
 def concordance(
@@ -32,8 +47,9 @@ def concordance(
 ) -> Axes | Figure:
     """Which tests call each feature, and in which direction, beside their concordance-at-the-top curves.
 
-    A curve gives the share of two tests' strongest features that both have, as the lists grow longer.
-    :func:`scsign.get.concordance` has the numbers.
+    Features that two tests call in opposite directions come first, on a yellow ground. A curve gives the share of two
+    tests' strongest features that both have, as the lists grow longer. :func:`scsign.get.concordance` has the numbers. The
+    lists go by p-value, so where hundreds of features separate the groups fully, a rank test's top is arbitrary.
 
     Parameters
     ----------
@@ -46,7 +62,7 @@ def concordance(
     group
         The level whose contrast is drawn. By default, each gets a row of two panels.
     n_features
-        The most features to list. Those that most tests call come first.
+        The most features to list: those called in opposite directions, and then those that most tests call.
     top
         The longest list that the curves reach.
     label_by
@@ -77,7 +93,7 @@ def concordance(
         feature_names(modality(data, comparison.mod), table["feature"].tolist(), label_by)
         for comparison, table in zip(found, shown, strict=True)
     ]
-    axes = panels(ax, 2 * len(found), (5.4, max(4.4, 2.1 + 0.19 * max(map(len, shown)))), columns=2)
+    axes = panels(ax, 2 * len(found), (5.4, max(4.8, 2.7 + 0.19 * max(map(len, shown)))), columns=2)
     several = len({comparison.mod for comparison in found}) > 1
     for index, (comparison, table) in enumerate(zip(found, tables, strict=True)):
         levels = level_names(comparison.groupby, [comparison.group, comparison.reference])
@@ -87,6 +103,8 @@ def concordance(
         called, agreed = (table["n_significant"] > 0).sum(), (table["agreement"] == "all").sum()
         note = f"{called:,} called by any test, {agreed:,} by all" if called else "no test calls any feature"
         note += f"; first {n_features} shown" * int(called > n_features)
+        if opposed := (table["agreement"] == "conflict").sum():
+            note += f"\n{opposed:,} called in opposite directions"
         plain = comparison.contrast == f"{comparison.group} vs {comparison.reference}"
         title = " vs ".join(levels) if plain else clip(comparison.contrast, 100)
         caption(axes[2 * index], f"{clip(str(comparison.mod))}: " * several + title, note)
@@ -102,20 +120,22 @@ def _calls(ax: Axes, calls: pd.DataFrame, names: list[str], levels: list[str], c
         ("not significant", values == 0, "o", MUTED, 12),
         ("not tested", np.isnan(values), "x", MUTED, 16),
     ]
-    handles = {}
+    handles: dict[str, Artist] = {}
     for name, flags, marker, shade, size in kinds:
         if flags.any():
             rows, columns = np.nonzero(flags)
             handles[name] = ax.scatter(columns, rows, s=size, color=shade, marker=marker, linewidths=0.8)
-    for row in range(0, len(names), 2):
-        ax.axhspan(row - 0.5, row + 0.5, color="#F3F3F3", linewidth=0, zorder=0)
+    for row, opposed in enumerate((values > 0).any(axis=1) & (values < 0).any(axis=1)):
+        ground = ax.axhspan(row - 0.5, row + 0.5, color=_GROUNDS[int(opposed)][row % 2], linewidth=0, zorder=0)
+        if opposed:
+            handles.setdefault("opposite calls", ground)
     keys = shorten(list(calls.columns), 18)
     ax.set_xticks(range(len(keys)), keys, rotation=30, ha="right", rotation_mode="anchor", **LITERAL)
     ax.set_yticks(range(len(names)), names, fontsize="small", **LITERAL)
     ax.set(xlim=(-0.6, len(keys) - 0.4), ylim=(max(len(names), 6) - 0.4, -0.6))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    legend(ax, list(handles.values()), list(handles), loc="upper left", bbox_to_anchor=(1, 1))
+    legend_below(ax, list(handles.values()), list(handles), under=2.4 + 0.33 * max(map(len, keys)), columns=1)
 
 
 def _curves(ax: Axes, comparison: Comparison, top: int) -> None:
@@ -128,7 +148,7 @@ def _curves(ax: Axes, comparison: Comparison, top: int) -> None:
         handles += ax.plot(curve["top"], curve["concordance"], color=colour(index), linestyle=dashes, linewidth=1.4)
         names.append(f"{short[first]} & {short[second]}")
     handles += ax.plot(curves.groupby("top")["chance"].mean(), linestyle=":", color=INK, linewidth=1.2)
-    legend(ax, handles, [*names, "chance"], loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4, ncols=2)
+    legend_below(ax, handles, [*names, "chance"], under=4)
     ax.set(xlabel="length of the top lists", ylabel="share of features in both", xlim=(0, None), ylim=(-0.02, 1.02))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     caption(ax, "Concordance at the top", "among the features that both tested")

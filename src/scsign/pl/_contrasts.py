@@ -17,16 +17,16 @@ from scsign._data.stored import tested_modalities
 from scsign._data.tables import checked_entry, cohort_results, contrast_results, load_stack
 from scsign._design.columns import label
 from scsign._design.kinds import CURVE, NUMBER, REST, TREND
-from scsign._design.words import as_single, contrast_name, exposure_name, is_directed, is_screen, slope
+from scsign._design.words import as_single, contrast_name, effect_units, is_directed, is_screen
 from scsign._infer.result import FOLD_CHANGES
 from scsign._many import ANALYSES
 from scsign._messages import listing
 from scsign._types import Container, Flags, Floats, Modalities, as_list
 from scsign.pl._canvas import DOWN, MANY_POINTS, MUTED, UP, caption
 from scsign.pl._labels import PointLabels
-from scsign.pl._names import clip, feature_names, shorten
+from scsign.pl._names import WIDTH, clip, exposure_names, feature_names, short_exposure, shorten
 
-_LEVEL_WIDTH = 24
+_LEVEL_WIDTH = 32
 _MOST_EXPOSURES = 4
 
 
@@ -46,7 +46,7 @@ class Contrast:
 
     @property
     def comparison(self) -> str:
-        entry, name = self.entry, clip(self.entry["params"]["groupby"])
+        entry, name = self.entry, self._exposure(WIDTH)
         title = {CURVE: f"curve over {name}", NUMBER: name, TREND: f"trend over {name}"}.get(entry["design"])
         column = f"{name}: " * (is_screen(entry) and not self._levels()[0].startswith(clip(name, 14)))
         return ", ".join(filter(None, [title or column + " vs ".join(self._levels()), self._change()]))
@@ -97,15 +97,12 @@ class Contrast:
     @property
     def per(self) -> str:
         """The units of an effect that is a slope, with a space before."""
-        entry, units = self.entry, [slope(self.entry)] * self.directed
-        if entry["params"]["interaction"] is not None and entry["visits"] is None:
-            units.append(f"per unit of {exposure_name(entry, 'interaction')}")
-        return "".join(f" {clip(unit, 52)}" for unit in units if unit)
+        return "".join(f" {clip(short_exposure(self.entry, unit), 60)}" for unit in effect_units(self.entry))
 
     @property
     def directions(self) -> tuple[str, str]:
         """What a negative effect means, and a positive one."""
-        name, crossed = clip(self.entry["params"]["groupby"], _LEVEL_WIDTH), self.entry["params"]["interaction"]
+        name, crossed = self._exposure(_LEVEL_WIDTH), self.entry["params"]["interaction"]
         if self.entry["continuous"] and not crossed:
             return f"falls with {name}", f"rises with {name}"
         group, reference = self._levels()
@@ -115,6 +112,9 @@ class Contrast:
     def cohorts(self, key: str) -> pd.DataFrame:
         """Of a meta-analysis: every feature's results in each cohort."""
         return cohort_results(self.adata, key, self.entry, self.index)
+
+    def _exposure(self, width: int) -> str:
+        return exposure_names(self.entry, [self.entry["params"]["groupby"]], width)[0]
 
     def _levels(self) -> tuple[str, str]:
         entry = self.entry

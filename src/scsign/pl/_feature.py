@@ -7,7 +7,7 @@ from scsign._counts.scales import ABUNDANCES
 from scsign._design.words import exposure_name
 from scsign._types import Container
 from scsign.pl._canvas import LITERAL, caption, panels
-from scsign.pl._names import feature_names
+from scsign.pl._names import feature_names, short_exposure
 from scsign.pl._samples import Grouping, draw_samples
 from scsign.pl._trajectory import draw_trajectory
 from scsign.pl._values import feature_values, find_test, shown_levels, verdicts
@@ -69,13 +69,14 @@ def feature(
     levels, shown = shown_levels(test, found)
     shown = shown & ~np.isnan(values)
     grouping = Grouping(
-        test.exposure[shown].rename(exposure_name(test.entry)),
+        test.exposure[shown].rename(short_exposure(test.entry, exposure_name(test.entry))),
         levels,
         None if (subjects := test.subjects()) is None else subjects[shown],
     )
     title = feature_names(test.adata, [feature], label_by, 40)[0]
 
-    (ax,) = panels(ax, 1, (4.8 if levels is None else min(1.8 + 1.1 * len(levels), 12), 4.3))
+    height = 4.3 + 0.04 * max(map(len, grouping.names)) * (len(grouping.names) > 6)
+    (ax,) = panels(ax, 1, (4.8 if levels is None else min(2.2 + 1.1 * len(levels), 12), height))
     draw_samples(ax, values[shown], grouping, log=test.entry["scale"] in ABUNDANCES)
     ax.set_ylabel(quantity, **LITERAL)
     caption(ax, title, verdicts(test, feature, found))

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from scsign._data.ranking import strongest
 from scsign._infer.result import TESTED
@@ -16,6 +15,7 @@ from scsign._types import Container
 from scsign.pl._canvas import DOWN, GUIDE, INK, LITERAL, UP, Target, caption, drawn, panels
 from scsign.pl._contrasts import Contrast, check_features, contrasts, evidence, symmetric
 from scsign.pl._names import feature_names, shorten
+from scsign.pl._ticks import round_ticks
 
 
 def forest(
@@ -142,7 +142,7 @@ def _draw(ax: Axes, contrast: Contrast, table: pd.DataFrame, *, pooled: bool) ->
         ax.text(1.02, row, text, transform=ax.get_yaxis_transform(), va="center", fontsize="small", color=INK)
         if row % 2 == 0:
             ax.axhspan(row - 0.5, row + 0.5, color="#F3F3F3", linewidth=0, zorder=0)
-    ax.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], symmetric=True))
+    round_ticks(ax)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     ax.set_xlabel(contrast.effect_label().replace("\n←", " (95% CI)\n←", 1), **LITERAL)

@@ -20,7 +20,7 @@ from scsign._infer.scores import Ratios
 from scsign._kernels.integrals import Z_95
 from scsign._many import ANALYSES
 from scsign._types import Container, Flags, Floats, Ints
-from scsign.pl._canvas import DOWN, GUIDE, LITERAL, MUTED, Target, caption, colour, legend, panels
+from scsign.pl._canvas import DOWN, GUIDE, LITERAL, MUTED, Target, caption, colour, legend, legend_below, panels
 from scsign.pl._contrasts import symmetric
 from scsign.pl._names import feature_names
 from scsign.pl._samples import Grouping, draw_samples, library_sizes
@@ -54,7 +54,8 @@ def draw_members(
     names = feature_names(source.adata, list(source.adata.var_names[frame.members]), label_by)
     named = len(names) if len(names) <= _MOST_NAMES else 0
 
-    axes = panels(ax, 3, (4.4, max(4.3, 1.6 + 0.13 * named)))
+    n_groups = 0 if grouping is None else len(grouping.names) - 1
+    axes = panels(ax, 3, (4.4 + 0.1 * n_groups, max(4.2, 1.6 + 0.13 * named) + 0.1 * n_groups))
     _candidates(axes[0], shares, ratios, members, frame.method)
     if grouping is None:
         _spreads(axes[1], ratios.loc[:, members], names)
@@ -134,7 +135,8 @@ def _candidates(ax: Axes, shares: Floats, ratios: pd.DataFrame, members: Flags, 
     }
     ax.set(xscale="log" if x.max() > 10 * x.min() > 0 else "linear", ylim=(0, symmetric(y, 1.25)[1]))
     ax.set(xlabel="mean share of the library (%)", ylabel="SD of log2 ratio to the frame")
-    legend(ax, list(handles.values()), list(handles), loc="upper center", ncols=2)
+    if len(handles) > 1:
+        legend(ax, list(handles.values()), list(handles), loc="upper center", ncols=2)
     note = f"{members.sum()} of {len(members)} {_ORIGINS[method]}" if method in _ORIGINS else f"{members.sum()} given"
     caption(ax, "Members among the candidates", note)
 
@@ -158,7 +160,7 @@ def _shifts(ax: Axes, shifts: Floats, margins: Floats, grouping: Grouping, names
         ax.hlines(y, *np.clip([chance - margin, chance + margin], 0, 1), color=shade, linewidth=width, alpha=0.5)
         handles.append(ax.scatter(chance, y, s=13 * width, color=shade, linewidths=0, zorder=3))
     if groups[1:]:
-        legend(ax, handles, groups, loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=5.6, ncols=2)
+        legend_below(ax, handles, groups, under=5.6)
     ax.axvline(0.5, **GUIDE)
     ax.set_xlim(0, 1)
     against, group = "frame" if len(names) > 1 else "library", "the group" if groups[1:] else groups[0]

@@ -1,18 +1,19 @@
 """The shift between the groups: what suggests it, how sure it is, and what hangs on it."""
 
-import textwrap
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from scsign._types import Floats
-from scsign.pl._canvas import DOWN, INK, LITERAL, UP, Target, caption, colour, legend, panels
+from scsign.pl._canvas import DOWN, INK, LITERAL, UP, Target, caption, colour, legend, legend_below, panels
 from scsign.pl._contrasts import Contrast
 from scsign.pl._names import feature_names
+from scsign.pl._ticks import round_ticks
 
 _MOST_NAMES = 20
 _LN2 = np.log(2)
@@ -53,17 +54,19 @@ def draw_shift(found: list[Contrast], label_by: str | None, target: Target) -> l
     limits = np.array([np.nanmin(marks), np.nanmax(marks)])
     limits += np.array([-0.06, 0.06]) * np.ptp(limits)
 
-    axes = panels(target, 2 if own.empty else 3, (7.2, 2.7), columns=1)
+    axes = panels(target, 2 if own.empty else 3, (7.2, 2.7 + 0.08 * len(found[1:])), columns=1)
     if len(own) > _MOST_NAMES:
         _crowd(axes[0], len(own), shifts, limits)
     elif not own.empty:
         _named_candidates(axes[0], own.clip(*limits), shifts, label_by)
     _beliefs(axes[-2], shifts, sd, limits)
     _tallies(axes[-1], shifts)
+    faint = 0.1 / len(shifts) ** 0.5
     for ax in axes:
         ax.set_xlim(*limits)
+        round_ticks(ax)
         for shift in shifts:
-            ax.axvspan(float(shift.log2("low")), float(shift.log2("high")), color=shift.shade, alpha=0.1, linewidth=0)
+            ax.axvspan(float(shift.log2("low")), float(shift.log2("high")), color=shift.shade, alpha=faint, linewidth=0)
             if np.isfinite(rival := float(shift.log2("rival"))):
                 ax.axvline(rival, color=shift.shade, linestyle=":", linewidth=1.2)
     entry = found[0].entry
@@ -109,13 +112,13 @@ def _named_candidates(ax: Axes, own: pd.DataFrame, shifts: list[_Shift], label_b
 
 def _beliefs(ax: Axes, shifts: list[_Shift], sd: float, limits: Floats) -> None:
     x = np.linspace(limits[0], limits[1], 600)
-    handles = ax.plot(x, np.exp(-0.5 * (x * _LN2 / sd) ** 2), color="#808080", linestyle="--", linewidth=1.1)
+    prior = ax.plot(x, np.exp(-0.5 * (x * _LN2 / sd) ** 2), color="#808080", linestyle="--", linewidth=1.1)
     for shift in shifts:
         edges = shift.log2("edges")
         density = shift.stored("posterior") / np.diff(edges)
-        handles += ax.plot((edges[1:] + edges[:-1]) / 2, density / density.max(), color=shift.shade, linewidth=1.6)
-    names = [textwrap.fill(shift.contrast.title, 30) for shift in shifts] if shifts[1:] else ["posterior"]
-    legend(ax, handles, [f"prior (shift_sd = {sd:g})", *names], **_BESIDE)
+        ax.plot((edges[1:] + edges[:-1]) / 2, density / density.max(), color=shift.shade, linewidth=1.6)
+    posterior = Line2D([], [], color=INK, linewidth=1.6)
+    legend(ax, [*prior, posterior], [f"prior (shift_sd = {sd:g})", "posterior"], **_BESIDE)
     ax.set(ylim=(0, 1.08), yticks=[], ylabel="density, scaled to its peak")
     note = "shaded: 95% of the posterior"
     if len(shifts) == 1:
@@ -130,10 +133,14 @@ def _tallies(ax: Axes, shifts: list[_Shift]) -> None:
         for name, shade, style in ("n_higher", UP, "-"), ("n_lower", DOWN, "--"):
             line: dict[str, Any] = {"color": shift.shade if shifts[1:] else shade, "linestyle": style, "linewidth": 1.5}
             handles += ax.plot(shift.log2("counted_at"), shift.stored(name), **line)
-    if shifts[1:]:  # the colours are named in the panel above
-        handles = [ax.plot([], [], color=INK, linestyle=style)[0] for style in ("-", "--")]
-    continuous = shifts[0].contrast.entry["continuous"]
-    legend(ax, handles, ["rising", "falling"] if continuous else ["higher", "lower"], **_BESIDE)
+    names = ["rising", "falling"] if shifts[0].contrast.entry["continuous"] else ["higher", "lower"]
+    if shifts[1:]:
+        handles = [Line2D([], [], color=INK, linestyle=style) for style in ("-", "--")]
+        handles += [Line2D([], [], color=shift.shade, linewidth=4) for shift in shifts]
+        names += [shift.contrast.title for shift in shifts]
+        legend_below(ax, handles, names, under=5.6, columns=2 if max(map(len, names)) < 36 else 1)
+    else:
+        legend(ax, handles, names, **_BESIDE)
     ax.set_ylim(bottom=0)
     ax.set_ylabel("features")
     ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))

@@ -18,7 +18,7 @@ from scsign._design.words import is_screen
 from scsign._messages import listing
 from scsign._types import Container, Flags, Floats, Modalities, as_list
 from scsign.pl._contrasts import Contrast, check_features, contrasts
-from scsign.pl._names import clip, feature_names, shorten
+from scsign.pl._names import clip, exposure_names, feature_names, shorten
 
 Choice = int | list[str]
 _FOLD = "log2 fold change"
@@ -104,7 +104,10 @@ def _of_contrasts(found: list[Contrast], key: str, wanted: Choice, label_by: str
         dividers=dividers,
         title=titles[0] if common else clip(first.entry["params"]["groupby"]),
         rule=f"● {first.rule}" if first.has_pvalues else "● a hit",
-        quantity=[quantity, f"+: {first.directions[1]}" if common else "+: higher in the first level" * (not crossed)],
+        quantity=[
+            quantity,
+            f"+: {first.directions[1]}" if common else "+: higher in the level before 'vs'" * (not crossed),
+        ],
     )
 
 
@@ -136,7 +139,7 @@ def _of_screen(
     else:
         chosen = pd.concat([known[known["exposure"] == name] for name in exposures])
 
-    short = dict(zip(names := chosen["exposure"].unique().tolist(), shorten(names), strict=True))
+    short = dict(zip(names := chosen["exposure"].unique().tolist(), exposure_names(entries[0], names), strict=True))
     source = entries[0]["params"]["exposures"]
     return Grid(
         rows=_row_names(adatas, features, label_by),

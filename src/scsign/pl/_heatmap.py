@@ -80,10 +80,12 @@ def heatmap(
     row_names, column_names = [grid.rows[row] for row in rows], [grid.columns[column] for column in columns]
 
     width, height = max(_CELL * len(columns), 2.6), max(_CELL * len(rows), 1.2)
+    room = int(0.85 * width / len(columns) / _LETTER)
+    upright = room >= min(16, max(map(len, column_names)))
     if width / len(columns) >= 2 * _CELL:
-        column_names = [textwrap.fill(name, 40) for name in column_names]
+        column_names = [textwrap.fill(name, room if upright else 40) for name in column_names]
     margins = [_LETTER * max(map(len, "\n".join(names).splitlines())) for names in (row_names, column_names)]
-    (ax,) = panels(ax, 1, (width + margins[0] + 1.7, height + margins[1] + 1.0))
+    (ax,) = panels(ax, 1, (width + margins[0] + 1.7, height + (0.4 if upright else margins[1]) + 1.0))
     sizes = np.abs(effects[np.isfinite(effects)])
     reach = float(np.quantile(sizes, _IN_SCALE, method="higher")) if sizes.any() else 1.0
     image = ax.imshow(effects, cmap=_COLOURS, vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest")
@@ -92,7 +94,7 @@ def heatmap(
     for edge in grid.dividers:
         ax.axvline(edge - 0.5, color="black", linewidth=0.8)
     ax.set_yticks(range(len(rows)), row_names, fontsize="small", **LITERAL)
-    ax.set_xticks(range(len(columns)), column_names, fontsize="small", rotation=90, **LITERAL)
+    ax.set_xticks(range(len(columns)), column_names, fontsize="small", rotation=0 if upright else 90, **LITERAL)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     caption(ax, grid.title, grid.rule + "; grey: not tested" * bool(np.isnan(effects).any()))

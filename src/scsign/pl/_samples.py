@@ -1,6 +1,5 @@
 """One value a sample, drawn by group or along a continuous exposure."""
 
-import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +12,12 @@ from matplotlib.dates import ConciseDateFormatter
 from scsign._counts.profile import sum_rows
 from scsign._counts.table import Table
 from scsign._data.library_sizes import library_totals
-from scsign._design.columns import exposure_codes, halves, is_number, labels
+from scsign._design.columns import exposure_codes, halves, is_number, labels, levels_of
 from scsign._types import Floats, Ints
 from scsign.pl._canvas import DOWN, INK, LITERAL, MANY_POINTS, MUTED, colour
 from scsign.pl._contrasts import level_names
 from scsign.pl._names import clip
+from scsign.pl._ticks import level_ticks
 
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -35,7 +35,7 @@ class Grouping:
         """Group by a column that no test has given a reference."""
         if is_number(column) and column.nunique() > 2:
             return cls(column, None)
-        return cls(column, tuple(labels(pd.Series(pd.Categorical(column).remove_unused_categories().categories))))
+        return cls(column, tuple(levels_of(column)))
 
     @property
     def codes(self) -> Ints:
@@ -73,32 +73,25 @@ def draw_samples(ax: Axes, values: Floats, grouping: Grouping, *, log: bool) -> 
 
 
 def _by_group(ax: Axes, values: Floats, grouping: Grouping, style: dict[str, Any], *, count_zeros: bool) -> None:
-    codes, x, ticks = grouping.codes, np.zeros(len(values)), []
+    codes, x, details = grouping.codes, np.zeros(len(values)), []
     line = {"color": INK, "linewidth": 0.9}
-    names = [textwrap.fill(name, 13, break_long_words=False) for name in grouping.names]
-    slanted = len(names) > 8 or len(names) * max(len(line) for name in names for line in name.splitlines()) > 44
-    for code, name in enumerate(grouping.names if slanted else names):
+    for code in range(len(grouping.names)):
         rows = np.flatnonzero(codes == code)
         rows = rows[np.argsort(values[rows], kind="stable")]
         # Steps of the golden ratio spread neighbouring values evenly, with no random draw.
         x[rows] = code + 0.5 * ((0.5 + _GOLDEN * np.arange(len(rows))) % 1 - 0.5)
         ax.scatter(x[rows], values[rows], color=colour(code), **style)
-        ticks.append(f"{name}\nn = {len(rows)}")
+        details.append([f"n = {len(rows)}"])
         if len(rows):
             box: dict[str, Any] = {"boxprops": line, "medianprops": line | {"linewidth": 2}, "whis": 0, "widths": 0.62}
             ax.boxplot(values[rows], positions=[code], showfliers=False, showcaps=False, manage_ticks=False, **box)
-            ticks[-1] += f"\n{np.mean(values[rows] == 0):.0%} zero" * count_zeros
+            details[-1] += [f"{np.mean(values[rows] == 0):.0%} zero"] * count_zeros
     if grouping.subjects is not None:
         points = pd.DataFrame({"x": x, "y": values}).groupby([labels(grouping.subjects).to_numpy(), codes]).median()
         paths = [path.to_numpy() for _, path in points.groupby(level=0) if len(path) > 1]
         ax.add_collection(LineCollection(paths, colors=MUTED, linewidths=0.6, alpha=0.7, zorder=0.8))
-    if slanted:
-        ticks = [tick.replace("\n", ", ").replace(", n =", "\nn =") for tick in ticks]
-    slant: dict[str, Any] = (
-        {"fontsize": "small", "rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    )
-    ax.set_xticks(range(len(ticks)), ticks, **slant, **LITERAL)
-    ax.set_xlim(-0.6, len(ticks) - 0.4)
+    level_ticks(ax, grouping.names, details)
+    ax.set_xlim(-0.6, len(details) - 0.4)
 
 
 def _along(ax: Axes, values: Floats, exposure: pd.Series, style: dict[str, Any]) -> None:
@@ -111,7 +104,7 @@ def _along(ax: Axes, values: Floats, exposure: pd.Series, style: dict[str, Any])
     bins = (exposure.rank(method="min") - 1) * np.clip(len(values) // 12, 2, 8) // len(values)
     means = points.groupby(bins).mean()  # the median of a rare feature is zero throughout
     ax.plot(means["x"], means["y"], color=INK, linewidth=1.5)
-    ax.set_xlabel(clip(str(exposure.name)), **LITERAL)
+    ax.set_xlabel(clip(str(exposure.name), 52), **LITERAL)
 
 
 def log_axis(ax: Axes, values: Floats) -> None:

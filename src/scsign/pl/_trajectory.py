@@ -18,6 +18,7 @@ from scsign.pl._canvas import LITERAL, MANY_POINTS, caption, colour, legend, pan
 from scsign.pl._contrasts import Contrast
 from scsign.pl._names import clip, feature_names, shorten
 from scsign.pl._samples import Grouping, log_axis
+from scsign.pl._ticks import level_ticks
 from scsign.pl._values import feature_values, find_test, shown_levels, verdicts
 
 _MOST_STOPS = 8
@@ -97,11 +98,13 @@ def draw_trajectory(
     if alone and test.entry["design"] == TREND:
         order = levels
     x, ticks = _places(visit[shown], order)
-    points = pd.DataFrame({"x": x, "y": values[shown], "group": 0 if alone else grouping.codes, "stop": _stops(x)})
+    points = pd.DataFrame({"x": x, "y": values[shown], "group": 0 if alone else grouping.codes})
+    points["stop"] = x if ticks else _stops(x)
     points["subject"] = np.arange(len(points)) if subjects is None else subjects[shown].to_numpy()
     title = feature_names(test.adata, [feature], label_by, 40)[0]
 
-    (ax,) = panels(target, 1, (6.2, 4.5))
+    beside = 0 if alone else 0.07 * max(map(len, grouping.names))
+    (ax,) = panels(target, 1, (5.6 + beside + 0.1 * len(ticks), 4.5))
     count, width = points["group"].max() + 1, np.ptp(x) / max(points["stop"].nunique() - 1, 1)
     dodge = np.linspace(-1, 1, count) * width * min(0.03 * (count - 1), 0.2)
     handles = {code: _draw_group(ax, own, colour(code), dodge[code]) for code, own in points.groupby("group")}
@@ -116,8 +119,7 @@ def draw_trajectory(
     if test.entry["scale"] in ABUNDANCES and (points["y"] > 0).any():
         log_axis(ax, points["y"].to_numpy())
     if ticks:
-        slant = 30 if sum(map(len, ticks)) > 45 else 0
-        ax.set_xticks(range(len(ticks)), ticks, rotation=slant, ha="right" if slant else "center", **LITERAL)
+        level_ticks(ax, ticks, taken=beside)
         ax.set_xlim(-0.3, len(ticks) - 0.7)
     ax.set_xlabel(clip(over) + " (days)" * (visit.dtype.kind in "mM" and not ticks), **LITERAL)
     ax.set_ylabel(quantity, **LITERAL)
@@ -130,7 +132,7 @@ def _places(visit: pd.Series, order: Sequence[str] | None) -> tuple[Floats, list
     if is_number(visit) and (order is None or visit.dtype.kind in "iuf"):
         return numbers(visit), []
     order = tuple(order or in_time_order(visit)[0])
-    return exposure_codes(visit, order).astype(float), shorten(order, 20)
+    return exposure_codes(visit, order).astype(float), shorten(order, 32)
 
 
 def _stops(x: Floats) -> Floats:

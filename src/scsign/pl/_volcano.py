@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from scsign._types import Container
+from scsign._types import Container, Floats
 from scsign.pl._canvas import GUIDE, LITERAL, Target, drawn, panels
 from scsign.pl._contrasts import Contrast, check_labels, contrasts, label_features, scatter_features, symmetric
+from scsign.pl._ticks import round_ticks
 
 
 def volcano(
@@ -25,7 +26,8 @@ def volcano(
     """Each tested feature's effect against its p-value, or against W for ANCOM.
 
     The effect is `log2fc`, or `estimate` for a test that gives no fold change. Hits are coloured by their direction,
-    and a dashed line parts them from the rest. A p-value of 0 is a triangle above all other points.
+    and a dashed line parts them from the rest. A p-value of 0 is a triangle above all other points. All panels have
+    the same axes, except that effects in different units each get their own.
 
     Parameters
     ----------
@@ -60,34 +62,52 @@ def volcano(
     found = contrasts(data, key, mod, group)
     wanted = check_labels(found, labels)
     axes = panels(ax, len(found), (5.2, 4.6))
-    for each, contrast in zip(axes, found, strict=True):
-        _draw(each, contrast, wanted, label_by)
+    effects = [contrast.results[contrast.effect_columns[0]].to_numpy() for contrast in found]
+    heights = _heights(found)
+    thresholds = [_threshold(contrast, y) for contrast, y in zip(found, heights, strict=True)]
+    top = max(np.hstack(heights).max(initial=2), *(threshold or 0 for threshold in thresholds))
+    # Hits that tie at the top need room above them for their labels.
+    crowded = any(np.sum(y[own.results["significant"]] > 0.95 * top) > 4 for own, y in zip(found, heights, strict=True))
+    for each, contrast, x, y, threshold in zip(axes, found, effects, heights, thresholds, strict=True):
+        alike = [values for other, values in zip(found, effects, strict=True) if _unit(other) == _unit(contrast)]
+        each.set_xlim(symmetric(np.hstack(alike), 1.45 if crowded else 1.2))
+        each.set_ylim(-0.03 * top, (1.35 if crowded else 1.12) * top)
+        _draw(each, contrast, x, y, threshold)
+        label_features(each, contrast, x, y, wanted, label_by)
     return drawn(axes)
 
 
-def _draw(ax: Axes, contrast: Contrast, labels: int | list[str], label_by: str | None) -> None:
-    results = contrast.results
-    x, hit = results[contrast.effect_columns[0]].to_numpy(), results["significant"].to_numpy()
-    zero = (results["pvalue"] == 0).to_numpy()
+def _heights(found: list[Contrast]) -> list[Floats]:
+    if not found[0].has_pvalues:
+        return [contrast.results["statistic"].to_numpy() for contrast in found]
+    with np.errstate(divide="ignore"):
+        heights = [-np.log10(contrast.results["pvalue"].to_numpy()) for contrast in found]
+    beyond = 1.1 * max(y[np.isfinite(y)].max(initial=3) for y in heights)
+    return [np.minimum(y, beyond) for y in heights]
+
+
+def _threshold(contrast: Contrast, y: Floats) -> float | None:
+    """Averaged or declared q-values need not follow the p-values, and then no line parts the hits."""
     if not contrast.has_pvalues:
-        y, threshold = results["statistic"].to_numpy(), contrast.entry["cutoff"][contrast.index]
-        ax.set_ylabel("W (ratios that differ)")
-        ax.yaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    else:
-        y = -np.log10(np.where(zero, 1, results["pvalue"]))
-        y[zero] = 1.1 * y.max(initial=3)
-        # Averaged or declared q-values need not follow the p-values, and then no line parts the hits.
-        weakest, strongest = y[hit].min(initial=np.inf), y[~hit].max(initial=0)
-        threshold = (weakest + strongest) / 2 if strongest < weakest < np.inf else None
-        ax.set_ylabel("−log₁₀ p")
-    scatter_features(ax, contrast, x, y, off_scale=zero)
+        return float(contrast.entry["cutoff"][contrast.index])
+    hit = contrast.results["significant"].to_numpy()
+    weakest, strongest = y[hit].min(initial=np.inf), y[~hit].max(initial=0)
+    return (weakest + strongest) / 2 if strongest < weakest < np.inf else None
+
+
+def _unit(contrast: Contrast) -> str:
+    return contrast.effect_name + contrast.per
+
+
+def _draw(ax: Axes, contrast: Contrast, x: Floats, y: Floats, threshold: float | None) -> None:
+    scatter_features(ax, contrast, x, y, off_scale=(contrast.results["pvalue"] == 0).to_numpy())
     ax.axvline(0, **GUIDE)
     if threshold is not None:
         ax.axhline(threshold, linestyle="--", **GUIDE)
-    top = max(y.max(initial=2), threshold or 0)
-    crowded = np.sum(y[hit] > 0.95 * top) > 4  # hits that tie at the top need room above them for their labels
-    ax.set(xlim=symmetric(x, 1.45 if crowded else 1.2), ylim=(-0.03 * top, (1.35 if crowded else 1.12) * top))
     if not contrast.directed:
         ax.set_xlim(left=0)
+    round_ticks(ax)
     ax.set_xlabel(contrast.effect_label(), **LITERAL)
-    label_features(ax, contrast, x, y, labels, label_by)
+    ax.set_ylabel("−log₁₀ p" if contrast.has_pvalues else "W (ratios that differ)")
+    if not contrast.has_pvalues:
+        ax.yaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))

@@ -27,7 +27,12 @@ _OTHERS = "not tested"
 
 
 def to_rank_genes_groups(
-    data: Container, key: str = "sign_test", *, mod: str | None = None, key_added: str = "rank_genes_groups"
+    data: Container,
+    key: str = "sign_test",
+    *,
+    mod: str | None = None,
+    mirror: bool = True,
+    key_added: str = "rank_genes_groups",
 ) -> None:
     """Export a test for scanpy's `get.rank_genes_groups_df` and its `pl.rank_genes_groups_*` plots.
 
@@ -39,14 +44,12 @@ def to_rank_genes_groups(
     relative to the frame, without adjustment for covariates, and kept finite by adding half of the feature's smallest
     value to each group's sum. It is NaN for values on an unknown log scale or below zero.
 
-    scanpy wants every feature and the reference too. Untested features get a score and log fold change of 0, and
-    p-values of 1. The reference gets the mirror image of each feature's strongest contrast, with p-values multiplied
-    by the number of contrasts. With ``reference="rest"``, each group has its own contrast.
+    Untested features get a score and log fold change of 0, and p-values of 1. With ``reference="rest"``, each group has
+    its own contrast.
 
     Writes `uns[key_added]`. Unless the tested column is a categorical of the modality's `obs` with just the tested
     levels, it also writes those to `obs[f"{key_added}_group"]`, which scanpy then groups by. Samples of other levels
-    form the group ``"not tested"``, whose list holds no result and starts with the features that differ least. To leave
-    it out of the plots, subset the object to the tested levels first.
+    form the group ``"not tested"``. To leave it out of the plots, subset the object to the tested levels first.
 
     Parameters
     ----------
@@ -56,6 +59,12 @@ def to_rank_genes_groups(
         The test's `key_added`. It must compare groups with a reference or with the rest.
     mod
         The modality of a MuData, if several hold `key`.
+    mirror
+        Give every group a list, as scanpy's plots need for `values_to_plot`. The reference's is the mirror image of
+        each feature's strongest contrast, with p-values multiplied by the number of contrasts. That of
+        ``"not tested"`` holds no result, and starts with the features that differ least. scanpy titles all lists with
+        one reference, which is then ``"rest"`` for two groups, and ``"comparator"`` for more. Pass False for scanpy's
+        own layout, in which only the compared groups have lists, and titles and violins show the reference itself.
     key_added
         The name in `uns`, which scanpy takes as `key`.
 
@@ -83,35 +92,37 @@ def to_rank_genes_groups(
     if not isinstance(key_added, str) or not key_added or "/" in key_added or key_added in result_keys(adata):
         raise ValueError(f"key_added={key_added!r} must be text without a slash, and not the key of a stored test.")
 
-    fields = _fields(test)
+    fields, listed = _fields(test), tuple(test.entry["groups"])
+    if mirror and test.entry["design"] == GROUPS:
+        fields, listed = _with_mirror_image(fields), levels
     keys = np.nan_to_num(fields["logfoldchanges"]), fields["scores"], fields.pop("sure"), fields.pop("called")
     order = np.lexsort(-np.array(keys))
     groupby = test.params["groupby"]
     if not _holds_just(in_memory(adata.obs).get(groupby), levels):
         codes = exposure_codes(sample_column(data, test.mod, groupby, "groupby"), levels)
-        if (codes < 0).any():  # the heat map fails on a sample without a group, the dot plot on a group without values
+        others = (_OTHERS + "*" * (_OTHERS in levels),) * bool((codes < 0).any())
+        levels += others  # the heat map fails on a sample without a group
+        if others and mirror:
             order = np.vstack([order, np.abs(fields["scores"][0]).argsort(kind="stable")])
             fields = {name: np.pad(fields[name], [(0, 1), (0, 0)], constant_values=_NEUTRAL[name]) for name in fields}
-            levels += (_OTHERS + "*" * (_OTHERS in levels),)
+            listed = levels
         groupby = f"{key_added}_group"
         adata.obs[groupby] = pd.Categorical.from_codes(codes % len(levels), pd.Index(levels, dtype=object))
         for stale in (f"dendrogram_{groupby}", f"{groupby}_colors"):
             adata.uns.pop(stale, None)
 
-    export = {name: _records(np.take_along_axis(values, order, axis=1), levels) for name, values in fields.items()}
-    export["names"] = _records(adata.var_names.to_numpy(dtype=object)[order], levels)
-    params = {
-        "groupby": groupby,
-        "reference": test.entry["reference"],
-        "method": test.entry["method"],
-        "use_raw": False,
-    }
+    export = {name: _records(np.take_along_axis(values, order, axis=1), listed) for name, values in fields.items()}
+    export["names"] = _records(adata.var_names.to_numpy(dtype=object)[order], listed)
+    reference = test.entry["reference"]
+    if mirror and test.entry["design"] == GROUPS:  # its own list would be titled "ctrl vs. ctrl"
+        reference = REST if len(levels) == 2 and REST not in levels else "comparator"
+    params = {"groupby": groupby, "reference": reference, "method": test.entry["method"], "use_raw": False}
     params |= {"layer": test.params["layer"], "corr_method": test.params["correction"]}
     adata.uns[key_added] = {"params": params, **export}
 
 
 def _fields(test: StoredTest) -> dict[str, Floats]:
-    """Each of scanpy's numbers as levels by features, and with their signs, the hits and their sure changes."""
+    """Each of scanpy's numbers as contrasts by features, and with their signs, the hits and their sure changes."""
     results = load_results(test.adata, test.key)
     direction = np.sign(results["estimate"])
     results = results.assign(called=direction * results["significant"], sure=direction * sure_change(results))
@@ -131,11 +142,13 @@ def _fields(test: StoredTest) -> dict[str, Floats]:
         "pvals": wide("pvalue"),
         "pvals_adj": wide("qvalue"),
     }
-    fields = {
+    return {
         name: np.where(wide("status") == TESTED, values, _NEUTRAL.get(name, 0.0)) for name, values in fields.items()
     }
-    if test.entry["design"] == REST:
-        return fields
+
+
+def _with_mirror_image(fields: dict[str, Floats]) -> dict[str, Floats]:
+    """With a first row for the reference."""
     strongest = np.abs(fields["scores"]).argmax(axis=0)[None]
     for name, values in fields.items():
         own = np.take_along_axis(values, strongest, axis=0)
