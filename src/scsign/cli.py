@@ -1,5 +1,6 @@
-"""The `scsign` command: a table and metadata in; results, plots and a summary out."""
+"""The `scsign` command: a table and metadata in; a report, results and plots out."""
 
+import shlex
 import signal
 import sys
 import warnings
@@ -28,10 +29,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             # Imported late, so that --help is quick and signals are caught while the libraries load.
             from scsign._cli.arguments import parse
 
-            options = parse(argv)
+            words = list(sys.argv[1:] if argv is None else argv)
+            options = parse(words)
             from scsign._cli.job import run
 
-            summary = run(options)
+            summary = run(options, shlex.join(["scsign", *words]))
         encoding = sys.stdout.encoding or "utf-8"  # a pipe on Windows cannot take every name
         print(summary.encode(encoding, "replace").decode(encoding))
     except KeyboardInterrupt as interrupt:

@@ -21,19 +21,21 @@ from scsign._data.container import modality, modality_names
 from scsign._data.exposures import screened_modalities
 from scsign._data.ranking import by_evidence
 from scsign._many import ANALYSES
-from scsign._messages import holding_warnings, import_extra, joined, warn
+from scsign._messages import holding_warnings, import_extra, joined, noting_warnings, warn
+from scsign._report.analysis import Analysis, find_analyses
+from scsign._report.render import Command, render
 from scsign._types import Container
 from scsign.io._files import as_path
 from scsign.io._mudata import new_mudata
 from scsign.io._non_features import unassigned_name
 from scsign.io._table import HIGHER_RANKS
 
-_TABLE, _COHORTS, _TEXT = "results.tsv", "cohorts.tsv", "methods.txt"
+_REPORT, _TABLE, _COHORTS, _TEXT = "report.html", "results.tsv", "cohorts.tsv", "methods.txt"
 _FEATURES, _EXPOSURES = "features", "exposures"
 
 
-def run(options: Namespace) -> str:
-    """Returns the summary for the terminal."""
+def run(options: Namespace, line: str) -> str:
+    """`line` is the command as it was typed. Returns the summary for the terminal."""
     folder, key = Path(options.out).expanduser(), options.method
     named = [
         *options.table,
@@ -52,9 +54,13 @@ def run(options: Namespace) -> str:
         for mod, suffix in zip(mods, _suffixes(mods), strict=True)
         for name in _plots(options)
     }
-    check_folder(folder, [_TABLE, saved, _TEXT, *[_COHORTS] * ("cohort" in options), *plots], inputs)
+    check_folder(folder, [_REPORT, _TABLE, saved, _TEXT, *[_COHORTS] * ("cohort" in options), *plots], inputs)
 
-    data = _analyse(options, modalities if multimodal else _read(options), mods)
+    selection = f"Only the samples with {joined(options.subset)} were analysed." * bool(options.subset)
+    command = Command(key, line, selection, warnings=[])
+    with noting_warnings(command.warnings):
+        data = modalities if multimodal else _read(options)
+    data = _analyse(options, data, mods)
     matplotlib.use("agg")
     with staged(folder, inputs) as stage:
         write_table(data, key, mods, stage / _TABLE)
@@ -62,14 +68,21 @@ def run(options: Namespace) -> str:
             write_table(data, key, mods, stage / _COHORTS, by_cohort=True)
         write_data(data, stage / saved)
         paragraphs = [get.methods_text(data, key, mod=mod) for mod in mods]
-        paragraphs += [f"Only the samples with {joined(options.subset)} were analysed."] * bool(options.subset)
-        (stage / _TEXT).write_text("\n\n".join(paragraphs) + "\n", encoding="utf-8")
+        (stage / _TEXT).write_text("\n\n".join(filter(None, [*paragraphs, selection])) + "\n", encoding="utf-8")
+        (stage / _REPORT).write_bytes(render(_reported(data, key, mods), command=command))
         for file, (name, mod) in plots.items():
             if (figure := _draw(name, data, key, mod)) is not None:
                 figure.savefig(stage / file, dpi=200)
                 pyplot.close(figure)
         written = f"Wrote {', '.join(sorted(file.name for file in stage.iterdir()))} to {folder}"
-        return "\n".join([*(line for mod in mods for line in summary(data, key, mod)), written])
+        summaries = [text for mod in mods for text in summary(data, key, mod)]
+        return "\n".join([*summaries, written, f"Open the report in a browser: {folder / _REPORT}"])
+
+
+def _reported(data: Container, key: str, mods: list[Any]) -> list[Analysis]:
+    """The run's own test, and after it those that the input held and that are still of the same table."""
+    found = [own for mod in mods for own in find_analyses(data, None, mod, None) if not own.changes]
+    return sorted(found, key=lambda own: (mods.index(own.mod), own.key != key))
 
 
 def _read(options: Namespace) -> Container:

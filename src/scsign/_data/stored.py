@@ -1,6 +1,6 @@
 """A stored test as its readers need it: the modality, the samples that took part, the frame and the ranking."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,18 @@ class StoredTest:
         if not len(rows):
             raise ValueError(f"No sample of {key!r} is left, or {exposure.name!r} was relabelled. Run the test again.")
         return cls(data, mod, key, entry, rows)
+
+    @classmethod
+    def whole(cls, data: Container, key: str, mod: str | None) -> "StoredTest":
+        """The same, but a screen is taken with the samples of all its exposures."""
+        adata = modality(data, mod)
+        if not is_screen(entry := load_entry(adata, key)):
+            return cls.find(data, key, mod)
+        return cls(data, mod, key, entry, np.flatnonzero(~adata.obs_names.isin(entry["left_out"]["samples"])))
+
+    def of_contrast(self, index: int) -> "StoredTest":
+        """Of a `whole` screen: the test of one exposure, which some of the samples may lack."""
+        return replace(self, entry=as_single(self.entry, index))
 
     @property
     def adata(self) -> AnnData:
@@ -137,9 +149,8 @@ class StoredFrame:
 
 def reopened_screen(data: Container, key: str, mod: str | None, n_jobs: int | None) -> tuple[Screen, Panel]:
     """A stored screen, ready to be fitted again."""
-    adata = modality(data, mod)
-    entry = load_entry(adata, key)
-    earlier = _earlier(adata, key, entry, np.flatnonzero(~adata.obs_names.isin(entry["left_out"]["samples"])))
+    test = StoredTest.whole(data, key, mod)
+    entry, earlier = test.entry, _earlier(test.adata, key, test.entry, test.rows)
     firsts = {name: index for index, name in reversed(list(enumerate(entry["exposures"])))}
     exposures = [_exposure(data, mod, key, as_single(entry, index)) for index in sorted(firsts.values())]
     method = Screen.of(entry["params"])

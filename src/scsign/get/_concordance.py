@@ -141,8 +141,7 @@ def comparisons(data: Container, keys: Sequence[str] | None, mod: Modalities, gr
     found = [
         comparison
         for name, own in stored.items()
-        for comparison in _contrasts(modality(data, name), name, [key for key in wanted if key in own])
-        if len(comparison.results) > 1
+        for comparison in shared_contrasts(modality(data, name), name, [key for key in wanted if key in own])
     ]
     if not found:
         raise ValueError(
@@ -162,7 +161,8 @@ def _single_tests(adata: AnnData, named: list[str]) -> list[str]:
     return [key for key in result_keys(adata) if key not in screens]
 
 
-def _contrasts(adata: AnnData, mod: str | None, keys: list[str]) -> list[Comparison]:
+def shared_contrasts(adata: AnnData, mod: str | None, keys: list[str]) -> list[Comparison]:
+    """The same in one modality, of tests that are no screens."""
     found: dict[tuple[object, ...], Comparison] = {}
     for key in keys:
         entry, results = load_entry(adata, key), load_results(adata, key)
@@ -175,7 +175,7 @@ def _contrasts(adata: AnnData, mod: str | None, keys: list[str]) -> list[Compari
             comparison, table = found.setdefault(same, new), results.iloc[index * adata.n_vars :][: adata.n_vars]
             direction = 1 if comparison.group == group else -1
             comparison.results[key] = table.assign(estimate=direction * table["estimate"]).reset_index(drop=True)
-    return list(found.values())
+    return [comparison for comparison in found.values() if len(comparison.results) > 1]
 
 
 def _ranks(results: pd.DataFrame) -> pd.Series:

@@ -48,8 +48,8 @@ def concordance(
     """Which tests call each feature, and in which direction, beside their concordance-at-the-top curves.
 
     Features that two tests call in opposite directions come first, on a yellow ground. A curve gives the share of two
-    tests' strongest features that both have, as the lists grow longer. :func:`scsign.get.concordance` has the numbers. The
-    lists go by p-value, so where hundreds of features separate the groups fully, a rank test's top is arbitrary.
+    tests' strongest features that both have, as the lists grow longer. :func:`scsign.get.concordance` has the numbers.
+    The lists go by p-value, so where hundreds of features separate the groups fully, a rank test's top is arbitrary.
 
     Parameters
     ----------
@@ -93,7 +93,9 @@ def concordance(
         feature_names(modality(data, comparison.mod), table["feature"].tolist(), label_by)
         for comparison, table in zip(found, shown, strict=True)
     ]
-    axes = panels(ax, 2 * len(found), (5.4, max(4.8, 2.7 + 0.19 * max(map(len, shown)))), columns=2)
+    n_tests = max(len(comparison.results) for comparison in found)
+    height = max(4.4 + 0.045 * n_tests**2, 2.7 + 0.19 * max(map(len, shown)))  # the legend has a line for each pair
+    axes = panels(ax, 2 * len(found), (max(5.4, 3 + 0.4 * n_tests), height), columns=2)
     several = len({comparison.mod for comparison in found}) > 1
     for index, (comparison, table) in enumerate(zip(found, tables, strict=True)):
         levels = level_names(comparison.groupby, [comparison.group, comparison.reference])

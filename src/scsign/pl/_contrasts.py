@@ -130,9 +130,14 @@ class Contrast:
         return f"{clip(name, 14)} {first} to {later}"
 
 
-def level_names(groupby: str, levels: Sequence[str]) -> list[str]:
+def is_bare(level: str) -> bool:
     """Levels such as 0 and 1, or yes and no, mean nothing without their column."""
-    bare = all(level.lower() in ("true", "false", "yes", "no") or level.lstrip("-").isdigit() for level in levels)
+    return level.lower() in ("true", "false", "yes", "no") or level.lstrip("-").replace(".", "", 1).isdigit()
+
+
+def level_names(groupby: str, levels: Sequence[str]) -> list[str]:
+    """Short names, with their column if all are bare."""
+    bare = all(map(is_bare, levels))
     return [f"{clip(groupby, 14)} {name}" if bare else name for name in shorten(levels, _LEVEL_WIDTH)]
 
 

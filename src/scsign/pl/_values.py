@@ -1,5 +1,7 @@
 """One feature's values and verdicts in a stored test."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from scsign._counts import scales
@@ -45,31 +47,41 @@ def feature_values(test: StoredTest, feature: str, relative_to: str | None) -> t
     """A value for each sample that took part, NaN if it was omitted, and what the values are."""
     if relative_to is not None:
         check_choice("relative_to", relative_to, ("frame", "library"))
-    table, level = test.table(), test.frame_level()
-    block = table.take(features=test.adata.var_names == feature).read()
+    block = test.table().take(features=test.adata.var_names == feature).read()
     values = block.toarray()[:, 0]
     if test.params.get("missing") == "lowest" and np.isnan(values).any() and relative_to is None:
         lowest = ranked_lowest(block, logged=test.entry["scale"] not in ABUNDANCES)
         return lowest.toarray()[:, 0], "value, with the missing ones lowest"
     if np.isnan(values).all():
         raise ValueError(f"{feature!r} is missing in all samples of {test.key!r}, so there is nothing to draw.")
-    frame = test.entry.get("frame", {}).get("method")
+    divisors, quantity = sample_divisors(test, relative_to)
+    return values / divisors, quantity
+
+
+def sample_divisors(test: StoredTest, relative_to: str | None) -> tuple[Floats, str]:
+    """What each sample's values are divided by to be shown, and what they then are."""
+    level, frame = test.frame_level(), test.entry.get("frame", {}).get("method")
     if frame == "none" and relative_to is None:
-        return values, "count" if test.entry["scale"] == scales.COUNTS else "value"
+        return np.ones(len(test.rows)), "count" if test.entry["scale"] == scales.COUNTS else "value"
     if level is None and relative_to == "frame":
         raise ValueError(f"relative_to='frame' needs a test with a frame, and {test.key!r} is none.")
     if test.entry["scale"] not in ABUNDANCES:
         raise ValueError(f"relative_to='library' needs abundances, but the table holds {test.entry['scale']}.")
     if level is None or relative_to == "library":
-        sizes = np.zeros(len(values))
-        for own, scale in test.scaled_parts():
-            sizes[own] = library_sizes(test.adata, test.params["layer"], gaps_as_zeros(table.take(samples=own)), scale)
-        return 100 * values / np.where(sizes > 0, sizes, 1), "share of the library (%)"
+        sizes = sample_totals(test, ABUNDANCES)
+        return np.where(sizes > 0, sizes, 1) / 100, "share of the library (%)"
     if test.params["load"] is not None:
-        return values / level, f"share of the library × {clip(test.params['load'], 20)}"
-    if frame == "total":
-        return 100 * values / level, "share of the library (%)"
-    return values / level, "abundance relative to the frame"
+        return level, f"share of the library × {clip(test.params['load'], 20)}"
+    return (level / 100, "share of the library (%)") if frame == "total" else (level, "abundance relative to the frame")
+
+
+def sample_totals(test: StoredTest, kinds: Collection[str]) -> Floats:
+    """Each sample's library size, or NaN if its values are of none of these scales."""
+    table, sizes = test.table(), np.full(len(test.rows), np.nan)
+    for own, scale in test.scaled_parts():
+        if scale in kinds:
+            sizes[own] = library_sizes(test.adata, test.params["layer"], gaps_as_zeros(table.take(samples=own)), scale)
+    return sizes
 
 
 def shown_levels(test: StoredTest, found: list[Contrast]) -> tuple[tuple[str, ...] | None, Flags]:

@@ -1,0 +1,110 @@
+"""All that the page shows of one analysis."""
+
+from dataclasses import dataclass
+
+from scsign import get, pl
+from scsign._data.storage import plain
+from scsign._data.stored import StoredTest
+from scsign._design.words import is_screen
+from scsign._messages import holding_warnings
+from scsign._report import answer, frame
+from scsign._report.analysis import Analysis
+from scsign._report.call import python_call
+from scsign._report.depth import Depth, depth_of
+from scsign._report.doubts import doubts, null_runs
+from scsign._report.figures import Picture, picture
+from scsign._report.packing import payload
+from scsign._report.rows import packed_rows
+from scsign._report.samples import packed_samples
+from scsign._types import Floats
+
+_MOST_NULL_CHECKS = 3
+
+
+@dataclass(frozen=True)
+class Section:
+    """For `page/analysis.html`."""
+
+    analysis: Analysis
+    question: str
+    outcomes: list[answer.Outcome]
+    meaning: str
+    doubts: list[str]
+    payload: str
+    n_rows: int
+    """Of the results, the page holds so many."""
+    no_samples: str
+    """Why it has no values of single samples."""
+    depth: Depth | None
+    frame: str
+    shifts: list[tuple[str, Floats]]
+    left_out: dict[str, list[str]]
+    null_runs: list[tuple[str, int]]
+    pictures: dict[str, list[Picture]]
+    methods: str
+    call: str
+
+
+def section(analysis: Analysis, most_rows: int, most_values: int) -> Section:
+    """The results outlast the values and columns that were tested, so the page can do without those."""
+    rows = analysis.results.head(most_rows)
+    content, features, contrasts = packed_rows(analysis, rows)
+    try:
+        test = StoredTest.whole(analysis.data, analysis.key, analysis.mod)
+        depth, no_samples = depth_of(test), ""
+        content["samples"] = packed_samples(test, features, contrasts, depth, most_values)
+    except (ValueError, KeyError) as error:
+        depth, no_samples = None, str(error.args[0])
+    with holding_warnings():
+        methods = get.methods_text(analysis.data, analysis.key, mod=analysis.mod)
+    return Section(
+        analysis=analysis,
+        question=answer.question(analysis),
+        outcomes=answer.outcomes(analysis),
+        meaning=answer.meaning_of_a_hit(analysis),
+        doubts=doubts(analysis, depth),
+        payload=payload(content),
+        n_rows=len(rows),
+        no_samples=no_samples,
+        depth=depth,
+        frame=frame.frame_in_words(analysis),
+        shifts=frame.shifts(analysis),
+        left_out=_left_out(analysis),
+        null_runs=null_runs(analysis),
+        pictures=_pictures(analysis),
+        methods=methods,
+        call=python_call(analysis),
+    )
+
+
+def _left_out(analysis: Analysis) -> dict[str, list[str]]:
+    """The samples for each reason."""
+    found: dict[str, list[str]] = {}
+    for sample, reason in zip(
+        analysis.entry["left_out"]["samples"], analysis.entry["left_out"]["reasons"], strict=True
+    ):
+        found.setdefault(reason, []).append(sample)
+    if (summed := plain(analysis.adata.uns.get("pseudobulk", {}))).get("left_out"):
+        found[f"too few cells when they were summed{', in any cell type' * bool(summed.get('cell_type'))}"] = summed[
+            "left_out"
+        ]
+    return found
+
+
+def _pictures(analysis: Analysis) -> dict[str, list[Picture]]:
+    plots, test = analysis.method.plots, (analysis.data, analysis.key)
+    options = {"mod": analysis.mod, "label_by": analysis.label_by}
+    found: dict[str, list[Picture]] = {"heatmap": [], "frame": [], "null_check": []}
+    if "heatmap" in plots:
+        found["heatmap"].append(picture("The strongest features' effects, as a heat map", pl.heatmap, *test, **options))
+    if "reference_frame" in plots and analysis.entry["frame"]["method"] not in ("none", "total"):
+        found["frame"].append(
+            picture("The reference frame, and what hangs on it", pl.reference_frame, *test, **options)
+        )
+    for name, _ in sorted(null_runs(analysis), key=lambda family: -family[1])[:_MOST_NULL_CHECKS]:
+        description, group = (
+            f"Hits and p-values of {name} with shuffled labels",
+            None if is_screen(analysis.entry) else name,
+        )
+        found["null_check"].append(picture(description, pl.null_check, *test, mod=analysis.mod, group=group))
+    return found
