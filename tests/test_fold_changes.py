@@ -1,8 +1,10 @@
 """The sign tests' `log2fc`, against Hodges and Lehmann's estimate, the test itself, and known truth."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from builders import SIX_TESTS, assert_same, community, run, table_of
+from criteria import assert_covers
 
 import scsign as ss
 
@@ -57,18 +59,17 @@ def test_undoing_the_change_or_a_bound_gives_the_statistic_that_defines_it(small
 
 @pytest.mark.parametrize("options", [{}, {"depth_ratio": 4}, {"confounded": True}, {"n_per_group": [1] * 80}], ids=str)
 def test_implanted_changes_come_back(options):
-    source, ratios, covered = table_of(community(np.random.default_rng(0), 200, depth=20_000)), [], []
+    source, tables = table_of(community(np.random.default_rng(0), 200, depth=20_000)), []
     for seed in range(40):
         study = ss.sim.implant(source, **{"n_per_group": 40, **options}, fold=5, rng=seed)
         design = {"reference": "control"} if "group" in study.obs and "dose" not in study.obs else {"groupby": "dose"}
         table = run(study, covariates=["batch"] * ("batch" in study.obs), **design)
         table["truth"] = np.sign(study.var["truth"]) * np.log2(5)
-        table = table.query("truth != 0 and prevalence_group + prevalence_reference >= 1")
-        ratios += list(table["log2fc"] / table["truth"])
-        covered += list(table["truth"].between(table["log2fc_low"], table["log2fc_high"]))
-    assert np.mean(ratios) == pytest.approx(1, abs=0.15)
-    assert np.mean(covered) + 2 * np.sqrt(0.93 * 0.07 / len(covered)) >= 0.93
-    assert np.mean(covered) < 0.99
+        tables.append(table.query("truth != 0 and prevalence_group + prevalence_reference >= 1"))
+    table = pd.concat(tables)
+    assert (table["log2fc"] / table["truth"]).mean() == pytest.approx(1, abs=0.15)
+    least = 0.95 - 2 * np.sqrt(0.95 * 0.05 / len(table))
+    assert_covers(table["truth"], table[CHANGES], between=(least, 0.99))
 
 
 @pytest.mark.parametrize("frame", ["stable", "total", "none"])

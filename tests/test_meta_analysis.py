@@ -4,7 +4,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from bad_methods import lax_wilcoxon
 from builders import NUMBERS, assert_same, community, run, table_of, trial
+from criteria import assert_controlled, assert_covers, verdict
 from scipy import sparse
 from scipy.stats import false_discovery_control, norm
 from statsmodels.stats.meta_analysis import combine_effects
@@ -86,7 +88,7 @@ class TestPooling:
         errors = np.tile([[0.2], [0.3], [0.3], [0.4], [0.6]], 4000)
         found = pool(np.random.default_rng(0).normal(1, np.sqrt(errors**2 + tau2)), errors).columns
         assert np.median(found["tau2"]) == pytest.approx(tau2, rel=0.15, abs=0.015)
-        assert np.mean((found["ci_low"] < 1) & (found["ci_high"] > 1)) == pytest.approx(0.95, abs=0.015)
+        assert_covers(1, pd.DataFrame(found)[["estimate", "ci_low", "ci_high"]], between=(0.935, 0.965))
 
     @pytest.mark.parametrize("n_cohorts", [2, 3, 5])
     @pytest.mark.parametrize("varying", [0.1, 1.0])
@@ -96,7 +98,7 @@ class TestPooling:
             effects = rng.normal(0, np.hypot(1, 3 * (rng.random(100) < varying)), (n_cohorts, 100))
             ours.append(false_discovery_control(pool(effects, np.ones_like(effects)).columns["pvalue"]).min() < 0.05)
             fixed.append(false_discovery_control(2 * norm.sf(abs(effects.sum(axis=0)) / n_cohorts**0.5)).min() < 0.05)
-        assert np.mean(ours) <= 0.05 + 2 * np.sqrt(0.05 * 0.95 / 220)
+        assert (verdict(ours), verdict(fixed)) == (True, False)
         assert np.mean(fixed) > 0.5
 
     def test_one_large_cohort_cannot_carry_a_hit(self, tables):
@@ -341,4 +343,6 @@ class TestFiveCancerCohorts:
         assert hits.loc[hits.index.str.startswith(cohorts.MARKERS), "higher_in"].tolist() == ["case"] * 4
 
     def test_permuted_labels_seldom_give_a_hit(self):
-        assert sum(cohorts.pooled(cohorts.shuffled(seed)[0])["significant"].any() for seed in range(20)) <= 2
+        assert_controlled(
+            lambda seed: cohorts.shuffled(seed)[0], lambda own: cohorts.pooled(own)["significant"], bad=lax_wilcoxon
+        )

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 import small_studies
+from bad_methods import called, lax_t, pooled_t, proportions
 from builders import assert_same, community, run, table_of
+from criteria import assert_controlled, assert_covers, false_share
 from implant import COHORTS
 from scipy import stats
 
@@ -17,6 +19,14 @@ LIMMA = {"limma": {}, "limma_covariates": {"covariates": ["age", "sex"]}, "limma
 
 def moderated(data, groupby="group", **options):
     return run(data, groupby, method="moderated_test", **options)
+
+
+def hits_of(study, **options):
+    return moderated(study, **options)["significant"]
+
+
+def student(study):
+    return called(pooled_t(np.sqrt(proportions(study)), study.obs["group"]))
 
 
 def groups(first, second):
@@ -79,12 +89,19 @@ def test_outlying_variances_neither_weaken_the_prior_nor_hide_under_it():
 
 @pytest.mark.parametrize("n_features", [8, 2000])
 def test_pvalues_are_uniform_under_the_model(n_features):
-    rng, pvalues = np.random.default_rng(0), []
+    rng, pvalues, known = np.random.default_rng(0), [], []
     for _ in range(4000 // n_features):
         values = rng.normal(size=(6, n_features)) * np.sqrt(4 / rng.chisquare(4, n_features))
         pvalues += list(moderated(table_of(values, group=groups(3, 3)), frame="none")["pvalue"])
-    for level in (0.01, 0.05, 0.5):
-        assert abs(np.mean(np.array(pvalues) < level) - level) < 3.5 * np.sqrt(level * (1 - level) / 4000)
+        known += list(2 * stats.norm.sf(np.abs(stats.ttest_ind(values[:3], values[3:]).statistic)))
+
+    def uniform(found):
+        levels = np.array([0.01, 0.05, 0.5])
+        shares = np.less.outer(found, levels).mean(axis=0)
+        return (np.abs(shares - levels) < 3.5 * np.sqrt(levels * (1 - levels) / 4000)).all()
+
+    assert uniform(pvalues)
+    assert not uniform(known)  # each variance taken as known
 
 
 def test_pairs_are_a_test_of_their_differences():
@@ -110,12 +127,14 @@ def replicates(rng, folds, depths=(1, 1), n=3):
 @pytest.mark.parametrize("depths", [(1, 1), (4, 1)])
 def test_three_replicates_show_a_one_way_change_and_its_size(depths):
     folds = np.where(np.arange(3000) < 600, 4, 1)
-    table = moderated(replicates(np.random.default_rng(0), folds, depths))
+    adata = replicates(np.random.default_rng(0), folds, depths)
+    table = moderated(adata)
     changed, hits = table[:600], table["significant"]
     assert changed["significant"].mean() > 0.8
-    assert hits[600:].sum() < 0.07 * hits.sum()
+    bad = student(adata)
+    assert false_share(hits, folds > 1) < 0.07 < false_share(bad, folds > 1)
     assert changed["log2fc"].median() == pytest.approx(2, abs=0.1)
-    assert ((changed["log2fc_low"] < 2) & (changed["log2fc_high"] > 2)).mean() > 0.92
+    assert_covers(2, changed[["log2fc", "log2fc_low", "log2fc_high"]], between=(0.92, 0.99))
     for low, high in ("ci_low", "ci_high"), ("log2fc_low", "log2fc_high"):
         assert ((table[low] > 0) | (table[high] < 0)).equals(table["pvalue"] < 0.05)
 
@@ -149,16 +168,19 @@ def test_estimated_counts_give_nearly_the_same():
 
 def test_a_small_group_in_a_sparse_table_gives_no_false_hits():
     rng = np.random.default_rng(0)
-    tables = [community(rng, 33, m=400, depth=300) for _ in range(40)]
-    assert sum(moderated(table_of(own, group=groups(30, 3)))["significant"].any() for own in tables) <= 4
+    assert_controlled(
+        lambda _: table_of(community(rng, 33, m=400, depth=300), group=groups(30, 3)), hits_of, bad=student
+    )
 
 
 @pytest.mark.parametrize("frame", ["stable", "none"])
 def test_a_small_group_that_varies_more_gives_no_false_hits(frame):
     rng, spread = np.random.default_rng(0), np.repeat([0.1, 0.6], [20, 4])[:, None]
-    tables = [rng.poisson(500 * rng.lognormal(0, spread, (24, 500))) for _ in range(40)]
-    runs = sum(moderated(table_of(own, group=groups(20, 4)), frame=frame)["significant"].any() for own in tables)
-    assert runs <= stats.binom.ppf(0.975, 40, 0.05)
+    assert_controlled(
+        lambda _: table_of(rng.poisson(500 * rng.lognormal(0, spread, (24, 500))), group=groups(20, 4)),
+        lambda study: hits_of(study, frame=frame),
+        bad=student,
+    )
 
 
 def test_a_curve_finds_a_hump_and_its_peak():
@@ -193,17 +215,17 @@ def test_refusals(small):
 class TestRealStudies:
     def test_yeast_at_three_replicates(self):
         assert small_studies.yeast_power("moderated_test", 3) >= 0.87
-        assert small_studies.yeast_null_runs("moderated_test") <= 10
+        # Cultures differ as a whole, so 5% is out of reach: limma errs in 9 of these 100 draws, and edgeR in 11.
+        bad = sum(lax_t(study).any() for study in small_studies.draws(3, 100, null=True))
+        assert small_studies.yeast_null_runs("moderated_test") <= 10 < bad
 
     @pytest.mark.parametrize("scenario", ["3 a group", "5 a group, depth"])
     def test_implants(self, scenario):
-        shares = []
-        for cohort in COHORTS:
-            for seed in range(30):
-                study = small_studies.SCENARIOS[scenario](cohort, seed)[0]
-                hits = small_studies.METHODS["moderated_test"](study)["significant"]
-                shares.append((hits & (study.var["truth"] == 0)).sum() / max(hits.sum(), 1))
-        assert np.mean(shares) <= 0.05 + 2 * stats.sem(shares)
+        def draw(index):
+            seed, cohort = divmod(index, len(COHORTS))
+            return small_studies.SCENARIOS[scenario](COHORTS[cohort], seed)[0]
+
+        assert_controlled(draw, lambda study: small_studies.METHODS["moderated_test"](study)["significant"], bad=lax_t)
 
     def test_six_hours_change_no_cell_type(self, study):
         assert moderated(study("kang_cell_types"), reference="control", subject="subject")["significant"].sum() <= 1

@@ -2,13 +2,17 @@ import numpy as np
 import oracles
 import pandas as pd
 import pytest
+from bad_methods import plain_wilcoxon
 from builders import NUMBERS, SIX_TESTS, assert_same, community, run, table_of
+from criteria import assert_controlled, assert_covers
 from scipy import stats
+from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 import scsign as ss
 
 HIGH = {"reference": "ctrl", "groups": ["high"]}
+INTERVAL = ["estimate", "ci_low", "ci_high"]
 
 
 def adjusted(estimator, *covariates):
@@ -108,9 +112,19 @@ def test_intervals_cover_a_true_effect_under_confounding(sign, estimator):
     if estimator == "ri" and sign == "r":
         truth = logit(expit(1 + batch[:, None] - batch).mean())
     elif estimator == "ri":
-        cut = np.median(adata.X)
+        cut = brentq(lambda cut: expit(group + batch - cut).mean() - 0.5, -5, 5)  # the median of the mixture
         truth = logit(expit(1 + batch - cut).mean()) - logit(expit(batch - cut).mean())
-    assert 0.93 <= ((table["ci_low"] < truth) & (truth < table["ci_high"])).mean() <= 0.98
+    assert_covers(truth, table[INTERVAL], between=(0.93, 0.98))
+
+
+@pytest.mark.parametrize("shift", [0.5, 1.5])
+def test_intervals_cover_the_index_and_fold_change_of_a_normal_shift(shift):
+    # The difference of two samples is normal with variance 2. Far from zero, a p-value says nothing of the bounds.
+    group = np.arange(80) % 2
+    logs = 10 + shift * group[:, None] + np.random.default_rng(17).normal(size=(80, 2000))
+    table = run(table_of(2**logs, group=group), frame="none")
+    assert_covers(logit(stats.norm.cdf(shift / np.sqrt(2))), table[INTERVAL], between=(0.93, 0.98))
+    assert_covers(shift, table[["log2fc", "log2fc_low", "log2fc_high"]], between=(0.93, 0.98))
 
 
 class TestFrames:
@@ -144,7 +158,7 @@ class TestFrames:
             table = run(adata)
         assert not adata.var["sign_test_frame"].iloc[:25].any()
         assert table["significant"].iloc[:25].all()
-        assert table["significant"].iloc[25:].sum() <= 4
+        assert table["significant"].iloc[25:].sum() <= 4 < plain_wilcoxon(adata)[25:].sum()
 
     def test_the_stable_frame_lies_between_two_larger_sets_that_rise_and_fall(self):
         rng = np.random.default_rng(16)
@@ -154,7 +168,7 @@ class TestFrames:
         )
         table = run(adata)
         assert table["significant"][truth != 0].all()
-        assert table["significant"][truth == 0].sum() <= 4
+        assert table["significant"][truth == 0].sum() <= 4 < plain_wilcoxon(adata)[truth == 0].sum()
 
     def test_a_very_sparse_table_loses_no_sample(self):
         rng = np.random.default_rng(8)
@@ -288,13 +302,14 @@ class TestRealStudies:
     def test_dietswap_permuted_by_subject(self, study):
         adata, rng = study("dietswap"), np.random.default_rng(0)
         nationality = adata.obs.groupby("subject")["nationality"].first()
-        runs = 0
-        for _ in range(100):
+
+        def draw(_):
             adata.obs["group"] = adata.obs["subject"].map(
                 dict(zip(nationality.index, rng.permutation(nationality), strict=True))
             )
-            runs += run(adata, subject="subject")["significant"].any()
-        assert runs <= 10
+            return adata
+
+        assert_controlled(draw, lambda own: run(own, subject="subject")["significant"], bad=plain_wilcoxon)
 
     @pytest.mark.filterwarnings("ignore")
     def test_directions_agree_with_pydeseq2(self, study):
