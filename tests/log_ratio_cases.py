@@ -5,6 +5,8 @@ import warnings
 import anndata as ad
 import numpy as np
 import pandas as pd
+from bad_methods import lax_t, plain_wilcoxon
+from criteria import assert_controlled
 
 import scsign as ss
 
@@ -34,11 +36,13 @@ def simulate(seed, sizes=(20, 20), *, depths=None, n_features=60, n_raised=0, re
     return table(counts, group=np.array(list("abcd"))[codes], subject=subjects)
 
 
-def runs_with_a_call(method, n_runs, scenario, **options):
-    studies = (simulate(seed, **scenario) for seed in range(n_runs))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", r".* is too small for|The \d+ samples share", ss.ScsignWarning)
-        return sum(run(method, study, reference="a", **options)["significant"].any() for study in studies)
+def calls(method, **options):
+    def hits(study):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r".* is too small for|The \d+ samples share", ss.ScsignWarning)
+            return run(method, study, reference="a", **options)["significant"]
+
+    return hits
 
 
 NULLS = {
@@ -46,5 +50,8 @@ NULLS = {
     "a small shallow group": {"sizes": (15, 65), "depths": (1, 5)},
     "a small deep group": {"sizes": (15, 65), "depths": (5, 1)},
 }
-# A test that errs in 5% of 20 runs exceeds 3 with a chance of 1.6%.
-N_RUNS, MOST_FALSE_RUNS = 20, 3
+
+
+def assert_seldom_calls(method, null, **options):
+    bad = plain_wilcoxon if "depths" in NULLS[null] else lax_t
+    assert_controlled(lambda seed: simulate(seed, **NULLS[null]), calls(method, **options), bad=bad)

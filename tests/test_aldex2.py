@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from log_ratio_cases import MOST_FALSE_RUNS, N_RUNS, NULLS, run, runs_with_a_call, simulate, table
+from log_ratio_cases import NULLS, assert_seldom_calls, run, simulate, table
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special, stats
 
@@ -286,7 +286,7 @@ def test_memory_does_not_grow_with_all_three_sizes(monkeypatch):
 
 @pytest.mark.parametrize("scenario", NULLS)
 def test_null_studies_seldom_have_a_call(scenario):
-    assert runs_with_a_call("aldex2", N_RUNS, NULLS[scenario], n_instances=16) <= MOST_FALSE_RUNS
+    assert_seldom_calls("aldex2", scenario, n_instances=16)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from builders import STATSMODELS_NAMES
-from log_ratio_cases import MOST_FALSE_RUNS, N_RUNS, NULLS, run, runs_with_a_call, simulate, table
+from log_ratio_cases import NULLS, assert_seldom_calls, run, simulate, table
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from skbio.stats import composition
@@ -107,7 +107,7 @@ def test_identical_features_do_not_differ(published):
 
 @pytest.mark.parametrize("scenario", NULLS)
 def test_null_studies_seldom_have_a_call(scenario):
-    assert runs_with_a_call("ancom", N_RUNS, NULLS[scenario]) <= MOST_FALSE_RUNS
+    assert_seldom_calls("ancom", scenario)
 
 
 @pytest.mark.parametrize(

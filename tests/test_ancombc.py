@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
-from log_ratio_cases import MOST_FALSE_RUNS, N_RUNS, NULLS, run, runs_with_a_call, simulate
+from criteria import assert_controlled, assert_level
+from log_ratio_cases import NULLS, assert_seldom_calls, calls, run, simulate
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
@@ -156,19 +158,23 @@ def test_default_does_not_depend_on_the_unit_of_the_exposure(small):
 
 @pytest.mark.parametrize("scenario", NULLS)
 def test_null_studies_seldom_have_a_call(scenario):
-    assert runs_with_a_call("ancombc", N_RUNS, NULLS[scenario]) <= MOST_FALSE_RUNS
+    assert_seldom_calls("ancombc", scenario)
 
 
 def test_global_tests_hold_their_level():
-    studies = (simulate(seed, (6, 12, 30), depths=(1, 4, 2)) for seed in range(N_RUNS))
-    found = [run("ancombc", study, reference="a")[["omnibus_pvalue", "omnibus_williams_pvalue"]] for study in studies]
-    assert ((np.vstack(found) < 0.05).mean(axis=0) < 0.06).all()
+    studies = [simulate(seed, (6, 12, 30), depths=(1, 4, 2)) for seed in range(20)]
+    found = pd.concat(run("ancombc", study, reference="a").query("group == 'b'") for study in studies)
+    # Centred log-ratios with a pseudocount follow depth.
+    logs = [np.log1p(study.X) - np.log1p(study.X).mean(axis=1, keepdims=True) for study in studies]
+    bad = stats.f_oneway(*np.split(np.hstack(logs), [6, 18])).pvalue
+    for column in ("omnibus_pvalue", "omnibus_williams_pvalue"):
+        assert_level(found[column], bad=bad, most=0.06)
 
 
 def test_repeated_samples_need_their_subject():
-    scenario = {"sizes": (8, 8), "repeats": 5}
-    assert runs_with_a_call("ancombc", N_RUNS, scenario) > N_RUNS / 2
-    assert runs_with_a_call("ancombc", N_RUNS, scenario, subject="subject") <= MOST_FALSE_RUNS
+    assert_controlled(
+        lambda seed: simulate(seed, (8, 8), repeats=5), calls("ancombc", subject="subject"), bad=calls("ancombc")
+    )
 
 
 def test_warns_of_few_features_and_of_a_small_published_group(small):

@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
+from bad_methods import called, halves, lax_wilcoxon, plain_wilcoxon, pooled_t, proportions, wilcoxon
 from builders import SIX_TESTS, community, run, table_of
+from criteria import assert_controlled, assert_level, false_share
+from scipy import stats
 
 import scsign as ss
 
@@ -22,23 +25,31 @@ SCENARIOS = {
 FLOORS = {"balanced": 0.41, "small": 0.25, "one_way": 0.38, "depth": 0.32, "confounded": 0.30}
 
 
-def measure(sources, name, seeds, **options):
-    """The false share and the power of each run."""
-    runs = []
-    for source in sources:
-        for seed in range(seeds):
-            study = ss.sim.implant(source, **{"n_per_group": 40, **SCENARIOS[name]}, rng=seed)
-            design = {"groupby": "dose"} if name == "continuous" else {"reference": "control"}
-            table = run(study, covariates=["batch"] if "batch" in study.obs else [], **design, **options)
-            table = table.iloc[: study.n_vars]
-            hits = table["omnibus_qvalue"] < 0.05 if name == "omnibus" else table["significant"]
-            changed = study.var["truth"] != 0
-            runs.append(((hits & ~changed).sum() / max(hits.sum(), 1), (hits & changed).sum() / max(changed.sum(), 1)))
-    return np.array(runs).T
+def implants(sources, name):
+    """Draws from each source in turn."""
+
+    def draw(index):
+        seed, source = divmod(index, len(sources))
+        return ss.sim.implant(sources[source], **{"n_per_group": 40, **SCENARIOS[name]}, rng=seed)
+
+    return draw
 
 
-def assert_controlled(false_shares):
-    assert false_shares.mean() <= 0.05 + 2 * false_shares.std(ddof=1) / np.sqrt(len(false_shares))
+def sign_test(name, **options):
+    def hits(study):
+        design = {"groupby": "dose"} if name == "continuous" else {"reference": "control"}
+        table = run(study, covariates=["batch"] if "batch" in study.obs else [], **design, **options)
+        table = table.iloc[: study.n_vars]
+        return table["omnibus_qvalue"] < 0.05 if name == "omnibus" else table["significant"]
+
+    return hits
+
+
+def bad_method(name):
+    """Proportions in the upper half of the doses against the lower, wherever the study has a fault to mislead them."""
+    if name in ("null", "null_small", "balanced", "small"):
+        return lax_wilcoxon
+    return lambda study: called(wilcoxon(proportions(study), study.obs["dose"] > 0.5))
 
 
 @pytest.fixture(scope="module")
@@ -48,27 +59,28 @@ def synthetic():
 
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_default_on_synthetic_counts(synthetic, name):
-    false_shares, power = measure(synthetic, name, 30)
-    assert_controlled(false_shares)
+    power = assert_controlled(implants(synthetic, name), sign_test(name), bad=bad_method(name))
     assert name.startswith("null") or power.mean() > 0.25
 
 
 @pytest.mark.parametrize(("sign", "estimator"), SIX_TESTS)
 def test_all_six_at_unequal_depth(synthetic, sign, estimator):
-    assert_controlled(measure(synthetic, "unequal_shallow", 30, sign=sign, estimator=estimator)[0])
+    name = "unequal_shallow"
+    assert_controlled(implants(synthetic, name), sign_test(name, sign=sign, estimator=estimator), bad=plain_wilcoxon)
 
 
 @pytest.mark.filterwarnings("ignore:Left out")
 def test_the_published_test_fails_there(synthetic):
-    assert measure(synthetic, "depth", 10, published=True, estimator="ri")[0].mean() > 0.2
+    published = sign_test("depth", published=True, estimator="ri")
+    studies = map(implants(synthetic, "depth"), range(10))
+    assert np.mean([false_share(published(study), study.var["truth"] != 0) for study in studies]) > 0.2
 
 
 @pytest.mark.parametrize("name", FLOORS)
 def test_default_on_real_counts(study, name):
     cohorts = [study(cohort) for cohort in ("baxter_otu", "zeller_genus", "kim_adenoma", "mouse_diet", "zhang_rnaseq")]
-    false_shares, power = measure(cohorts, name, 8)
-    assert_controlled(false_shares)
-    by_cohort = power.reshape(5, -1)
+    power = assert_controlled(implants(cohorts, name), sign_test(name), bad=bad_method(name))[:40]
+    by_cohort = power.reshape(-1, 5).T
     assert power.mean() >= FLOORS[name] - 2 * np.sqrt(by_cohort.var(axis=1, ddof=1).mean() / len(power))
 
 
@@ -84,7 +96,9 @@ def test_unequal_spread_between_groups(wide):
     rng = np.random.default_rng(0)
     group = np.arange(80) < wide
     values = rng.normal(size=(80, 4000)) * np.where(group, 3, 1)[:, None]
-    assert (run(table_of(values, group=group), frame="none")["pvalue"] < 0.05).mean() < 0.065
+    # Pooling is liberal only when the smaller group varies more. Elsewhere, Welch's test at 15% stands in.
+    bad = pooled_t(values, group) if wide == 15 else stats.ttest_ind(*halves(values, group), equal_var=False).pvalue / 3
+    assert_level(run(table_of(values, group=group), frame="none")["pvalue"], bad=bad)
 
 
 def test_repeated_measures_with_serial_correlation():
@@ -92,7 +106,14 @@ def test_repeated_measures_with_serial_correlation():
     walks = rng.normal(size=(20, 5, 4000)).cumsum(axis=1).reshape(100, -1)
     adata = table_of(walks, group=np.tile(np.arange(5), 20), subject=np.repeat(np.arange(20), 5))
     table = run(adata, reference=0, subject="subject", frame="none")
-    assert (table[["pvalue", "omnibus_pvalue"]] < 0.05).mean().max() < 0.065
+    # A two-way analysis of variance takes all pairs of visits as equally correlated.
+    visits = walks.reshape(20, 5, -1)
+    visits = visits - visits.mean(axis=1, keepdims=True)
+    means, variance = visits.mean(axis=0), visits.var(axis=0).sum(axis=0) * 20 / 76
+    last = 2 * stats.t.sf(np.abs(means[4] - means[0]) / np.sqrt(variance / 10), 76)
+    overall = stats.f.sf(5 * (means**2).sum(axis=0) / variance, 4, 76)
+    assert_level(table["pvalue"], bad=last, most=0.065)
+    assert_level(table["omnibus_pvalue"].iloc[:4000], bad=overall, most=0.065)
 
 
 @pytest.mark.parametrize("method", ["sign_test", "ancombc"])
@@ -100,9 +121,11 @@ def test_a_skewed_confounder_is_adjusted_for(method):
     rng = np.random.default_rng(0)
     severity = rng.normal(size=300)
     group = rng.random(300) < 1 / (1 + np.exp(-1.2 * severity))
-    logs = np.outer(severity, np.arange(200) < 60) + rng.normal(size=(300, 200))
+    logs = np.outer(severity, np.arange(1000) < 300) + rng.normal(size=(300, 1000))
     adata = table_of(rng.poisson(100 * np.exp(logs)), group=group, marker=np.exp(2 * severity))
-    assert (run(adata, method=method, covariates=["marker"])["pvalue"] < 0.05).mean() < 0.09
+    line, seen = np.column_stack([np.ones(300), adata.obs["marker"]]), np.log1p(adata.X)
+    straight = pooled_t(seen - line @ np.linalg.lstsq(line, seen)[0], group)
+    assert_level(run(adata, method=method, covariates=["marker"])["pvalue"], bad=straight)
     assert adata.uns[method]["curved_covariates"] == ["marker"]
 
 
@@ -115,10 +138,11 @@ def test_a_covariate_that_nearly_determines_the_group_gets_its_curve(study):
 
 def test_the_far_tail_in_small_dense_studies():
     rng = np.random.default_rng(0)
-    studies = (
-        table_of(rng.poisson(100 * rng.lognormal(0, 0.3, (20, 2000))), group=np.arange(20) % 2) for _ in range(40)
-    )
-    assert np.mean([run(study)["pvalue"] < 0.002 for study in studies]) < 0.002 * 1.25  # three standard errors
+    group = np.arange(20) % 2
+    studies = [table_of(rng.poisson(100 * rng.lognormal(0, 0.3, (20, 2000))), group=group) for _ in range(40)]
+    # The normal curve in place of Student's.
+    bad = [2 * stats.norm.sf(np.abs(stats.ttest_ind(*halves(study.X, group)).statistic)) for study in studies]
+    assert_level([run(study)["pvalue"] for study in studies], bad=bad, level=0.002)
 
 
 @pytest.mark.parametrize("visits", [[1] * 40 + [8] * 10, [8] * 40 + [1] * 10])
@@ -128,4 +152,6 @@ def test_subjects_with_unequal_numbers_of_samples(visits, correlation):
     values = correlation**0.5 * rng.normal(size=(50, 4000))[subject]
     values += (1 - correlation) ** 0.5 * rng.normal(size=values.shape)
     adata = table_of(np.maximum(values - 1, 0), group=subject >= 40, subject=subject)
-    assert 0.01 < (run(adata, subject="subject", frame="none")["pvalue"] < 0.05).mean() < 0.06
+    # Taking samples as independent errs only if they are not. Otherwise, the same test at 15% stands in.
+    bad = pooled_t(adata.X, subject >= 40) / (1 if correlation else 3)
+    assert assert_level(run(adata, subject="subject", frame="none")["pvalue"], bad=bad) > 0.01

@@ -1,9 +1,10 @@
 """Tables whose small counts or units hide a difference in depth between the groups."""
 
 import numpy as np
-import pandas as pd
 import pytest
+from bad_methods import plain_wilcoxon, proportions, wilcoxon
 from builders import assert_same, community, run, table_of
+from criteria import assert_level
 
 import scsign as ss
 
@@ -32,8 +33,9 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_no_excess_of_small_p_values(form):
-    pvalues = pd.concat(run(table_of(FORMS[form](unequal_depths(seed)), group=GROUP))["pvalue"] for seed in range(10))
-    assert (pvalues.dropna() < 0.05).mean() < 0.065
+    studies = [table_of(FORMS[form](unequal_depths(seed)), group=GROUP) for seed in range(10)]
+    bad = [wilcoxon(proportions(study), GROUP) for study in studies]
+    assert_level([run(study)["pvalue"] for study in studies], bad=bad)
 
 
 @pytest.mark.parametrize("method", ["aldex2", "ancom", "ancombc"])
@@ -41,6 +43,7 @@ def test_the_count_methods_respect_the_floor(method):
     counts = unequal_depths(0)
     adata = table_of(counts * (counts > 3), group=GROUP)
     assert not run(adata, method=method)["significant"].any()
+    assert plain_wilcoxon(adata).any()
     assert adata.uns[method]["detection_floor"] == 4
 
 

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from bad_methods import called, pooled_t
 from builders import NUMBERS, assert_same, community, run, table_of, trial
+from criteria import assert_level
 from scipy import stats
 from stored_cases import saved
 
@@ -131,16 +133,15 @@ class TestNestedUnits:
     @pytest.mark.parametrize("method", ["sign_test", "ancombc"])
     @pytest.mark.filterwarnings("ignore:The 96 subjects share 12 values of 'cage'")
     def test_a_change_that_cage_mates_share_counts_once(self, method):
-        adata, rng = trial(n=48, m=200), np.random.default_rng(1)
+        adata, rng = trial(n=48, m=400), np.random.default_rng(1)
         adata.obs["cage"] = cage = adata.obs["person"] // 8
-        shared = rng.lognormal(0, 1, (12, 2, 200))[cage, np.arange(192) % 2]
+        shared = rng.lognormal(0, 1, (12, 2, 400))[cage, np.arange(192) % 2]
         adata.X = rng.poisson((adata.X + 20) * shared).astype(float)
-        shares = [
-            (run(adata, "visit", method=method, subject=units)["pvalue"] < 0.05).mean()
-            for units in ("person", ["cage", "person"])
-        ]
-        assert shares[0] > 0.3
-        assert shares[1] < 0.05 + 3 * np.sqrt(0.05 * 0.95 / 200)
+        by_person, by_cage = (
+            run(adata, "visit", method=method, subject=units)["pvalue"] for units in ("person", ["cage", "person"])
+        )
+        assert (by_person < 0.05).mean() > 0.3
+        assert_level(by_cage, bad=by_person)
 
     def test_a_contrast_is_formed_within_the_mouse_even_if_a_cage_mate_lacks_a_visit(self):
         adata = trial(n=24, caged=True)
@@ -203,6 +204,7 @@ class TestPresence:
         counts[:, 2] *= 1 + group
         table = run(table_of(counts, group=group), sign="presence")
         assert list(table.index[table["significant"]]) == ["20"]
+        assert called(pooled_t(counts > 0, group)).sum() > 1
         assert table["log2fc"].isna().all()
 
 

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from bad_methods import halves, proportions, wilcoxon
 from builders import assert_same, run, trial
+from criteria import assert_level
 from scipy import stats
 
 import scsign as ss
@@ -138,11 +140,12 @@ def test_cages_that_hold_both_arms_give_their_own_interaction(method):
 
 
 def test_a_small_arm_whose_response_varies_keeps_the_level():
-    adata, rng = trial(n=33, m=1000), np.random.default_rng(0)
+    adata, rng = trial(n=33, m=2000), np.random.default_rng(0)
     adata.obs["arm"] = np.where(adata.obs["person"] < 6, "treated", "placebo")
-    adata.X = rng.normal(size=(66, 1000))[adata.obs["person"]] + rng.normal(0, 0.3, adata.shape)
-    adata.X[1:12:2] += rng.normal(0, 1.5, (6, 1000))
-    assert (interaction(adata, frame="none")["pvalue"] < 0.01).sum() <= stats.binom.ppf(0.999, 1000, 0.01)
+    adata.X = rng.normal(size=(66, 2000))[adata.obs["person"]] + rng.normal(0, 0.3, adata.shape)
+    adata.X[1:12:2] += rng.normal(0, 1.5, (6, 2000))
+    bad = wilcoxon(adata.X[1::2] - adata.X[::2], np.arange(66) < 6)
+    assert_level(interaction(adata, frame="none")["pvalue"], bad=bad, level=0.01)
 
 
 def test_an_erratic_cell_does_not_widen_the_statistic_of_steady_features():
@@ -150,8 +153,11 @@ def test_an_erratic_cell_does_not_widen_the_statistic_of_steady_features():
     means = 1000 * rng.lognormal(0, 0.15, adata.shape)
     means[41::2] *= 5.0 ** rng.uniform(-1, 1, (20, 500))
     adata.X = rng.poisson(means).astype(float)
-    z = interaction(adata)["statistic"]
-    assert np.sqrt(np.mean(z**2)) < 1 + 3 / np.sqrt(2 * 500)
+    # Proportions of the erratic cell are skewed, so their change has a median other than zero.
+    shares = proportions(adata)
+    plain = stats.ranksums(*halves(shares[1::2] / shares[::2], np.arange(40) < 20)).statistic
+    ours, bad = (np.sqrt(np.mean(z**2)) for z in (interaction(adata)["statistic"], plain))
+    assert ours < 1 + 3 / np.sqrt(2 * 500) < bad
 
 
 def test_people_with_one_visit_take_no_part():

@@ -6,8 +6,10 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+from bad_methods import plain_wilcoxon
 from builders import STATSMODELS_NAMES
-from log_ratio_cases import run, simulate, table
+from criteria import assert_controlled
+from log_ratio_cases import calls, run, simulate, table
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse, stats
 from statsmodels.stats.multitest import multipletests
@@ -84,9 +86,13 @@ def test_corrections_agree_with_statsmodels(correction):
 
 @each_method
 def test_change_in_one_direction_is_not_blamed_on_the_rest(method):
-    calls = np.array([run(method, simulate(seed, (60, 60), n_raised=18))["significant"] for seed in range(8)])
-    assert calls[:, 18:].sum() / calls.sum() < 0.1
-    assert calls[:, :18].mean() > 0.4
+    def draw(seed):
+        study = simulate(seed, (60, 60), n_raised=18)
+        study.var["truth"] = np.arange(60) < 18
+        return study
+
+    options = {"n_instances": 16} if method == "aldex2" else {}
+    assert assert_controlled(draw, calls(method, **options), bad=plain_wilcoxon).mean() > 0.4
 
 
 @each_method

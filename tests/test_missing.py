@@ -4,7 +4,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from bad_methods import called, pooled_t
 from builders import assert_same, run, table_of, trial
+from criteria import assert_controlled
 from scipy import sparse, stats
 from stored_cases import multimodal, saved
 
@@ -128,14 +130,18 @@ def test_one_modality_may_have_gaps():
 
 
 def test_filling_in_does_not_make_chance_look_sure():
-    rng, runs = np.random.default_rng(0), 0
-    for _ in range(60):
+    rng, group = np.random.default_rng(0), ["a"] * 12 + ["b"] * 3
+
+    def draw(_):
         logs = rng.normal(22, 2, 1000) + rng.normal(size=(15, 1000)) * 0.6 / np.sqrt(rng.chisquare(4, 1000))
         logs[(logs + rng.normal(0, 0.3, logs.shape) < 21) | (rng.random(logs.shape) < 0.05)] = np.nan
-        runs += run(table_of(logs, group=["a"] * 12 + ["b"] * 3), method="moderated_test", **LOWEST)[
-            "significant"
-        ].any()
-    assert runs <= stats.binom.ppf(0.975, 60, 0.05)
+        return table_of(logs, group=group)
+
+    assert_controlled(
+        draw,
+        lambda study: run(study, method="moderated_test", **LOWEST)["significant"],
+        bad=lambda study: called(pooled_t(np.nan_to_num(study.X, nan=np.nanmin(study.X)), group)),
+    )
 
 
 @BOTH

@@ -2,6 +2,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+from criteria import MOST_RUNS, verdict
 from scipy import sparse
 from stored_cases import METHODS, TWO, analysed, multimodal, saved
 
@@ -152,13 +153,14 @@ def test_subject_exposes_a_test_that_ignored_it():
     counts = rng.poisson(200 * rng.lognormal(size=(16, 40))[subjects])
     obs = pd.DataFrame({"group": np.where(subjects < 8, "a", "b"), "person": subjects}, index=map(str, range(96)))
     adata, shares = ad.AnnData(counts, obs=obs), {}
-    for subject in (None, "person"):
+    for subject, runs in (None, 20), ("person", MOST_RUNS):
         ss.tl.sign_test(adata, "group", frame="total", subject=subject)
         assert "null_check" not in adata.uns["sign_test"]
-        ss.tl.null_check(adata, n_permutations=20, subject="person")
-        shares[subject] = adata.uns["sign_test"]["null_check"]["share_with_hits"][0]
+        ss.tl.null_check(adata, n_permutations=runs, subject="person")
+        check = adata.uns["sign_test"]["null_check"]
+        shares[subject] = check["share_with_hits"][0]
+        assert verdict(check["hits"][:, 0] > 0) is (subject is not None)
     assert shares[None] > 0.9
-    assert shares["person"] <= 0.2  # a binomial at 5% exceeds this 3 times in 1,000
 
 
 @pytest.mark.parametrize("suffix", ["h5ad", "zarr"])

@@ -1,11 +1,12 @@
 """Small seeded versions of benchmarks/real_studies.py and benchmarks/community_shifts.py."""
 
-import numpy as np
 import pytest
 import real
 import shifts
+from bad_methods import lax_wilcoxon, plain_wilcoxon
 from builders import run
 from community_shifts import shifted
+from criteria import assert_controlled
 from implant import COHORTS
 from real_studies import JUDGED
 
@@ -63,13 +64,13 @@ def test_filtering_reverses_no_gene_and_the_deleted_one_leads(study):
 
 @pytest.mark.parametrize("kind", shifts.KINDS)
 def test_the_false_share_when_a_community_shifts(kind):
-    false_shares, power = [], []
-    for cohort in COHORTS:
-        for seed in range(10):
-            adata, arguments = shifted(kind, cohort, seed)
-            hits, changed = run(adata, reference="control", **arguments)["significant"], adata.var["truth"] != 0
-            false_shares.append((hits & ~changed).sum() / max(hits.sum(), 1))
-            power.append(hits[changed].mean())
-    # 5% and two standard errors, which are at most 3 points on 50 runs.
-    assert np.mean(false_shares) <= 0.05 + 2 * min(0.03, np.std(false_shares, ddof=1) / np.sqrt(50))
-    assert np.mean(power) > 0.1
+    def draw(index):
+        seed, cohort = divmod(index, len(COHORTS))
+        return shifted(kind, COHORTS[cohort], seed)[0]
+
+    def hits(study):
+        return run(study, reference="control", covariates=list(study.obs.columns.drop("group")))["significant"]
+
+    # Where few features change, proportions mislead too little for a plain test to fail.
+    bad = lax_wilcoxon if kind in ("guild", "responders", "lost") else plain_wilcoxon
+    assert assert_controlled(draw, hits, bad=bad).mean() > 0.1

@@ -3,7 +3,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from bad_methods import called, proportions, wilcoxon
 from builders import NUMBERS, assert_same, community, run, table_of
+from criteria import assert_controlled
 from scipy import sparse
 from statsmodels.stats.multitest import multipletests
 from stored_cases import saved
@@ -139,12 +141,17 @@ def test_a_feature_may_have_a_covariates_name(both):
 
 
 def test_an_exposure_that_follows_depth_gives_no_hit():
-    rng, hits = np.random.default_rng(0), 0
-    for _ in range(20):
+    rng = np.random.default_rng(0)
+
+    def draw(_):
         keep = 0.05 ** rng.random(150)
         obs = {f"m{index}": np.log(keep) + rng.normal(0, 0.4 * index, 150) for index in range(6)}
-        hits += screened(table_of(rng.binomial(community(rng, 150), keep[:, None]), **obs))["significant"].any()
-    assert hits <= 2
+        return table_of(rng.binomial(community(rng, 150), keep[:, None]), **obs)
+
+    def split_at_the_median(study):
+        return called(np.ravel([wilcoxon(proportions(study), own > own.median()) for _, own in study.obs.items()]))
+
+    assert_controlled(draw, lambda study: screened(study)["significant"], bad=split_at_the_median)
 
 
 def test_a_takeover_is_not_taken_for_a_fall_of_all_others():

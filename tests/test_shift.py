@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from bad_methods import plain_wilcoxon
 from builders import SIX_TESTS, run, table_of
 from scipy.special import ndtr, ndtri
 
@@ -35,6 +36,7 @@ def test_the_posterior_finds_the_shift_of_a_crowd(fold):
     assert stored["low"][0] < stored["median"][0] < stored["high"][0] < stored["low"][0] + 0.3
     assert stored["posterior"].sum() == pytest.approx(1)
     assert table["significant"].iloc[15:].sum() <= 3
+    assert fold == 1 or plain_wilcoxon(adata)[15:].sum() > 3
     assert adata.var["sign_test_frame"].iloc[15:].mean() > 0.7
     assert fold == 1 or not adata.var["sign_test_frame"].iloc[:15].any()
 
@@ -76,7 +78,7 @@ def test_the_omnibus_test_survives_a_takeover_in_one_level():
     adata, _ = study(np.log(500) * (np.arange(100) < 2), codes, group=np.repeat(["a", "b", "c"], 20))
     hits = run(adata, reference="a").query("group == 'b'")["omnibus_qvalue"] < 0.05
     assert hits.iloc[:2].all()
-    assert hits.iloc[2:].sum() <= 1
+    assert hits.iloc[2:].sum() <= 1 < plain_wilcoxon(adata)[2:].sum()
 
 
 def test_two_levels_that_cannot_be_compared_do_not_stop_the_others():
