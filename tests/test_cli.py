@@ -1,3 +1,4 @@
+import html
 import inspect
 import os
 import signal
@@ -18,7 +19,7 @@ from scsign._many import ANALYSES
 from scsign.cli import main
 from scsign.datasets._example import FOLDER
 
-ALWAYS = {"results.tsv", "results.h5ad", "methods.txt", "volcano.png", "forest.png"}
+ALWAYS = {"report.html", "results.tsv", "results.h5ad", "methods.txt", "volcano.png", "forest.png"}
 FILES = [str(FOLDER / "counts.csv"), "--metadata", str(FOLDER / "obs.csv")]
 QUICK = ["--example", "--groups", "high", "--frame", "total"]
 OUT = Path("scsign-results")
@@ -32,7 +33,7 @@ def _in_a_fresh_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def blank_plots(monkeypatch):
     """Rendering is most of a run's time, and tests of the folder do not need it."""
-    monkeypatch.setattr(Figure, "savefig", lambda self, file, **_: Path(file).write_bytes(b"plot"))
+    monkeypatch.setattr(Figure, "savefig", lambda self, file, **_: isinstance(file, Path) and file.write_bytes(b"plot"))
 
 
 def contents():
@@ -59,6 +60,8 @@ def test_example_is_the_main_job(capsys):
     assert Path("a/b/methods.txt").read_text().strip() == ss.get.methods_text(ad.read_h5ad("a/b/results.h5ad"))
     out, err = capsys.readouterr()
     assert f"high vs ctrl: {expected.loc['high', 'significant'].sum()} of 60 features" in out
+    assert out.splitlines()[-1].endswith(str(Path("a/b/report.html")))
+    assert "scsign --example --out a/b" in Path("a/b/report.html").read_text("utf-8")
     assert err == ""
 
 
@@ -128,6 +131,8 @@ def test_users_files_with_taxonomy_formulas_and_a_warning(capsys):
     lines = capsys.readouterr().err.splitlines()
     assert all(line.startswith("scsign: warning: ") for line in lines)
     assert "s00" in lines[0]
+    page = html.unescape((OUT / "report.html").read_text("utf-8"))
+    assert all(line.removeprefix("scsign: warning: ") in page for line in lines)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,8 @@ class Results {
   }
 
   hasOwnName(row) {
-    return this.name(row).replaceAll("_", " ") !== this.id(row).replaceAll("_", " ");
+    const words = (text) => text.replace(/[\s_]+/g, " ").trim();
+    return words(this.name(row)) !== words(this.id(row));
   }
 
   // Where there is room, an id that is readable stays just as it was written.
