@@ -35,7 +35,7 @@ class TestTrend:
         steps = np.repeat(np.arange(4), 30)
         values = np.random.default_rng(0).normal(size=(120, 20)) + np.outer(steps, np.linspace(-0.2, 0.2, 20))
         table = run(table_of(values, group=steps), trend=True, frame="none")
-        expected = stats.pearsonr(stats.rankdata(values, axis=0), steps[:, None], axis=0).statistic * np.sqrt(119)
+        expected = np.corrcoef(steps, stats.rankdata(values, axis=0).T)[0, 1:] * np.sqrt(119)
         np.testing.assert_allclose(table["statistic"], expected, atol=0.1)
 
     @EACH_METHOD

@@ -107,7 +107,7 @@ def test_a_cluster_that_loses_a_worker(original, tmp_path, monkeypatch):
 
 def test_sparse_input_is_never_dense_as_a_whole():
     rng = np.random.default_rng(0)
-    counts = sparse.random(2000, 25_000, 0.01, "csr", rng=rng, data_rvs=lambda size: rng.integers(1, 9, size))
+    counts = sparse.random(2000, 25_000, 0.01, "csr", random_state=rng, data_rvs=lambda size: rng.integers(1, 9, size))
     adata = ad.AnnData(counts, obs={"group": np.arange(2000) % 2})
     run(adata[:, :3000].copy(), min_prevalence=0, frame="total")
     tracemalloc.start()

@@ -2,13 +2,19 @@ import ast
 import doctest
 import inspect
 import os
+import re
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from threadpoolctl import threadpool_info
 
 import scsign as ss
+from scsign._counts.blocks import serial_blas
 from scsign._methods import METHODS
 
 SOURCE = Path(ss.__file__).parent
@@ -23,7 +29,7 @@ LAYERS = ["_kernels", "_design", "_counts", "_infer", "_methods", "_many", "_dat
 
 def imports_of(layer):
     for path in (SOURCE / layer).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
@@ -33,7 +39,10 @@ def imports_of(layer):
 @pytest.mark.parametrize("layer", LAYERS)
 def test_layers_import_only_downwards(layer):
     forbidden = (
-        {f"scsign.{name}" for name in [*LAYERS[LAYERS.index(layer) + 1 :], "_run", "_screening", "_permuting"]}
+        {
+            f"scsign.{name}"
+            for name in [*LAYERS[LAYERS.index(layer) + 1 :], "_run", "_screening", "_permuting", "_report"]
+        }
         | OUTER
         | {"matplotlib"}
     )
@@ -41,6 +50,24 @@ def test_layers_import_only_downwards(layer):
     names = list(imports_of(layer))
     assert names
     assert not [name for name in names if any(f"{name}.".startswith(f"{prefix}.") for prefix in forbidden)]
+
+
+def test_what_is_imported_is_declared_and_the_reverse():
+    def needed(extra):
+        requirements = map(Requirement, metadata.requires("scsign"))
+        return {own.name for own in requirements if own.marker is None or own.marker.evaluate({"extra": extra})}
+
+    lazy = re.findall(r'import_extra\("(\w+)"', "".join(path.read_text("utf-8") for path in SOURCE.rglob("*.py")))
+    modules = {name.partition(".")[0] for name in [*imports_of(""), *lazy]} - sys.stdlib_module_names - {"scsign"}
+    owners = metadata.packages_distributions()
+    imported = {canonicalize_name(owners[name][0]) for name in modules}
+    declared = set().union(*map(needed, ["biom", "xlsx", "rds", "mudata", "dask"]))
+    assert imported == declared - {"xarray"}  # which anndata imports for us, to read lazily
+
+
+def test_blas_is_really_held_to_one_thread():
+    with serial_blas():
+        assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} == {1}
 
 
 def test_no_method_imports_another():
@@ -57,6 +84,7 @@ def test_no_method_imports_another():
         ("import scsign", ["numba", "matplotlib", "scipy", "anndata"]),
         ("import scsign.cli", ["numba", "pandas", "scipy"]),
         ("import scsign._methods.sign.fit", ["anndata", "matplotlib"]),
+        ("import scsign; scsign.io", ["matplotlib"]),
         ("import scsign; scsign.tl", ["matplotlib", "scanpy", "mudata", "statsmodels"]),
     ],
 )
