@@ -121,6 +121,7 @@ def test_sums_of_too_few_cells_count_as_left_out(write):
     assert "1 sample: too few cells when they were summed d14" in words(write(bulk))
 
 
+@pytest.mark.filterwarnings("ignore:The 72 samples share")
 def test_the_call_repeats_every_kind_of_test(write):
     adata = ad.read_h5ad(DATA / "results_format_5.h5ad")
     calls = [html.unescape(own) for own in re.findall(r'(?s)<pre class="call">(.*?)</pre>', write(adata))]
