@@ -33,7 +33,7 @@ def _in_a_fresh_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def blank_plots(monkeypatch):
     """Rendering is most of a run's time, and tests of the folder do not need it."""
-    monkeypatch.setattr(Figure, "savefig", lambda self, file, **_: isinstance(file, Path) and file.write_bytes(b"plot"))
+    monkeypatch.setattr(Figure, "savefig", lambda self, file, **_: Path(file).write_bytes(b"plot"))
 
 
 def contents():

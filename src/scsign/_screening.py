@@ -11,6 +11,7 @@ from scsign._data.feature_columns import ENTERS_AS
 from scsign._data.opening import left_out_warnings
 from scsign._data.resolve import shared_params
 from scsign._data.storage import Slots, check_key, record_models, write
+from scsign._data.tested_labels import record_labels
 from scsign._design.columns import label
 from scsign._design.words import record_screen
 from scsign._infer.frames import GIVEN
@@ -100,6 +101,11 @@ def _store(
     references = [label(level) for level in as_list(arguments["reference"])]
     # Their own table may be normalised later.
     kept = [column for column in panel.exposures if ENTERS_AS in column.attrs and column.name not in skipped]
+    numeric = {
+        str(plan.columns.exposure.name): plan.question.levels is None
+        for plan in plans
+        if ENTERS_AS not in plan.columns.exposure.attrs
+    }
     left_out = _left_out(panel, screened)
     entry = {
         "params": {"reference": references or None, **shared_params(arguments), **options},
@@ -108,6 +114,7 @@ def _store(
         "n_samples": panel.adata.n_obs - len(left_out),
         "left_out": left_out,
         "warnings": warnings,
+        "labels": record_labels([(own, numeric[str(own.name)]) for own in panel.exposures if own.name in numeric]),
         "skipped": {"exposures": list(skipped), "reasons": list(skipped.values())},
         "kept_exposures": [str(column.name) for column in kept],
         "stack": screened.stack.record,

@@ -202,6 +202,35 @@ def test_a_narrow_window_needs_no_sideways_scrolling(open_report, tested):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.locator(".listing tbody button").last.click()
     expect(page.locator(".feature .chart")).to_be_in_viewport()
+    expect(page.locator(":focus")).to_be_in_viewport()
+    page.keyboard.press("Enter")
+    expect(page.locator(".listing tbody button").last).to_be_focused()
+
+
+def test_zeros_are_not_shown_as_missing(open_report, small):
+    small.X = small.X.astype(float)
+    small.X[:4, small.var_names.get_loc("t40")] = np.nan
+    ss.tl.sign_test(small, "group", reference="ctrl", frame="none", missing="lowest")
+    page = open_report(small)
+    page.get_by_role("button", name="t40").click()
+    heights = np.vstack(dots(page.locator(".feature")))[:, 1]
+    assert (heights == heights.max()).sum() == 4
+
+
+def test_a_share_that_opposes_the_result_is_explained(open_report):
+    # One feature takes nine tenths of the reads, while another triples against the rest.
+    group, means = np.repeat([0, 1], 12), np.full((24, 30), 300.0)
+    means[12:, 0], means[12:, 1] = 90_000, 900
+    adata = table_of(
+        np.random.default_rng(0).poisson(means * np.random.default_rng(1).lognormal(0, 0.2, means.shape)), group=group
+    )
+    ss.tl.aldex2(adata, "group", denominator=["2", "3", "4"], n_instances=8)
+    page = open_report(adata)
+    page.get_by_role("button", name="1", exact=True).click()
+    expect(page.locator(".feature")).to_contain_text("higher in group 1")
+    expect(page.locator(".feature")).to_contain_text("share of the library moved the other way")
+    page.get_by_role("button", name="0", exact=True).click()
+    expect(page.locator(".feature")).not_to_contain_text("other way")
 
 
 def test_paper_gets_every_contrasts_hits_and_no_controls(open_report):

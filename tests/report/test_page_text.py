@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from builders import community, table_of
-from matplotlib.figure import Figure
+from matplotlib.backend_bases import FigureCanvasBase
 from stored_cases import TWO, analysed, multimodal, saved
 
 import scsign as ss
@@ -22,7 +22,7 @@ DATA = Path(__file__).parents[1] / "data"
 @pytest.fixture
 def write(tmp_path, monkeypatch):
     """Gives the page's source. Its pictures are left blank, which saves most of the time."""
-    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
+    monkeypatch.setattr(FigureCanvasBase, "print_figure", lambda *_, **__: None)
 
     def source(data, **options):
         ss.io.write_report(data, tmp_path / "report.html", **options)
@@ -119,6 +119,36 @@ def test_sums_of_too_few_cells_count_as_left_out(write):
         bulk = ss.pp.pseudobulk(cells, "donor")
     ss.tl.moderated_test(bulk, "ill")
     assert "1 sample: too few cells when they were summed d14" in words(write(bulk))
+
+
+@pytest.mark.filterwarnings("ignore:Left out 1 of")
+def test_only_the_cell_type_that_lost_a_donor_says_so(write):
+    sums = np.repeat(np.arange(16), [12] * 15 + [3])
+    obs = {"donor": [f"d{own // 2}" for own in sums], "type": np.where(sums % 2, "NK", "B"), "ill": sums // 2 % 2}
+    bulk = ss.pp.pseudobulk(
+        table_of(community(np.random.default_rng(0), len(sums), 20), **obs), "donor", cell_type="type"
+    )
+    ss.tl.moderated_test(bulk, "ill")
+    b_cells, nk_cells = answer(write(bulk)).split("NK: moderated_test")
+    assert "too few cells" not in b_cells
+    assert "1 sample had too few cells: 'd7_NK'" in nk_cells
+
+
+def test_a_screen_has_its_depth_by_exposure(small, write):
+    small.X = np.random.default_rng(0).multinomial(np.where(small.obs["sex"] == "m", 4000, 1000), np.full(60, 1 / 60))
+    ss.tl.screen(small, ["age", "sex"])
+    assert "4.0-fold between sex m and sex f" in answer(write(small))
+
+
+def test_a_named_denominator_is_the_frame(small, write):
+    ss.tl.aldex2(small, "group", **TWO, denominator=["t20", "t21"], n_instances=4)
+    assert "taken not to have changed: t20, t21" in words(write(small))
+
+
+def test_edited_labels_are_a_doubt(small, write):
+    ss.tl.sign_test(small, "group", **TWO)
+    small.obs["group"] = small.obs["group"].map({"ctrl": "high", "high": "ctrl", "low": "low"})
+    assert "the labels have changed" in answer(write(small))
 
 
 @pytest.mark.filterwarnings("ignore:The 72 samples share")

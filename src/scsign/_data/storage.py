@@ -16,12 +16,15 @@ from scsign._data.feature_columns import ENTERS_AS
 from scsign._data.library_sizes import needs_writing, write_library_size
 from scsign._data.migration import migrated
 from scsign._data.resolve import Source
+from scsign._data.tested_labels import record_labels
 from scsign._data.witnesses import Witnesses
+from scsign._design.cohorts import COHORT
 from scsign._design.kinds import SCREEN
 from scsign._design.plan import Plan
 from scsign._design.words import LOG_SHARE, record_design
 from scsign._infer.result import Result
 from scsign._infer.stacks import Stack
+from scsign._infer.study import Study
 from scsign._messages import listing
 from scsign._methods.base import Method
 from scsign._types import Entry, Flags, Floats
@@ -68,6 +71,7 @@ def store(source: Source, key: str, method: Method, result: Result, warnings: li
         **record_models([study.plan]),
         "left_out": study.left_out,
         "warnings": warnings,
+        "labels": record_labels(_compared_columns(study)),
         "columns": [name for name in result.contrasts[0].columns if name != "significant"],
         **result.details,
     }
@@ -83,6 +87,13 @@ def store(source: Source, key: str, method: Method, result: Result, warnings: li
         layer=None if result.layer is None else _over_all_samples(adata, counts, result.layer()),
     )
     write(adata, key, method, counts, source.witnesses, entry, slots)
+
+
+def _compared_columns(study: Study) -> list[tuple[pd.Series, bool]]:
+    """Each with whether it counts as a number."""
+    columns, question = study.columns, study.question
+    found = [(columns.exposure, question.levels is None), (columns.visit, question.visits is None)]
+    return [(own, numeric) for own, numeric in [*found, (columns.extra.get(COHORT), False)] if own is not None]
 
 
 def record_models(plans: Sequence[Plan]) -> Entry:
@@ -101,6 +112,8 @@ def write(
     adata: AnnData, key: str, method: Method, counts: Counts, witnesses: Witnesses, own: Entry, slots: Slots
 ) -> None:
     """Add what every entry has to the test's `own`, and only then change the object."""
+    own = dict(own)
+    labels = own.pop("labels")
     entry = {
         "format_version": FORMAT_VERSION,
         "version": __version__,
@@ -115,7 +128,7 @@ def write(
         "warnings": list(dict.fromkeys(own["warnings"])),
         "written": {name: list(getattr(slots, name)) for name in ("obs", "obsm", "varm")}
         | {"frame": slots.frame is not None, "layer": slots.layer is not None},
-        "witnesses": asdict(witnesses),
+        "witnesses": asdict(witnesses) | {"labels": labels},
     }
     # Row sums of proportions would pass for depths in a later test on the counts.
     counted, layer = counts.scale in (scales.COUNTS, scales.FRACTIONAL), own["params"]["layer"]
@@ -158,6 +171,8 @@ def plain(value: Any) -> Any:
     """Turn the arrays and NumPy scalars of a stored entry into lists and Python scalars."""
     if isinstance(value, Mapping):
         return {name: plain(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [plain(item) for item in value]
     if hasattr(value, "compute"):
         value = value.compute()
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

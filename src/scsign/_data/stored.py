@@ -13,6 +13,7 @@ from scsign._data.container import in_memory, is_mudata, modality, modality_name
 from scsign._data.exposures import Panel, resolve_panel
 from scsign._data.resolve import Earlier, resolve
 from scsign._data.storage import load_entry, plain, result_keys
+from scsign._data.tested_labels import as_tested
 from scsign._data.tested_values import tested_matrix
 from scsign._design.cohorts import COHORT, cohort_flags, subjects_by_cohort
 from scsign._design.columns import exposure_codes, is_missing, subject_codes
@@ -87,7 +88,8 @@ class StoredTest:
 
     def column(self, name: str, argument: str) -> pd.Series:
         """A column of obs, for the samples that took part."""
-        return sample_column(self.data, self.mod, name, argument).iloc[self.rows]
+        column = sample_column(self.data, self.mod, name, argument)
+        return as_tested(self.adata.uns[self.key], self.key, column).iloc[self.rows]
 
     def subject_columns(self, subject: Any) -> list[pd.Series]:
         """The columns that `subject` names, with each cohort's units apart."""
@@ -122,6 +124,9 @@ class StoredTest:
         """The settled method and the study, ready to be fitted again."""
         earlier = _earlier(self.adata, self.key, self.entry, self.rows)
         method = ANALYSES[self.entry["method"]].of(self.params)
+        for argument in "interaction", COHORT:
+            if self.params.get(argument) is not None:
+                self.column(self.params[argument], argument)  # which refuses edited labels
         arguments = self.params | {"groupby": _exposure_column(self.key, self.entry), "n_jobs": n_jobs}
         study = resolve(self.data, self.mod, method, arguments, earlier).study
         regrouped = set(study.cohorts) != set(earlier.cohort_scales)
@@ -217,7 +222,8 @@ def _exposure(data: Container, mod: str | None, key: str, entry: dict[str, Any])
     if name in entry.get("kept_exposures", ()):
         values = np.asarray(adata.obsm[f"{key}_exposures"][:, entry["kept_exposures"].index(name)])
         return pd.Series(values, index=adata.obs_names, name=name)
-    return sample_column(data, mod, _exposure_column(key, entry), "groupby").rename(name)
+    column = sample_column(data, mod, _exposure_column(key, entry), "groupby").rename(name)
+    return as_tested(adata.uns[key], key, column)
 
 
 def _exposure_column(key: str, entry: dict[str, Any]) -> str:

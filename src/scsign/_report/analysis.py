@@ -11,7 +11,7 @@ from anndata import AnnData
 
 from scsign._data.container import in_memory, is_mudata, modality, modality_names
 from scsign._data.ranking import by_evidence, by_pvalue
-from scsign._data.storage import result_keys
+from scsign._data.storage import plain, result_keys
 from scsign._data.tables import checked_entry, contrast_results
 from scsign._design.words import as_single, contrast_name, is_directed, is_screen
 from scsign._infer.result import TESTED
@@ -101,6 +101,22 @@ class Analysis:
     def contrast(self, index: int) -> str:
         """What was compared."""
         return re.sub("^per unit of", "along", contrast_name(self.worded(index), index))
+
+    @property
+    def too_few_cells(self) -> list[str]:
+        """The sums that `pp.pseudobulk` dropped, of this modality's cell types. Their names end in the type."""
+        record, obs = plain(self.adata.uns.get("pseudobulk", {})), in_memory(self.adata.obs)
+        column = record.get("cell_type")
+        endings = tuple(f"_{own}" for own in obs[column].unique()) if column in obs else ""
+        return [name for name in record.get("left_out", []) if name.endswith(endings)]
+
+    @property
+    def left_out(self) -> dict[str, list[str]]:
+        """The samples for each reason."""
+        found = {"too few cells when they were summed": self.too_few_cells} if self.too_few_cells else {}
+        for sample, reason in zip(self.entry["left_out"]["samples"], self.entry["left_out"]["reasons"], strict=True):
+            found.setdefault(reason, []).append(sample)
+        return found
 
     def names(self, features: Sequence[str]) -> list[str]:
         """What to call features."""

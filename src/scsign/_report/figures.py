@@ -30,6 +30,8 @@ def picture(description: str, plot: Callable[..., Any], *arguments: Any, **optio
             return Picture(f"Not drawn: {error.args[0]}")
         plt.close(figure)
         image = BytesIO()
-        figure.savefig(image, format="svg", dpi=150, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+        figure.canvas.print_figure(
+            image, format="svg", dpi=150, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        )
     source = "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
     return Picture(description, source, round(90 * figure.get_figwidth()))

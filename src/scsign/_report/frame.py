@@ -21,7 +21,7 @@ def frame_in_words(analysis: Analysis) -> str:
     entry, rule = analysis.entry, analysis.entry.get("frame", {}).get("method")
     if (load := analysis.params.get("load")) is not None:
         return f"Shares were multiplied by each sample's measured load ({load}), so changes are in absolute abundance."
-    if rule is None:
+    if rule is None and not isinstance(analysis.params.get("denominator"), list):
         return _SHARES + "This method compares each feature with the others, and so needs most of them to be unchanged."
     if rule in ("none", "total") or (rule == "stable" and not analysis.params["published"]):
         return _FRAMES[rule]

@@ -34,7 +34,11 @@ class Axis:
 
     def as_levels(self) -> "Axis":
         """A number is split at its median."""
-        return self if self.levels else Axis(self.name, ["lower half", "upper half"], halves(pd.Series(self.values)))
+        if self.levels is not None:
+            return self
+        codes, known = np.full(len(self.values), -1), ~np.isnan(self.values)
+        codes[known] = halves(pd.Series(self.values[known]))
+        return Axis(self.name, ["lower half", "upper half"], codes)
 
     def packed(self) -> dict[str, Any]:
         return {"name": self.name, "levels": self.levels, "values": packed_numbers(self.values)}

@@ -44,6 +44,8 @@ def packed_samples(
         "values": packed_numbers(values.data),
         "divisors": packed_numbers(divisors),
         "quantity": quantity,
+        # Such a test stores no level for each sample, so its features are shown as shares.
+        "lacksFrame": test.frame_level() is None and test.params.get("frame") not in ("none", "total"),
         "logarithmic": test.entry["scale"] in ABUNDANCES,
         "missingIsLowest": test.params.get("missing") == "lowest",
         "depth": None if depth is None else packed_numbers(depth.reads),

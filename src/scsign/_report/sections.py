@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from scsign import get, pl
-from scsign._data.storage import plain
 from scsign._data.stored import StoredTest
+from scsign._data.tested_labels import RelabelledError
 from scsign._design.words import is_screen
 from scsign._messages import holding_warnings
 from scsign._report import answer, frame
@@ -18,7 +18,7 @@ from scsign._report.rows import packed_rows
 from scsign._report.samples import packed_samples
 from scsign._types import Floats
 
-_MOST_NULL_CHECKS = 3
+_MOST_NULL_CHECKS, _MOST_EXPOSURES = 3, 12
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,6 @@ class Section:
     depth: Depth | None
     frame: str
     shifts: list[tuple[str, Floats]]
-    left_out: dict[str, list[str]]
     null_runs: list[tuple[str, int]]
     pictures: dict[str, list[Picture]]
     methods: str
@@ -49,12 +48,14 @@ def section(analysis: Analysis, most_rows: int, most_values: int) -> Section:
     """The results outlast the values and columns that were tested, so the page can do without those."""
     rows = analysis.results.head(most_rows)
     content, features, contrasts = packed_rows(analysis, rows)
+    relabelled: list[str] = []
     try:
         test = StoredTest.whole(analysis.data, analysis.key, analysis.mod)
-        depth, no_samples = depth_of(test), ""
+        depth, no_samples = depth_of(test, analysis.leading_contrasts(_MOST_EXPOSURES)), ""
         content["samples"] = packed_samples(test, features, contrasts, depth, most_values)
     except (ValueError, KeyError) as error:
         depth, no_samples = None, str(error.args[0])
+        relabelled = [no_samples] * isinstance(error, RelabelledError)
     with holding_warnings():
         methods = get.methods_text(analysis.data, analysis.key, mod=analysis.mod)
     return Section(
@@ -62,33 +63,18 @@ def section(analysis: Analysis, most_rows: int, most_values: int) -> Section:
         question=answer.question(analysis),
         outcomes=answer.outcomes(analysis),
         meaning=answer.meaning_of_a_hit(analysis),
-        doubts=doubts(analysis, depth),
+        doubts=relabelled + doubts(analysis, depth),
         payload=payload(content),
         n_rows=len(rows),
         no_samples=no_samples,
         depth=depth,
         frame=frame.frame_in_words(analysis),
         shifts=frame.shifts(analysis),
-        left_out=_left_out(analysis),
         null_runs=null_runs(analysis),
         pictures=_pictures(analysis),
         methods=methods,
         call=python_call(analysis),
     )
-
-
-def _left_out(analysis: Analysis) -> dict[str, list[str]]:
-    """The samples for each reason."""
-    found: dict[str, list[str]] = {}
-    for sample, reason in zip(
-        analysis.entry["left_out"]["samples"], analysis.entry["left_out"]["reasons"], strict=True
-    ):
-        found.setdefault(reason, []).append(sample)
-    if (summed := plain(analysis.adata.uns.get("pseudobulk", {}))).get("left_out"):
-        found[f"too few cells when they were summed{', in any cell type' * bool(summed.get('cell_type'))}"] = summed[
-            "left_out"
-        ]
-    return found
 
 
 def _pictures(analysis: Analysis) -> dict[str, list[Picture]]:

@@ -67,11 +67,14 @@ def sample_divisors(test: StoredTest, relative_to: str | None) -> tuple[Floats, 
         raise ValueError(f"relative_to='frame' needs a test with a frame, and {test.key!r} is none.")
     if test.entry["scale"] not in ABUNDANCES:
         raise ValueError(f"relative_to='library' needs abundances, but the table holds {test.entry['scale']}.")
+    load = test.params.get("load")
+    if level is None and load is not None and relative_to is None:
+        level = sample_totals(test, ABUNDANCES) / test.column(load, "load").to_numpy(dtype=float)
     if level is None or relative_to == "library":
         sizes = sample_totals(test, ABUNDANCES)
         return np.where(sizes > 0, sizes, 1) / 100, "share of the library (%)"
-    if test.params["load"] is not None:
-        return level, f"share of the library × {clip(test.params['load'], 20)}"
+    if load is not None:
+        return level, f"share of the library × {clip(load, 20)}"
     return (level / 100, "share of the library (%)") if frame == "total" else (level, "abundance relative to the frame")
 
 

@@ -8,7 +8,8 @@ class Explorer {
   constructor(section, results) {
     this.find = (selector) => section.querySelector(selector);
     this.results = results;
-    this.listing = new Listing(this.find(".listing"), results, (row) => this.choose(row, { reveal: true }));
+    this.listing = new Listing(this.find(".listing"), results, (row) => this.chooseInTable(row));
+    this.find(".back").onclick = () => this.find("[aria-current] button, .listing .scroller:not(:has([aria-current]))").focus();
     this.menu = this.find("select");
     this.menu.append(
       ...results.contrasts.map(({ name, hits }) => html("option", {}, `${clip(name, 100)} (${count(hits)} ${hits === 1 ? "hit" : "hits"})`)),
@@ -46,6 +47,12 @@ class Explorer {
     this.listing.mark(row);
     this.drawFeature();
     if (reveal) this.find(".feature").scrollIntoView({ block: "nearest" });
+  }
+
+  // In a narrow window the feature's plot is far from the table, so the focus goes along, to a way back.
+  chooseInTable(row) {
+    this.choose(row, { reveal: true });
+    this.find(".back").focus({ preventScroll: true });
   }
 
   step(event) {
@@ -103,13 +110,17 @@ class Explorer {
     drawSamples(host, samples, this.layout, values, { ...samples, note: asRead });
     const marks = this.layout.x.levels ? "Boxes show the median and quartiles" : "Lines join running means";
     note.textContent = `${marks}. The values are not adjusted for covariates or depth.`;
+    if (samples.lacksFrame) note.append(" They are shares, while the test compares with the features that did not change.");
+    const shareChange = results.columns.mean_share_group[row] - results.columns.mean_share_reference[row];
+    if (samples.lacksFrame && !this.layout.joined && results.side(row) * shareChange < 0) {
+      words.append(html("p", { class: "doubts" }, "Its mean share of the library moved the other way. The result is relative to the unchanged features."));
+    }
   }
 
   // Paper has no menu and no next page, so it gets the hits at once, and those of the other contrasts.
   prepareForPaper() {
     const { results, listing } = this;
-    const nHits = listing.rows.filter((row) => results.side(row)).length;
-    listing.pageSize = Math.min(Math.max(nHits, PAGE), PRINTED.rows);
+    listing.pageSize = Math.min(Math.max(listing.nHits, PAGE), PRINTED.rows);
     listing.turnTo(listing.start);
     const others = [...results.contrasts.keys()].filter((own) => own !== this.contrast && results.contrasts[own].hits);
     const parts = others.slice(0, PRINTED.contrasts).flatMap((contrast) => {

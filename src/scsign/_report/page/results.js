@@ -69,7 +69,7 @@ class Results {
     const { qvalue, statistic } = this.columns;
     const evidence = this.hasPvalues ? `q = ${number(qvalue[row], 2)}` : `W = ${count(statistic[row])}`;
     const interval = this.interval(row) && ` (${this.interval(row)})`;
-    return `${this.verdict(row)}; ${this.quantity} ${number(this.size[row])}${interval}; ${evidence}`;
+    return `${this.verdict(row)}; ${this.contrasts[this.contrastOf[row]].axis}: ${number(this.size[row])}${interval}; ${evidence}`;
   }
 
   // A test of rows for all the words of a query, in the feature's names and taxa and, if asked, in the contrast.

@@ -29,7 +29,7 @@ function drawSamples(host, samples, layout, values, { quantity, logarithmic, not
     code: layout.colour?.values[at] ?? (along.levels ? along.values[at] : 0),
     y: y(values[at]),
   }));
-  const summarize = along.levels ? placeByLevel(chart, points, layout) : placeAlongNumber(chart, points, layout, y);
+  const summarize = (along.levels ? placeByLevel : placeAlongNumber)(chart, points, layout, y);
 
   if (samples.subjects) drawSubjects(chart, points, samples.subjects);
   for (const [code, own] of grouped(points, ({ code }) => code)) {
@@ -54,21 +54,20 @@ function quantile(sorted, share) {
   return sorted[Math.floor(at)] + (at % 1) * (sorted[Math.ceil(at)] - sorted[Math.floor(at)]);
 }
 
-// Zeros on a log axis, and missing values that rank lowest, get a band of their own.
+// Zeros on a log axis, and missing values that rank lowest, each get a band of their own.
 function valueAxis(chart, values, quantity, logarithmic) {
   const [least, most] = extent(values.filter((value) => value > 0));
   const logged = logarithmic && most > 0 && (values.includes(0) || most > 10 * least);
-  const inBand = (value) => Number.isNaN(value) || (logged && value === 0);
-  const banded = values.filter(inBand);
-  const range = [chart.bottom - (banded.length ? BAND + 6 : 0), chart.top];
+  const bandOf = (value) => (Number.isNaN(value) ? "missing" : logged && value === 0 ? "0" : null);
+  const bands = ["missing", "0"].filter((name) => values.some((value) => bandOf(value) === name));
+  const middleOf = (band) => chart.bottom - bands.indexOf(band) * (BAND + 4) - BAND / 2;
+  const range = [chart.bottom - bands.length * (BAND + 4), chart.top];
   const scale = logged ? logScale(least, most, range) : linearScale(padded(extent(values)), range, 6);
-  const ticks = [...scale.ticks];
-  if (banded.length) {
-    chart.add("rect", { x: chart.left, y: chart.bottom - BAND, width: chart.right - chart.left, height: BAND, fill: "#f0f0f0" });
-    ticks.push([chart.bottom - BAND / 2, banded.some(Number.isNaN) ? "missing" : "0"]);
+  for (const band of bands) {
+    chart.add("rect", { x: chart.left, y: middleOf(band) - BAND / 2, width: chart.right - chart.left, height: BAND, fill: "#f0f0f0" });
   }
-  chart.yAxis(ticks, quantity);
-  return (value) => (inBand(value) ? chart.bottom - BAND / 2 : Math.min(scale(value), range[0]));
+  chart.yAxis([...scale.ticks, ...bands.map((band) => [middleOf(band), band])], quantity);
+  return (value) => (bandOf(value) ? middleOf(bandOf(value)) : Math.min(scale(value), range[0]));
 }
 
 function logScale(least, most, range) {
@@ -83,7 +82,7 @@ function logScale(least, most, range) {
 }
 
 // Gives the points their x, and returns a function that draws the boxes over them.
-function placeByLevel(chart, points, { x: { name, levels }, colour, joined }) {
+function placeByLevel(chart, points, { x: { name, levels }, colour, joined }, y) {
   const room = (chart.right - chart.left) / levels.length;
   const lanes = colour ? colour.levels.length : 1;
   const width = Math.min((0.8 * room) / lanes, 90);
@@ -92,7 +91,7 @@ function placeByLevel(chart, points, { x: { name, levels }, colour, joined }) {
     own.sort((a, b) => a.y - b.y);
     // Steps of the golden ratio spread neighbouring values evenly, with no random draw.
     own.forEach((point, at) => (point.x = x + 0.7 * width * (((0.5 + GOLDEN * at) % 1) - 0.5)));
-    const [top, middle, bottom] = [0.25, 0.5, 0.75].map((share) => quantile(own.map(({ y }) => y), share));
+    const [top, middle, bottom] = [0.25, 0.5, 0.75].map((share) => y(quantile(own.map(({ value }) => value), share)));
     return { x, code: own[0].code, top, middle, bottom };
   });
   const sizes = grouped(points, ({ place }) => place);

@@ -7,6 +7,8 @@ const collator = new Intl.Collator("en", { numeric: true });
 function tableColumns(results, contrast) {
   const { columns } = results;
   const [group, reference] = results.contrasts[contrast]?.sides ?? ["group", "reference"];
+  const perUnit = results.contrasts.some(({ axis }) => axis !== results.quantity);
+  const effect = results.contrasts[contrast]?.axis ?? results.quantity + (perUnit ? ", in the comparison's units" : "");
   const numeric = (title, values, format, extra = {}) =>
     values?.some((value) => !Number.isNaN(value))
       ? { title, key: (row) => values[row], cell: (row) => format(values[row]), class: "number optional", ...extra }
@@ -22,14 +24,14 @@ function tableColumns(results, contrast) {
       cell: (row) => shortVerdict(results, row),
       tone: (row) => ["down", null, "up"][results.side(row) + 1],
     },
-    numeric(results.quantity, results.size, number, { ...first, class: "number" }),
+    numeric(effect, results.size, number, { ...first, id: "effect", class: "number" }),
     numeric("95% interval", results.low, String, { ...first, cell: (row) => results.interval(row) }),
     results.hasPvalues
       ? numeric("q", columns.qvalue, (value) => number(value, 2), { class: "number", tie: (row) => columns.pvalue[row] })
       : numeric("W", columns.statistic, number, { ...first, class: "number" }),
-    numeric("p", columns.pvalue, (value) => number(value, 2)),
-    numeric(`Seen in ${clip(group, 20)}`, columns.prevalence_group, percent, { ...first, id: "group" }),
-    numeric(`Seen in ${clip(reference, 20)}`, columns.prevalence_reference, percent, { ...first, id: "reference" }),
+    columns.i2 ? null : numeric("p", columns.pvalue, (value) => number(value, 2)), // room for the cohorts' columns
+    numeric(`Seen in ${clip(group, 30)}`, columns.prevalence_group, percent, { ...first, id: "group" }),
+    numeric(`Seen in ${clip(reference, 30)}`, columns.prevalence_reference, percent, { ...first, id: "reference" }),
     numeric("Cohorts", columns.n_cohorts, number, first),
     numeric("I²", columns.i2, percent),
   ].filter(Boolean).map((column) => ({ id: column.title, ...column }));
@@ -105,6 +107,7 @@ class Listing {
     this.rows = this.order.filter(
       (row) => (everywhere || results.contrastOf[row] === contrast) && (!hitsOnly || results.side(row)) && matches(row),
     );
+    this.nHits = this.rows.filter((row) => results.side(row)).length;
     this.columns.forEach(({ id }, at) => {
       const direction = this.sorting.descending ? "descending" : "ascending";
       this.table.tHead.rows[0].cells[at].setAttribute("aria-sort", id === this.sorting.id ? direction : "none");
@@ -120,7 +123,8 @@ class Listing {
     this.table.tBodies[0].replaceWith(tableBody(this.columns, this.rows.slice(start, end)));
     const query = this.search.value.trim();
     const rows = total ? `Rows ${count(start + 1)} to ${count(end)} of ${count(total)}` : "No rows";
-    this.status.textContent = rows + (query && ` that match “${query}”`);
+    const hits = this.nHits ? `, with ${count(this.nHits)} ${this.nHits > 1 ? "hits" : "hit"} in all` : "";
+    this.status.textContent = rows + (query && ` that match “${query}”`) + hits;
     // A button that is truly disabled would drop the keyboard's focus.
     this.previous.setAttribute("aria-disabled", start === 0);
     this.next.setAttribute("aria-disabled", end === total);

@@ -60,7 +60,8 @@ function drawLabels(chart, hits, nameOf) {
   const isFree = ([left, top, right, bottom]) =>
     left >= chart.left && right <= chart.width && top >= 0 && bottom <= chart.bottom &&
     taken.every((box) => right < box[0] || left > box[2] || bottom < box[1] || top > box[3]);
-  for (const { row, x, y } of hits.slice(0, MOST_LABELS)) {
+  for (const { row, x, y } of hits.slice(0, 3 * MOST_LABELS)) {
+    if (taken.length === hits.length + MOST_LABELS) break;
     const width = textWidth(nameOf(row));
     const sides = x > chart.width / 2 ? [1, -1] : [-1, 1];
     const places = [0, -14, 14, -28, 28].flatMap((rise) => sides.map((side) => [side, rise, 8 + Math.abs(rise) / 2]));
