@@ -46,7 +46,7 @@ def test_what_leaves_the_comparison_as_it_was(small):
     small.obs["coded"] = (small.obs["sex"] == "m").astype(int)
     for column, options in {"group": TWO, "age": {}, "coded": {}}.items():
         ss.tl.sign_test(small, column, frame="total", key_added=column, **options)
-    small.obs["group"] = small.obs["group"].cat.rename_categories({"low": "untested"}).astype(str)
+    small.obs["group"] = small.obs["group"].replace({"low": "untested"}).astype("category")
     small.obs["age"] = small.obs["age"] / 10
     small.obs["coded"] = small.obs["coded"].astype(str).astype("category")
     renamed = small.copy()

@@ -136,7 +136,7 @@ def test_only_the_cell_type_that_lost_a_donor_says_so(write):
 
 def test_a_screen_has_its_depth_by_exposure(small, write):
     small.X = np.random.default_rng(0).multinomial(np.where(small.obs["sex"] == "m", 4000, 1000), np.full(60, 1 / 60))
-    ss.tl.screen(small, ["age", "sex"])
+    ss.tl.screen(small, ["sex"])
     assert "4.0-fold between sex m and sex f" in answer(write(small))
 
 
