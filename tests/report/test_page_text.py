@@ -52,6 +52,13 @@ def test_it_opens_with_the_answer(small, write):
     assert not plt.get_fignums()
 
 
+def test_it_says_if_changes_are_in_shares_or_absolute(small, write):
+    small.obs["load"] = np.arange(1, 73)
+    for options, scale in ({"frame": "total"}, "the share of the library"), ({"load": "load"}, "absolute abundance"):
+        ss.tl.sign_test(small, "group", **TWO, **options)
+        assert f"Changes are in {scale}." in answer(write(small))
+
+
 def test_warnings_reach_the_reader_of_a_saved_object(small, write, tmp_path):
     small.obs["age"] = small.obs["age"].mask(small.obs_names == "s00")
     small.obs["date"] = [f"2024-01-{1 + index % 28:02}" for index in range(72)]

@@ -27,7 +27,7 @@ class Agreement:
     @property
     def doubt(self) -> str:
         return (
-            f"For {self.contrast}, the tests {listing(self.hits, 10)} call {counted(len(self.opposed), 'feature')} in "
+            f"For {self.contrast}, some of the tests on this page call {counted(len(self.opposed), 'feature')} in "
             f"opposite directions: {listing(self.opposed)}."
         )
 

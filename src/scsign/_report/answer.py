@@ -41,7 +41,12 @@ def question(analysis: Analysis) -> str:
     where = ""
     if "cohorts" in entry:
         where = f", run in each of {counted(len(set(entry['cohorts']['names'])), 'cohort')} and pooled"
-    return " ".join([*describe_design(entry), f"The method was {name}{where}."])
+    sentences = [*describe_design(entry), f"The method was {name}{where}."]
+    if analysis.params.get("frame") == "total":
+        sentences.append(
+            f"Changes are in {'absolute abundance' if analysis.params['load'] else 'the share of the library'}."
+        )
+    return " ".join(sentences)
 
 
 def outcomes(analysis: Analysis) -> list[Outcome]:

@@ -47,7 +47,10 @@ def _cells(reads: Floats, layout: Layout, *, named: bool) -> pd.DataFrame:
     keys = {role: _groups(axis, named) for role, axis in layout.axes.items()}
     cells = pd.DataFrame({**keys, "reads": reads}).dropna().groupby(list(keys), observed=True)["reads"]
     table = cells.agg(["size", "median", "min", "max"]).reset_index()
-    names = [", ".join(parts) for parts in zip(*(table[role] for role in keys), strict=True)]
+    names = [
+        first + "".join(f" ({own})" for own in others)
+        for first, *others in zip(*(table[role] for role in keys), strict=True)
+    ]
     return table.assign(name=names, family=table[COHORT].astype(str) if COHORT in keys else layout.axes["tested"].name)
 
 
