@@ -79,6 +79,19 @@ def test_numbered_levels_sort_by_number(dtype):
     assert set(run(adata[adata.obs["week"].isin(["week2", "week12"])].copy(), "week")["reference"]) == {"week12"}
 
 
+@pytest.mark.parametrize(
+    "levels", [["Day -7", "Day -1", "Day 0", "Day 10"], ["0.25 mg", "0.5 mg", "2 mg", "none"], ["T-1", "T-2", "T-10"]]
+)
+def test_signs_and_decimals_count_in_that_order(levels):
+    adata = study(group=pd.Categorical(levels[::-1] * 8))
+    assert run(adata, reference="rest", frame="total")["group"].unique().tolist() == levels
+
+
+def test_an_order_from_sorting_makes_no_trend():
+    with pytest.raises(ValueError, match="has no order"):
+        run(study(group=pd.Categorical(["0.25 mg", "0.5 mg", "10 mg", "2 mg", "none"] * 8)), trend=True)
+
+
 def test_combined_levels_keep_each_columns_order():
     arm = pd.Categorical(np.repeat(["placebo", "drug"], 32), ["placebo", "drug"])
     adata = study(arm=arm, dose=[12, 0.5, 2, 0.25] * 16)

@@ -1,17 +1,18 @@
 """The columns that a call names, and how they are read: as levels or as numbers."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from natsort import natsorted
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype, is_timedelta64_dtype
 
 from scsign._messages import either, listing, named, option, warn
 from scsign._types import Flags, Floats, Ints
 
 _COMBINED = "combined levels"
+_NUMBER = re.compile(r"((?:(?<![^\s:_])-)?\d+(?:\.\d+)?)")  # the dash is a sign in "Day -1", but not in "T-1"
 
 
 @dataclass(frozen=True)
@@ -105,8 +106,12 @@ def levels_of(column: pd.Series) -> list[str]:
     values = column.dropna().drop_duplicates()
     if is_text(column):
         present = set(labels(values).dropna())
-        return [level for level in column.attrs.get(_COMBINED) or natsorted(sorted(present)) if level in present]
+        return [level for level in column.attrs.get(_COMBINED) or sorted(present, key=_by_numbers) if level in present]
     return list(dict.fromkeys(labels(values.sort_values()).dropna()))
+
+
+def _by_numbers(level: str) -> tuple[list[str | float], str]:
+    return [float(part) if index % 2 else part for index, part in enumerate(_NUMBER.split(level))], level
 
 
 def is_text(column: pd.Series) -> bool:

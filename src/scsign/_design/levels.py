@@ -137,7 +137,8 @@ def _order(column: pd.Series, present: list[str]) -> list[str] | None:
         joining = all(number[0] == "-" and before[-1:].isalpha() for before, number, _ in parts)
         values = [float(number) * (-1 if joining else 1) for _, number, _ in parts]
         return [name for _, name in sorted(zip(values, present, strict=True))]
-    return present if categorical and present not in (sorted(present), natsorted(present)) else None
+    arranged = categorical and not is_text(column) and present not in (sorted(present), natsorted(present))
+    return present if arranged else None
 
 
 def in_time_order(visit: pd.Series) -> tuple[list[str], bool]:
