@@ -85,7 +85,6 @@ def _called(study: AnnData, pvalues: np.ndarray) -> pd.DataFrame:
 sign_test = partial(ours, "sign_test")
 METHODS: dict[str, Method] = {
     "sign_test": sign_test,
-    "sign_test, latent factors": partial(sign_test, latent_factors=True),
     "R marginal": partial(sign_test, estimator="marginal"),
     "R ri": partial(sign_test, estimator="ri"),
     "S conditional": partial(sign_test, sign="s"),

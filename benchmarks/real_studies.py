@@ -22,7 +22,6 @@ def on_frames(function: str, counts: pd.DataFrame, obs: pd.DataFrame, **options:
 
 JUDGED: dict[str, real.Method] = {
     "sign_test": partial(on_frames, "sign_test"),
-    "sign_test, latent factors": partial(on_frames, "sign_test", latent_factors=True),
     "moderated_test": partial(on_frames, "moderated_test"),
     "Wilcoxon": real.wilcoxon,
 } | {

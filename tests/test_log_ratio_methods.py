@@ -17,7 +17,7 @@ from statsmodels.stats.multitest import multipletests
 from scsign._counts.log_counts import Thinning, log_counts
 from scsign._design.design import Design
 from scsign._infer.corrections import CORRECTIONS, adjust_rows
-from scsign._infer.variance.regression import Regression
+from scsign._infer.variance.regression import SampleRegression
 
 METHODS = ["aldex2", "ancom", "ancombc"]
 each_method = pytest.mark.parametrize("method", METHODS)
@@ -27,7 +27,7 @@ each_mode = pytest.mark.parametrize("published", [False, True])
 def model_of(codes, covariates=None, subjects=None):
     covariates = np.empty((len(codes), 0)) if covariates is None else covariates
     design = replace(Design.of_levels(tuple("abc"[: codes.max() + 1]), codes), covariates=covariates, subjects=subjects)
-    return Regression(design), design.matrix
+    return SampleRegression(design), design.matrix
 
 
 @pytest.mark.parametrize("subjects", [np.arange(24), np.repeat(np.arange(8), [1, 2, 3, 6, 3, 3, 2, 4])])

@@ -17,6 +17,10 @@ class ScsignWarning(UserWarning):
     """Something that bears on how a result should be read, such as samples that were left out."""
 
 
+class NotEstimableError(ValueError):
+    """These samples cannot answer the question, though others might. It is the only error that a loop may skip."""
+
+
 def warn(message: str) -> None:
     """Issue a `ScsignWarning` that points at the user's line, however deep the call."""
     if (held := _held.get()) is not None:

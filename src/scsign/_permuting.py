@@ -1,4 +1,4 @@
-"""The driver of a null check: reopen a stored test, and fit it to permuted labels again and again."""
+"""A null check: reopen a stored test, and fit it to permuted labels again and again."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 
 from scsign._counts.blocks import progress
-from scsign._data.container import modality, sample_column
+from scsign._data.container import modality
+from scsign._data.sample_columns import sample_column
 from scsign._data.storage import load_entry
 from scsign._data.stored import StoredTest, reopened_screen
 from scsign._data.tables import load_results
 from scsign._design.columns import is_missing
 from scsign._design.words import is_screen
 from scsign._infer.relabelling import CohortRelabelling, Relabelling
-from scsign._many.screen.fit import fit_all, share_work
-from scsign._messages import holding_warnings, listing, warn
-from scsign._run import fit
+from scsign._many.screen.fit import fit_all
+from scsign._messages import NotEstimableError, holding_warnings, listing, warn
+from scsign._methods import driver
 from scsign._types import Container, Ints, as_list
 
 _BINS = 20
@@ -32,7 +33,7 @@ def check_by_permuting(
     entry = load_entry(adata, key)
     subject, screened = entry["params"]["subject"] if subject is None else subject, is_screen(entry)
     runs: list[tuple[Ints, Ints]] = []
-    refusals: list[ValueError] = []
+    refusals: list[NotEstimableError] = []
     with progress(n_permutations, "permutations") as bar, holding_warnings():
         run, scheme = (_screen_runs if screened else _test_runs)(data, key, mod, subject, n_jobs)
         generator = np.random.default_rng(seed)
@@ -40,7 +41,7 @@ def check_by_permuting(
             try:
                 runs.append(_summary(run(generator)))
                 bar.update()
-            except ValueError as error:  # such as labels that a covariate happens to determine
+            except NotEstimableError as error:  # such as labels that a covariate happens to determine
                 refusals.append(error)
                 if len(refusals) > len(runs) + 20:
                     error.add_note(f"The test refused {len(refusals)} permutations and accepted {len(runs)}.")
@@ -74,7 +75,8 @@ def _test_runs(data: Container, key: str, mod: str | None, subject: Any, n_jobs:
     relabelling = (CohortRelabelling if study.cohorts else Relabelling)(study.question, study.columns, subjects)
 
     def run(generator: np.random.Generator) -> list[Mapping[str, Any]]:
-        return [effects.columns for effects in fit(method, study.relabelled(relabelling.draw(generator))).contrasts]
+        result = driver.fit(method, study.relabelled(relabelling.draw(generator)), effects=False)
+        return [effects.columns for effects in driver.adjusted(method, result).contrasts]
 
     return run, relabelling.scheme
 
@@ -87,18 +89,17 @@ def _screen_runs(data: Container, key: str, mod: str | None, subject: Any, n_job
         Relabelling(study.question, study.columns, [column[study.counts.samples] for column in subjects])
         for study in panel.studies
     ]
-    shared = share_work(method, panel.light, panel.studies)
 
     def run(generator: np.random.Generator) -> list[Mapping[str, Any]]:
-        studies, refusal = [], ValueError()
+        studies, refusal = [], NotEstimableError()
         for study, relabelling in zip(panel.studies, relabellings, strict=True):
             try:
                 studies.append(study.relabelled(relabelling.draw(generator)))
-            except ValueError as error:
+            except NotEstimableError as error:
                 refusal = error
         if not studies:
             raise refusal
-        stack = fit_all(method, studies, shared).stack
+        stack = fit_all(method, studies, effects=False).stack
         return [{name: stack[name].ravel() for name in ("pvalue", "significant")}]
 
     return run, " or ".join(dict.fromkeys(own.scheme for own in relabellings))

@@ -1,60 +1,76 @@
-"""The one driver of every test: resolve, fit, correct, store."""
+"""A call from its arguments to its stored results: resolve, fit and store, for each modality."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from scsign._counts.blocks import serial_blas
 from scsign._data.container import modality, modality_names
 from scsign._data.opening import left_out_warnings
-from scsign._data.resolve import resolve
+from scsign._data.resolve import Source, resolve
 from scsign._data.storage import check_key, store
 from scsign._infer.corrections import adjust, simes
 from scsign._infer.result import Result
 from scsign._infer.size import size_warnings
 from scsign._infer.study import Study
-from scsign._messages import listing, noting_warnings, option, warn, within
+from scsign._messages import NotEstimableError, listing, noting_warnings, option, warn, within
+from scsign._methods import driver
 from scsign._methods.base import Method
 from scsign._types import Container, Modalities, Seed
 
 _BY_MODALITY = ("layer", "frame", "missing")
+Store = Callable[[list[str]], None]
+"""Writes a finished job's results, with its warnings."""
+Job = Callable[[], Store]
 
 
 def run(kind: type[Method], /, *, data: Container, mod: Modalities, key_added: str, **arguments: Any) -> None:
-    """Take all the arguments of a function in `tl`. Nothing is written until all work and every warning is done."""
-    arguments["rng"], names, jobs = seed_of(arguments["rng"]), modality_names(data, mod), []
+    """Take all the arguments of a function in `tl`."""
+
+    def prepare(name: str | None, given: dict[str, Any]) -> Job:
+        method = kind.of(given)
+        source = resolve(data, name, method, given)
+        return partial(_test, method.validated(source.study), source, key_added)
+
+    run_jobs(prepare, data, mod, key_added, arguments | {"rng": seed_of(arguments["rng"])})
+
+
+def run_jobs(
+    prepare: Callable[[str | None, dict[str, Any]], Job],
+    data: Container,
+    mod: Modalities,
+    key: str,
+    arguments: dict[str, Any],
+) -> None:
+    """All modalities are checked before any is fitted, and nothing is written until every warning is given."""
+    names, jobs, stores = modality_names(data, mod), {}, {}
     warnings: dict[str | None, list[str]] = {name: [] for name in names}
     for name in names:
-        own = for_modality(arguments, name, names)
-        check_key(modality(data, name), key_added)
-        with working_on(name, names, warnings[name]):
-            method = kind.of(own)
-            source = resolve(data, name, method, own)
-            jobs.append((name, source, method.settled(source.study)))
-    results = []
-    for name, source, method in jobs:
-        with working_on(name, names, warnings[name]):
-            results.append(_with_omnibus(method, fit(method, source.study)))
-            study = results[-1].study
-            for message in [
-                *([] if study.cohorts else _idle_covariates(study)),
-                *results[-1].warnings,
-                *_too_small(method, results[-1]),
-                *left_out_warnings(study.left_out),
-            ]:
-                warn(message)
-    for (name, source, method), result in zip(jobs, results, strict=True):
-        store(source, key_added, method, result, warnings[name])
+        given = _for_modality(arguments, name, names)
+        check_key(modality(data, name), key)
+        with _working_on(name, names, warnings[name]):
+            jobs[name] = prepare(name, given)
+    for name in names:
+        with _working_on(name, names, warnings[name]):
+            stores[name] = jobs[name]()
+    for name in names:
+        stores[name](warnings[name])
 
 
-def fit(method: Method, study: Study) -> Result:
-    """A settled method's corrected result."""
-    with serial_blas():
-        return method.fit(study).corrected(method.correction, method.alpha)
+def _test(method: Method, source: Source, key: str) -> Store:
+    result = _with_omnibus(method, driver.adjusted(method, driver.fit(method, source.study)))
+    for message in [
+        *([] if result.study.cohorts else _idle_covariates(result.study)),
+        *result.warnings,
+        *_too_small(method, result),
+        *left_out_warnings(result.study.left_out),
+    ]:
+        warn(message)
+    return partial(store, source, key, method, result)
 
 
 def seed_of(rng: Seed) -> int:
@@ -65,15 +81,15 @@ def seed_of(rng: Seed) -> int:
 
 
 def _with_omnibus(method: Method, result: Result) -> Result:
-    """Combine contrasts that no model joins. Those that leave out the reference count too, so that it has no say."""
+    """Combine contrasts that no model joins. All pairs count, so that the reference makes no difference."""
     study = result.study
     combined = study.question.crossed or (study.plan.joint and not method.fits_all_levels)
     if not combined or len(result.contrasts) == 1 or not method.has_pvalues:
         return result
     contrasts = list(result.contrasts)
     for plan in study.plan.without_reference():
-        with suppress(ValueError):  # two levels that nobody asked to compare may have nothing to test
-            contrasts += fit(method, replace(study, plan=plan)).contrasts
+        with suppress(NotEstimableError):  # two levels that nobody asked to compare may have nothing to test
+            contrasts += driver.fit(method, replace(study, plan=plan), effects=False).contrasts
     statistics, pvalues = (np.array([own.columns[name] for own in contrasts]) for name in ("statistic", "pvalue"))
     columns = {"omnibus_statistic": np.fmax.reduce(np.abs(statistics)), "omnibus_pvalue": simes(pvalues)}
     return replace(
@@ -81,7 +97,7 @@ def _with_omnibus(method: Method, result: Result) -> Result:
     )
 
 
-def for_modality(arguments: Mapping[str, Any], name: str | None, names: list[str | None]) -> dict[str, Any]:
+def _for_modality(arguments: Mapping[str, Any], name: str | None, names: list[str | None]) -> dict[str, Any]:
     """The arguments as they hold for one of the modalities."""
     return {
         each: _own_value(each, value, name, names) if each in _BY_MODALITY else value
@@ -99,7 +115,7 @@ def _own_value(argument: str, value: Any, name: str | None, names: list[str | No
 
 
 @contextmanager
-def working_on(name: str | None, names: list[str | None], warnings: list[str]) -> Iterator[None]:
+def _working_on(name: str | None, names: list[str | None], warnings: list[str]) -> Iterator[None]:
     """Keep a modality's warnings for its results. If there are several modalities, messages name it."""
     with (
         noting_warnings(warnings, f"In {name!r}: " * bool(names[1:])),

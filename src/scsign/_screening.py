@@ -1,48 +1,47 @@
-"""The driver of a screen: resolve each exposure, fit them all, correct over all pairs, store."""
+"""A screen: resolve each exposure, fit them all, correct over all pairs, store."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from scsign._data.container import modality, modality_names
 from scsign._data.exposures import Panel, exposure_modality, read_exposures, resolve_panel, screened_modalities
 from scsign._data.feature_columns import ENTERS_AS
 from scsign._data.opening import left_out_warnings
 from scsign._data.resolve import shared_params
-from scsign._data.storage import Slots, check_key, record_models, write
+from scsign._data.storage import Slots, record_models, write
 from scsign._data.tested_labels import record_labels
 from scsign._design.columns import label
 from scsign._design.words import record_screen
 from scsign._infer.frames import GIVEN
 from scsign._many.screen import Screen
-from scsign._many.screen.fit import Screened, fit_all, share_work
+from scsign._many.screen.fit import Screened, fit_all
 from scsign._messages import counted, listing, option, use_method, warn
-from scsign._run import for_modality, working_on
+from scsign._run import Job, Store, run_jobs
 from scsign._types import Container, Modalities, as_list
 
 
 def run_screen(*, data: Container, mod: Modalities, key_added: str, **arguments: Any) -> None:
-    """Take all the arguments of `tl.screen`. Nothing is written until all work and every warning is done."""
+    """Take all the arguments of `tl.screen`."""
     source = exposure_modality(data, arguments["exposures"])
-    names, jobs = modality_names(data, screened_modalities(data, source, mod)), []
-    warnings: dict[str | None, list[str]] = {name: [] for name in names}
-    for name in names:
-        own = for_modality(arguments, name, names) | {"published": False, "rng": 0}
-        check_key(modality(data, name), key_added)
-        with working_on(name, names, warnings[name]):
-            exposures = read_exposures(data, name, own["exposures"], own["covariates"])
-            method = Screen.of(own | {"exposures": source or [str(column.name) for column in exposures]})
-            panel = resolve_panel(data, name, method, exposures, own)
-            jobs.append((name, own, panel, method.settled(panel.studies[0])))
-    results = []
-    for name, _, panel, method in jobs:
-        with working_on(name, names, warnings[name]):
-            results.append(fit_all(method, panel.studies, share_work(method, panel.light, panel.studies)))
-            for message in _warnings(panel, results[-1], method.alpha):
-                warn(message)
-    for (name, own, panel, method), screened in zip(jobs, results, strict=True):
-        _store(panel, key_added, method, own, screened, warnings[name])
+
+    def prepare(name: str | None, given: dict[str, Any]) -> Job:
+        exposures = read_exposures(data, name, given["exposures"], given["covariates"])
+        method = Screen.of(given | {"exposures": source or [str(column.name) for column in exposures]})
+        panel = resolve_panel(data, name, method, exposures, given)
+        return partial(_screen, method.validated(panel.studies[0]), panel, key_added, given)
+
+    run_jobs(
+        prepare, data, screened_modalities(data, source, mod), key_added, arguments | {"published": False, "rng": 0}
+    )
+
+
+def _screen(method: Screen, panel: Panel, key: str, arguments: dict[str, Any]) -> Store:
+    screened = fit_all(method, panel.studies)
+    for message in _warnings(panel, screened, method.alpha):
+        warn(message)
+    return partial(_store, panel, key, method, arguments, screened)
 
 
 def _skipped(panel: Panel, screened: Screened) -> dict[str, str]:
@@ -63,14 +62,14 @@ def _warnings(panel: Panel, screened: Screened, alpha: float) -> list[str]:
             f"{counted(len(skipped), 'exposure')} could not be tested: {listing(skipped)}. For {first!r}: {why}"
         )
     sizes = [len(study.counts.samples) for study in panel.studies]
-    if gapped := [name for name, size in zip(names, sizes, strict=True) if size < len(panel.counts.samples)]:
+    if incomplete := [name for name, size in zip(names, sizes, strict=True) if size < len(panel.counts.samples)]:
         messages.append(
-            f"Some samples lack {listing(gapped)}. Each was tested on those that have it, at least {min(sizes)}."
+            f"Some samples lack {listing(incomplete)}. Each was tested on those that have it, at least {min(sizes)}."
         )
-    if panel.fenced:
+    if panel.winsorized:
         messages.append(
-            f"Far outliers of {listing(panel.fenced)} were pulled in to Tukey's outer fences. If exposures are skewed, "
-            "test their logarithms."
+            f"Far outliers of {listing(panel.winsorized)} were pulled in to Tukey's outer fences. If exposures are "
+            "skewed, test their logarithms."
         )
     if doubtful := [name for name, own in zip(names, screened.outcomes, strict=True) if own.in_doubt]:
         messages.append(
@@ -124,4 +123,4 @@ def _store(
     shifts = np.array([shift for own in outcomes for shift in own.shifts]).reshape(-1, 3)
     entry["shifts"] = dict(zip(("median", "low", "high"), shifts.T.copy(), strict=True)) if len(shifts) else None
     slots = Slots(screened.stack.flat, obsm={f"{key}_exposures": np.column_stack(kept)} if kept else {})
-    write(panel.adata, key, method, panel.counts, panel.witnesses, entry, slots)
+    write(panel.adata, key, method, panel.counts, panel.fingerprint, entry, slots)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from scsign._data.container import sample_column
+from scsign._data.sample_columns import sample_column
 from scsign._design.columns import is_number, label, labels, levels_of
 from scsign._messages import listing
 from scsign._types import Container

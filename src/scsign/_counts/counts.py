@@ -50,7 +50,7 @@ class Counts:
     totals: Floats
     """What a feature's share is a share of; 1 for values that are not compositional."""
     reads: Reads
-    gapped: Table | None = None
+    incomplete: Table | None = None
     """If values are missing: the table with its NaN, which `table` has as zeros."""
 
     @property
@@ -63,7 +63,7 @@ class Counts:
         return replace(
             self,
             table=self.table.take(samples=samples),
-            gapped=self.gapped and self.gapped.take(samples=samples),
+            incomplete=self.incomplete and self.incomplete.take(samples=samples),
             samples=self.samples[samples],
             row_sums=self.row_sums[samples],
             library_size=self.library_size[samples],
@@ -75,7 +75,7 @@ class Counts:
         """One pass gives what every comparison of these cells needs."""
         least = self.reads.unit * (self.reads.floor - 0.5) if floored and self.reads.floor > 1 else None
         count = partial(_tally, cells=cells, totals=self.totals, least=least)
-        parts = map_blocks(count, self.gapped or self.table, n_jobs=n_jobs, cells=SCAN_CELLS)
+        parts = map_blocks(count, self.incomplete or self.table, n_jobs=n_jobs, cells=SCAN_CELLS)
         seen, usable, shares, gaps = np.concatenate(list(parts), -1)
         known = np.bincount(cells)[:, None] - gaps
         return Tally(seen.astype(np.int64), usable.astype(np.int64), shares.copy(), known.astype(np.int64))
@@ -102,9 +102,9 @@ def _tally(block: csc_array, *, cells: Ints, totals: Floats, least: Floats | Non
     shape = cells.max() + 1, block.shape[1]
     places = cells[block.indices] * shape[1] + columns_of(block)
     count = partial(np.bincount, places, minlength=shape[0] * shape[1])
-    shares, missing = block.data / totals[block.indices], np.isnan(block.data)
-    shares[missing] = 0
-    gaps = np.bincount(places[missing], minlength=shape[0] * shape[1])
+    shares, gaps = block.data / totals[block.indices], np.zeros(shape[0] * shape[1])
+    if (missing := np.isnan(block.data)).any():
+        shares[missing], gaps = 0, count(missing)
     seen = count() - gaps
     usable = seen if least is None else count(block.data > least[block.indices])
     return np.array([seen, usable, count(shares), gaps], dtype=float).reshape(4, *shape)

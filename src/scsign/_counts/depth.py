@@ -27,60 +27,34 @@ class Reads:
 
 
 @dataclass(frozen=True)
-class Peers:
-    """The depths of each sample's peers over its own: a row for the lower end of the exposure, and one for the upper.
+class DepthMatching:
+    """Each sample against those of every group at its own quantile of depth."""
 
-    Its peers are the samples of every group at its own quantile of depth.
-    """
-
-    shallowest: Floats
-    mean: Floats
-    """Each row is weighted by its share of the samples, so their sum is the mean over all peers."""
-
-    @property
-    def keep(self) -> Floats:
-        """The chance with which each sample keeps each of its reads."""
-        return self.shallowest.min(axis=0, initial=1)
-
-    @property
-    def say(self) -> Floats:
-        """Each sample's share of its peers' reads, around 1."""
-        return 1 / self.mean.sum(axis=0)
+    keep: Floats
+    """The chance with which it keeps each of its reads, to match the shallowest of them."""
+    weight: Floats
+    """Its depth over their mean."""
 
 
-def keep_rates(depth: Floats, design: Design) -> Floats:
-    """The chance with which each sample keeps each of its reads."""
-    return peers(depth, design).keep
-
-
-def peers(depth: Floats, design: Design, position: Floats | None = None) -> Peers:
+def match_depths(depth: Floats, design: Design) -> DepthMatching:
     """A shallow sample has more zeros, which no division by its depth undoes.
 
-    So each sample is thinned to its shallowest peer, which matches the groups' spread as well as their centre. For a
-    continuous exposure the trend of log depth is removed. What covariates explain is left alone. The ends are those of
-    `position`, by default the tested column. What lies between them counts as a peer at both.
+    Matching quantiles equalises the groups' spread of depth as well as their centre. For a continuous exposure the
+    trend of log depth is removed. What covariates explain is left alone.
     """
-    log_depth, position = np.log(depth), design.position if position is None else position
+    log_depth = np.log(depth)
     trend, explained = split_trend(log_depth, design)
     if not design.grouped:
-        ends = _ratios(trend[[position.argmin(), position.argmax()], None] - trend)
-        straight = design.n_tested == 1 and not design.n_aligned
-        return Peers(ends if straight else np.tile(_ratios(trend.min() - trend), (2, 1)), ends / 2)
+        ends = _ratios(trend[[design.position.argmin(), design.position.argmax()], None] - trend)
+        return DepthMatching(_ratios(trend.min() - trend), 1 / ends.mean(axis=0))
 
     log_depth = log_depth - explained
     groups = [design.codes == code for code in range(len(design.levels))]
     quantile = np.empty(design.n_samples)
     for group in groups:
         quantile[group] = (rankdata(log_depth[group].round(_DECIMALS)) - 0.5) / group.sum()
-    found = Peers(np.full((2, design.n_samples), np.inf), np.zeros((2, design.n_samples)))
-    for group in groups:
-        upper = (position[group][0] - position.min()) / np.ptp(position)
-        relative = _ratios(_quantiles(log_depth[group], quantile) - log_depth)
-        for end, share in enumerate((1 - upper, upper)):
-            if share > 0:
-                found.shallowest[end] = np.minimum(found.shallowest[end], relative)
-                found.mean[end] += share * group.mean() * relative
-    return found
+    matched = _ratios(np.array([_quantiles(log_depth[group], quantile) for group in groups]) - log_depth)
+    return DepthMatching(matched.min(axis=0, initial=1), design.n_samples / (design.sizes @ matched))
 
 
 def _ratios(logs: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_array
 
-from scsign._counts.alignment import Alignment
+from scsign._counts.main_effects import MainEffects
 from scsign._counts.table import columns_of
 from scsign._kernels.log_counts import thinned_logs
 from scsign._kernels.thinning import MAX_POINTS
@@ -33,13 +33,13 @@ class Thinning:
 
     keep: Floats
     floor: int
-    alignment: Alignment | None = None
+    main_effects: MainEffects | None = None
 
     def by_feature(self, block: csc_array) -> Floats:
         """Features by samples: that chance, once an interaction's main effects are undone too."""
-        if self.alignment is None:
+        if self.main_effects is None:
             return np.broadcast_to(self.keep, block.shape[::-1])
-        return self.keep * self.alignment.of_reads(block, self.keep, self.floor).keep
+        return self.keep * self.main_effects.keep_rates(block, self.keep, self.floor)
 
 
 def log_counts(block: csc_array, thinning: Thinning | None) -> LogCounts:

@@ -44,7 +44,8 @@ class Table:
             block = block[self.rows]
         block = csc_array(block, dtype=np.float64)
         block.sum_duplicates()
-        block.eliminate_zeros()
+        if not block.data.all():
+            block.eliminate_zeros()
         block.indices = block.indices.astype(np.int32, copy=False)
         block.indptr = block.indptr.astype(np.int32, copy=False)
         return block

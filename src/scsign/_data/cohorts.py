@@ -8,10 +8,10 @@ import numpy as np
 from scsign._counts import scales
 from scsign._counts.counts import Counts
 from scsign._counts.depth import Reads
-from scsign._counts.gaps import gaps_as_zeros, unreported_as_zeros
+from scsign._counts.missing import missing_as_zeros, unreported_as_zeros
 from scsign._counts.table import Table
+from scsign._data.fingerprints import Fingerprint
 from scsign._data.opening import Opener
-from scsign._data.witnesses import Witnesses
 from scsign._design.cohorts import COHORT, cohort_flags, parts_of
 from scsign._design.columns import Columns
 from scsign._infer.study import Study
@@ -20,8 +20,8 @@ from scsign._messages import listing, named, use_method, warn, within
 
 def open_cohorts(
     opener: Opener, table: Table, columns: Columns, known_scales: Mapping[str, str]
-) -> tuple[Counts, Witnesses, dict[str, Counts]]:
-    """The counts of all cohorts with their witnesses, and those of each."""
+) -> tuple[Counts, Fingerprint, dict[str, Counts]]:
+    """The counts of all cohorts with their fingerprint, and those of each."""
     cohorts = {}
     for name, flags in cohort_flags(columns.extra[COHORT].iloc[table.rows]).items():
         with within(f"the cohort {name!r}"):
@@ -33,7 +33,7 @@ def open_cohorts(
         [[own.row_sums, own.library_size, own.totals, own.reads.unit] for own in parts]
     )[:, rows.argsort()]
     kinds = {own.scale for own in parts}
-    table = gaps_as_zeros(replace(table, rows=np.sort(rows)))
+    table = missing_as_zeros(replace(table, rows=np.sort(rows)))
     whole = Counts(
         table=table,
         samples=opener.adata.obs_names[table.rows],
@@ -45,7 +45,7 @@ def open_cohorts(
         totals=totals,
         reads=Reads(unit),
     )
-    return whole, Witnesses.of(opener.adata, table), cohorts
+    return whole, Fingerprint.of(opener.adata, table), cohorts
 
 
 def without_idle_cohorts(study: Study) -> Study:

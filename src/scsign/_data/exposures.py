@@ -11,20 +11,21 @@ from anndata import AnnData
 from scsign._counts.counts import Counts
 from scsign._counts.matrices import in_memory_table, open_table
 from scsign._counts.scales import RELATIVE
-from scsign._data.container import check_unique_names, is_mudata, matrix, modality, sample_column, term_columns
+from scsign._data.container import check_unique_names, is_mudata, matrix, modality
 from scsign._data.feature_columns import feature_columns
+from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import warn_of_doubtful_depth
 from scsign._data.opening import Opener, check_input, leave_out
 from scsign._data.replicates import check_replicates
 from scsign._data.resolve import Earlier, complete_samples, read_columns, study_of
-from scsign._data.witnesses import Witnesses
+from scsign._data.sample_columns import sample_column, term_columns
 from scsign._design.columns import is_missing, is_number, label, levels_of
 from scsign._design.kinds import CURVE, PAIRWISE, TREND
 from scsign._design.plan import Plan
 from scsign._design.question import ask
 from scsign._infer.study import Study
 from scsign._many.screen import MOST_PAIRS, Screen
-from scsign._messages import holding_warnings, listing, named, option
+from scsign._messages import NotEstimableError, holding_warnings, listing, named, option
 from scsign._types import Container, Modalities, as_list
 
 _UNASKED = {"groups": None, "baseline": None, PAIRWISE: False, TREND: False, CURVE: False}
@@ -37,16 +38,14 @@ class Panel:
     adata: AnnData
     counts: Counts
     """Of the samples that have any exposure."""
-    light: Counts
-    """The same in memory, from which the studies' are taken."""
-    witnesses: Witnesses
+    fingerprint: Fingerprint
     left_out: dict[str, str]
     exposures: list[pd.Series]
     """Over all samples."""
     studies: list[Study]
     skipped: dict[str, str]
     """Why an exposure has no study."""
-    fenced: list[str]
+    winsorized: list[str]
     """The exposures whose outliers were pulled in."""
 
 
@@ -118,17 +117,17 @@ def resolve_panel(
     keep = leave_out(keep, {"no exposure": known.sum(axis=0) == 0}, adata.obs_names, opener.left_out)
     keep = complete_samples(opener, list(columns)[1:], keep)
     table = open_table(matrix(adata, layer) if earlier is None else earlier.values).take(samples=keep)
-    counts, witnesses = opener.counts(table, earlier.scale if earlier else None)
+    counts, fingerprint = opener.counts(table, earlier.scale if earlier else None)
     # Each task gets the whole table, and no more of `var` than it needs.
     light = replace(
         counts,
         table=in_memory_table(counts.table),
-        gapped=counts.gapped and in_memory_table(counts.gapped),
+        incomplete=counts.incomplete and in_memory_table(counts.incomplete),
         var=counts.var.filter(["reference_frame"]),
     )
 
     rows, references = counts.table.rows, _references(exposures, arguments["reference"])
-    columns, studies, skipped, fenced = columns.take(rows), [], {}, []
+    columns, studies, skipped, winsorized = columns.take(rows), [], {}, []
     for exposure, reference, measured in zip(exposures, references, known[:, rows], strict=True):
         name = str(exposure.name)
         own = replace(columns, exposure=exposure if len(rows) == adata.n_obs else exposure.iloc[rows])
@@ -140,11 +139,11 @@ def resolve_panel(
         with holding_warnings() as remarks:
             try:
                 plan = Plan(question, own, guarded=True)
-            except ValueError as refusal:
+            except NotEstimableError as refusal:
                 skipped[name] = str(refusal)
                 continue
         studies.append(study_of(opener, light.take(measured), plan, arguments["min_prevalence"]))
-        fenced += [name] * bool(remarks)
+        winsorized += [name] * bool(remarks)
     if not studies:
         raise ValueError("No exposure can be tested. For {!r}: {}".format(*next(iter(skipped.items()))))
     check_pairs(adata.n_vars, sum(len(study.plan.contrasts) for study in studies))
@@ -153,7 +152,7 @@ def resolve_panel(
         check_replicates(data, adata, largest.plan, rows[largest.counts.table.rows], screen=True)
         if method.compositional and counts.scale != RELATIVE:
             warn_of_doubtful_depth(adata, counts, np.zeros(len(rows), dtype=int))
-    return Panel(adata, counts, light, witnesses, opener.left_out, exposures, studies, skipped, fenced)
+    return Panel(adata, counts, fingerprint, opener.left_out, exposures, studies, skipped, winsorized)
 
 
 def _references(exposures: list[pd.Series], reference: Any) -> list[str | None]:

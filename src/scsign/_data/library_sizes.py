@@ -10,7 +10,7 @@ from scsign._counts import scales
 from scsign._counts.counts import Counts
 from scsign._counts.table import Table
 from scsign._data.container import in_memory
-from scsign._data.witnesses import Witnesses
+from scsign._data.fingerprints import Fingerprint
 from scsign._design.columns import is_number
 from scsign._messages import either, listing, warn
 from scsign._types import Floats, Ints
@@ -18,12 +18,14 @@ from scsign._types import Floats, Ints
 _COLUMN, _RECORD = "library_size", "library_size_source"
 
 
-def write_library_size(adata: AnnData, sizes: Floats, layer: str | None, witnesses: Witnesses, n_summed: int) -> None:
+def write_library_size(
+    adata: AnnData, sizes: Floats, layer: str | None, fingerprint: Fingerprint, n_summed: int
+) -> None:
     """Store the sums of `n_summed` features, and what it takes to know them and their counts again."""
     adata.obs[_COLUMN] = sizes
     # Unlike uns, obsm follows the samples through anndata.concat.
     adata.obsm[_RECORD] = np.column_stack([sizes, np.full(len(sizes), n_summed)]).astype(float)
-    adata.uns[_RECORD] = {"layer": layer or "", "witnesses": asdict(witnesses)}
+    adata.uns[_RECORD] = {"layer": layer or "", "witnesses": asdict(fingerprint)}
 
 
 def features_summed(adata: AnnData) -> int | None:
@@ -57,7 +59,7 @@ def stored_library_size(adata: AnnData, layer: str | None, table: Table) -> pd.S
     column = in_memory(adata.obs)[_COLUMN].iloc[table.rows]
     if n_summed is None:  # joining tables leaves the column empty for those that lacked it
         return None if column.isna().all() else column
-    seen = Witnesses.saved_in(adata.uns.get(_RECORD, {})).sightings(adata, table)
+    seen = Fingerprint.saved_in(adata.uns.get(_RECORD, {})).sightings(adata, table)
     return column if (seen.agree if len(seen.rows) else _same_place(adata, layer)) else None
 
 
@@ -73,8 +75,8 @@ def warn_of_doubtful_depth(adata: AnnData, counts: Counts, codes: Ints) -> None:
         )
         return
     kept = np.bincount(codes, np.log(row_sums / sizes)) / np.bincount(codes)
-    witnesses = Witnesses.saved_in(adata.uns.get(_RECORD, {}))
-    if np.ptp(kept) > np.log(1.5) and not len(witnesses.sightings(adata, table).rows):
+    fingerprint = Fingerprint.saved_in(adata.uns.get(_RECORD, {}))
+    if np.ptp(kept) > np.log(1.5) and not len(fingerprint.sightings(adata, table).rows):
         warn(
             f"The groups' counts make up {np.exp(kept.min()):.0%} and {np.exp(kept.max()):.0%} of obs['library_size'], "
             "and since names have changed or objects were joined, scsign cannot check that it belongs to them. If the "

@@ -10,13 +10,13 @@ from anndata import AnnData
 
 from scsign._counts import scales
 from scsign._counts.counts import Counts
-from scsign._counts.gaps import gaps_as_zeros, gaps_by_sample
+from scsign._counts.missing import missing_as_zeros, missing_by_sample
 from scsign._counts.profile import MissingValuesError, Profile, is_logged, profile_table
 from scsign._counts.table import Table
 from scsign._data.container import check_unique_names, in_memory
+from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import checked_library_size, totals
 from scsign._data.raw_counts import raw_remedy
-from scsign._data.witnesses import Witnesses
 from scsign._messages import counted, either, listing, named, option, use_method
 from scsign._methods.base import Method
 from scsign._types import Flags
@@ -33,15 +33,15 @@ class Opener:
     left_out: dict[str, str] = field(default_factory=dict)
     """The reason for each sample that has been dropped so far."""
 
-    def counts(self, table: Table, scale: str | None = None) -> tuple[Counts, Witnesses]:
+    def counts(self, table: Table, scale: str | None = None) -> tuple[Counts, Fingerprint]:
         """Without the empty samples. `scale` is that which an earlier test found."""
-        adata, method, gapped = self.adata, self.method, None
-        if method.gaps is not None and (n_gaps := gaps_by_sample(table)).any():
-            gapped = table.take(samples=self._without(n_gaps == adata.n_vars, "no values", table))
-            table = gaps_as_zeros(gapped)
+        adata, method, incomplete = self.adata, self.method, None
+        if method.missing_values is not None and (n_missing := missing_by_sample(table)).any():
+            incomplete = table.take(samples=self._without(n_missing == adata.n_vars, "no values", table))
+            table = missing_as_zeros(incomplete)
         profile = _profile(table, adata, method, self.n_jobs)
         scale = scale or check_scale(profile, method.scales, adata, self.layer)
-        witnesses = Witnesses.named(adata, table, profile.cells)
+        fingerprint = Fingerprint.named(adata, table, profile.cells)
         filled = self._without((profile.row_sums <= 0) & method.compositional, "no counts", table)
 
         table, row_sums = table.take(samples=filled), profile.row_sums[filled]
@@ -56,9 +56,9 @@ class Opener:
             library_size=sizes,
             totals=totals(sizes, row_sums, scale) if method.compositional else np.ones(len(sizes)),
             reads=profile.reads.take(filled),
-            gapped=gapped,
+            incomplete=incomplete,
         )
-        return counts, witnesses
+        return counts, fingerprint
 
     def _without(self, samples: Flags, reason: str, table: Table) -> Flags:
         return leave_out(np.ones_like(samples), {reason: samples}, self.adata.obs_names[table.rows], self.left_out)
@@ -120,7 +120,7 @@ def _profile(table: Table, adata: AnnData, method: Method, n_jobs: int | None) -
     try:
         return profile_table(table, adata.obs_names[table.rows], adata.var_names, n_jobs=n_jobs)
     except MissingValuesError as error:
-        if method.gaps is not None:
+        if method.missing_values is not None:
             raise MissingValuesError(f"{error} Only NaN counts as missing, so set the log of a zero to that.") from None
         raise MissingValuesError(
             f"{error} Or, if the values are not compositional, use {use_method('sign_test')} or "

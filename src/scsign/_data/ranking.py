@@ -9,7 +9,7 @@ from scsign._infer.result import TESTED
 from scsign._types import Floats, Ints
 
 
-def sure_change(results: pd.DataFrame) -> pd.Series:
+def nearer_bound(results: pd.DataFrame) -> pd.Series:
     """How far a hit's interval lies from zero: that of `log2fc`, or else of `estimate`. 0 for other features."""
     low, high = results["log2fc_low"].fillna(results["ci_low"]), results["log2fc_high"].fillna(results["ci_high"])
     return np.maximum(low, -high).clip(lower=0).where(results["significant"], 0).fillna(0)
@@ -25,15 +25,15 @@ def by_pvalue(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_evidence(results: pd.DataFrame) -> pd.DataFrame:
-    """The tested rows: the hits with the largest sure change first, and then the others by p-value."""
+    """The tested rows: the hits with the bound farthest from zero first, and then the others by p-value."""
     ranked = by_pvalue(results)
-    return ranked.iloc[np.lexsort((-sure_change(ranked), ~ranked["significant"]))]
+    return ranked.iloc[np.lexsort((-nearer_bound(ranked), ~ranked["significant"]))]
 
 
 def strongest(ranked: Sequence[pd.DataFrame], count: int) -> pd.DataFrame:
     """Over several tables that are each `by_evidence`: the best row of each of the `count` best features."""
     heads = [table.head(count).reset_index(drop=True) for table in ranked]
-    best = pd.concat([head.assign(sure=sure_change(head)) for head in heads]).rename_axis("place")
+    best = pd.concat([head.assign(sure=nearer_bound(head)) for head in heads]).rename_axis("place")
     best = best.sort_values(
         ["significant", "sure", "pvalue", "place"], ascending=[False, False, True, True], kind="stable"
     )

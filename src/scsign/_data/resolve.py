@@ -11,11 +11,12 @@ from scsign._counts import scales
 from scsign._counts.counts import Counts
 from scsign._counts.matrices import open_table
 from scsign._data.cohorts import open_cohorts, without_idle_cohorts
-from scsign._data.container import matrix, modality, sample_column, term_columns
+from scsign._data.container import matrix, modality
+from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import warn_of_doubtful_depth
 from scsign._data.opening import Opener, check_input, leave_out
 from scsign._data.replicates import check_replicates
-from scsign._data.witnesses import Witnesses
+from scsign._data.sample_columns import sample_column, term_columns
 from scsign._design.cohorts import COHORT, completed_by_cohort, warn_of_absent_cohorts
 from scsign._design.columns import Columns, is_missing, label
 from scsign._design.dates import as_dates
@@ -35,7 +36,7 @@ class Source:
 
     adata: AnnData
     study: Study
-    witnesses: Witnesses
+    fingerprint: Fingerprint
     params: dict[str, Any]
     """The shared arguments, as they are stored."""
 
@@ -70,9 +71,9 @@ def resolve(
     cohorts: dict[str, Counts] = {}
     if by_cohort:
         warn_of_absent_cohorts(columns, keep)
-        counts, witnesses, cohorts = open_cohorts(opener, table, columns, earlier.cohort_scales if earlier else {})
+        counts, fingerprint, cohorts = open_cohorts(opener, table, columns, earlier.cohort_scales if earlier else {})
     else:
-        counts, witnesses = opener.counts(table, earlier.scale if earlier else None)
+        counts, fingerprint = opener.counts(table, earlier.scale if earlier else None)
     # Each cohort's own plan is guarded instead.
     plan = Plan(question, columns.take(counts.table.rows), guarded=not (method.published or by_cohort))
     if earlier is None:
@@ -83,7 +84,7 @@ def resolve(
     if method.compositional and counts.scale != scales.RELATIVE:
         warn_of_doubtful_depth(adata, counts, plan.whole.design.codes)
     params = {"groupby": arguments["groupby"], **question.params, **shared_params(arguments)}
-    return Source(adata, study, witnesses, params)
+    return Source(adata, study, fingerprint, params)
 
 
 def complete_samples(opener: Opener, columns: Iterable[pd.Series], concerned: Flags) -> Flags:
@@ -95,8 +96,8 @@ def complete_samples(opener: Opener, columns: Iterable[pd.Series], concerned: Fl
 def study_of(opener: Opener, counts: Counts, plan: Plan, min_prevalence: float) -> Study:
     """As the opener's method needs it."""
     method = opener.method
-    floored, omits_gaps = method.compositional and not method.published, method.gaps == "omit"
-    return Study(counts, plan, min_prevalence, floored, omits_gaps, opener.n_jobs, opener.left_out)
+    floored, omits_missing = method.compositional and not method.published, method.missing_values == "omit"
+    return Study(counts, plan, min_prevalence, floored, omits_missing, opener.n_jobs, opener.left_out)
 
 
 def shared_params(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,11 +13,11 @@ from scsign._counts import scales
 from scsign._counts.counts import Counts
 from scsign._counts.profile import sum_rows
 from scsign._data.feature_columns import ENTERS_AS
+from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import needs_writing, write_library_size
 from scsign._data.migration import migrated
 from scsign._data.resolve import Source
 from scsign._data.tested_labels import record_labels
-from scsign._data.witnesses import Witnesses
 from scsign._design.cohorts import COHORT
 from scsign._design.kinds import SCREEN
 from scsign._design.plan import Plan
@@ -29,7 +29,7 @@ from scsign._messages import listing
 from scsign._methods.base import Method
 from scsign._types import Entry, Flags, Floats
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 
 
 def check_key(adata: AnnData, key: str) -> None:
@@ -86,7 +86,7 @@ def store(source: Source, key: str, method: Method, result: Result, warnings: li
         frame=result.frame,
         layer=None if result.layer is None else _over_all_samples(adata, counts, result.layer()),
     )
-    write(adata, key, method, counts, source.witnesses, entry, slots)
+    write(adata, key, method, counts, source.fingerprint, entry, slots)
 
 
 def _compared_columns(study: Study) -> list[tuple[pd.Series, bool]]:
@@ -109,7 +109,7 @@ def record_models(plans: Sequence[Plan]) -> Entry:
 
 
 def write(
-    adata: AnnData, key: str, method: Method, counts: Counts, witnesses: Witnesses, own: Entry, slots: Slots
+    adata: AnnData, key: str, method: Method, counts: Counts, fingerprint: Fingerprint, own: Entry, slots: Slots
 ) -> None:
     """Add what every entry has to the test's `own`, and only then change the object."""
     own = dict(own)
@@ -128,7 +128,7 @@ def write(
         "warnings": list(dict.fromkeys(own["warnings"])),
         "written": {name: list(getattr(slots, name)) for name in ("obs", "obsm", "varm")}
         | {"frame": slots.frame is not None, "layer": slots.layer is not None},
-        "witnesses": asdict(witnesses) | {"labels": labels},
+        "witnesses": asdict(fingerprint) | {"labels": labels},
     }
     # Row sums of proportions would pass for depths in a later test on the counts.
     counted, layer = counts.scale in (scales.COUNTS, scales.FRACTIONAL), own["params"]["layer"]
@@ -142,7 +142,7 @@ def write(
         for name, values in written.items():
             place[name] = values
     if sizes is not None:
-        write_library_size(adata, sizes, layer, witnesses, adata.n_vars)
+        write_library_size(adata, sizes, layer, fingerprint, adata.n_vars)
     if slots.frame is not None:
         adata.var[f"{key}_frame"] = slots.frame
     if slots.layer is not None:
@@ -159,7 +159,7 @@ def load_entry(adata: AnnData, key: str) -> dict[str, Any]:
     if key not in result_keys(adata):
         stored = listing(result_keys(adata), 20) or "none. Run a test such as tl.sign_test first"
         raise KeyError(f"There are no results under the key {key!r}. Stored results: {stored}.")
-    entry = _without_witnesses(adata.uns[key])
+    entry = _without_fingerprint(adata.uns[key])
     if entry["format_version"] > FORMAT_VERSION:
         raise ValueError(f"The results under {key!r} were saved by scsign {entry['version']}. Upgrade to read them.")
     if entry.get("design") == SCREEN:  # what every other test has an argument for
@@ -172,14 +172,14 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {name: plain(item) for name, item in value.items()}
     if isinstance(value, list):
-        return [plain(item) for item in value]
+        return [item if type(item) is str else plain(item) for item in value]
     if hasattr(value, "compute"):
         value = value.compute()
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
-def _without_witnesses(entry: Mapping[str, Any]) -> Entry:
-    """In plain types. The witnesses are as many as the samples and features, and are read as arrays."""
+def _without_fingerprint(entry: Mapping[str, Any]) -> Entry:
+    """In plain types. The fingerprint has a cell for each sample and feature, and is read as arrays."""
     return {name: plain(value) for name, value in entry.items() if name != "witnesses"}
 
 
@@ -218,7 +218,7 @@ def _library_sizes(adata: AnnData, counts: Counts) -> Floats:
 def _remove_earlier(adata: AnnData, key: str) -> None:
     if not _is_result(adata.uns.get(key)):
         return
-    written = migrated(_without_witnesses(adata.uns[key]))["written"]
+    written = migrated(_without_fingerprint(adata.uns[key]))["written"]
     for frame, names in ((adata.obs, written["obs"]), (adata.var, [f"{key}_frame"] * written["frame"])):
         for name in names:
             if name in frame.columns and isinstance(frame, pd.DataFrame):

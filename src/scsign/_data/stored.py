@@ -9,9 +9,10 @@ from anndata import AnnData
 
 from scsign._counts.matrices import open_table
 from scsign._counts.table import Table
-from scsign._data.container import in_memory, is_mudata, modality, modality_names, sample_column
+from scsign._data.container import in_memory, is_mudata, modality, modality_names
 from scsign._data.exposures import Panel, resolve_panel
 from scsign._data.resolve import Earlier, resolve
+from scsign._data.sample_columns import sample_column
 from scsign._data.storage import load_entry, plain, result_keys
 from scsign._data.tested_labels import as_tested
 from scsign._data.tested_values import tested_matrix
@@ -121,7 +122,7 @@ class StoredTest:
         return open_table(self.matrix()).take(samples=self.rows)
 
     def reopened(self, n_jobs: int | None) -> tuple[Method, Study]:
-        """The settled method and the study, ready to be fitted again."""
+        """The validated method and the study, ready to be fitted again."""
         earlier = _earlier(self.adata, self.key, self.entry, self.rows)
         method = ANALYSES[self.entry["method"]].of(self.params)
         for argument in "interaction", COHORT:
@@ -133,7 +134,7 @@ class StoredTest:
         sizes = _by_level(study.question.levels, study.plan.whole.design.sizes.tolist())
         if regrouped or sizes != _by_level(self.levels, self.entry["group_sizes"]):
             raise _changed(self.key)
-        return method.settled(study), study
+        return method.validated(study), study
 
     def frame_level(self) -> Floats | None:
         """What the test divided by, if it has a frame."""
@@ -162,7 +163,7 @@ def reopened_screen(data: Container, key: str, mod: str | None, n_jobs: int | No
     panel = resolve_panel(data, mod, method, exposures, entry["params"] | {"n_jobs": n_jobs}, earlier)
     if [own.group for study in panel.studies for own in study.plan.contrasts] != entry["groups"]:
         raise _changed(key)
-    return method.settled(panel.studies[0]), panel
+    return method.validated(panel.studies[0]), panel
 
 
 def _earlier(adata: AnnData, key: str, entry: dict[str, Any], rows: Ints) -> Earlier:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scsign._counts.counts import name_keys
-from scsign._data.witnesses import positions_of
+from scsign._data.fingerprints import positions_of
 from scsign._design.columns import labels
 from scsign._types import Entry, Ints
 

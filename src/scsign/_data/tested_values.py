@@ -12,17 +12,17 @@ from scsign._counts.blocks import SCAN_CELLS
 from scsign._counts.matrices import open_table
 from scsign._counts.table import Table
 from scsign._data.container import matrix
-from scsign._data.witnesses import Sightings, Witnesses
+from scsign._data.fingerprints import Fingerprint, Sightings
 from scsign._types import Floats, Ints
 
 
 def tested_matrix(adata: AnnData, key: str, entry: dict[str, Any], rows: Ints) -> Any:
     """The tested matrix if it is unchanged, else a copy of it elsewhere in the object, else one with scaling undone."""
-    witnesses, layer = Witnesses.saved_in(adata.uns[key]), entry["params"]["layer"]
+    fingerprint, layer = Fingerprint.saved_in(adata.uns[key]), entry["params"]["layer"]
     counted, changed = entry["scale"] == scales.COUNTS, []
     for values in _matrices(adata, layer):
         table = open_table(values).take(samples=rows)
-        seen = witnesses.sightings(adata, table)
+        seen = fingerprint.sightings(adata, table)
         if seen.agree and (len(seen.rows) or not counted or _whole_numbers(table)):
             return values
         changed.append((table, seen))

@@ -5,7 +5,7 @@ import numpy as np
 from scsign._design.design import Design
 from scsign._design.hypotheses import Hypothesis
 from scsign._design.linear import independent_columns
-from scsign._messages import counted, listing, named, option
+from scsign._messages import NotEstimableError, counted, listing, named, option
 from scsign._types import Floats
 
 MIN_GROUP_SIZE = 2
@@ -19,9 +19,9 @@ def check_sizes(design: Design, name: str) -> None:
         if size < MIN_GROUP_SIZE:
             kind = "sample" if design.subjects is None else "subject"
             remedy = f"Leave it out with {option('groups')}, or merge it with another."
-            if design.n_aligned:
+            if design.n_main_effects:
                 remedy = _cell_remedy(name, design.covariate_terms[1], followed=design.subjects is not None)
-            raise ValueError(
+            raise NotEstimableError(
                 f"The group {level!r} of {name!r} has {counted(size, 'usable ' + kind)}, and a test needs "
                 f"at least {MIN_GROUP_SIZE}. {remedy}"
             )
@@ -39,9 +39,9 @@ def _cell_remedy(name: str, visit: str, *, followed: bool) -> str:
 def check_estimable(hypothesis: Hypothesis, name: str) -> None:
     """Refuse covariates that use up the samples, or that the exposure cannot be told apart from."""
     design = hypothesis.design
-    terms = list(dict.fromkeys(design.covariate_terms[design.n_aligned :]))
+    terms = list(dict.fromkeys(design.covariate_terms[design.n_main_effects :]))
     if design.n_samples < design.covariates.shape[1] + 4 and terms:
-        raise ValueError(
+        raise NotEstimableError(
             f"The covariates {listing(terms)} take {design.covariates.shape[1]} columns, too many for the "
             f"{design.n_samples} samples of {listing(design.levels)}. Drop some, or merge their levels."
         )
@@ -53,7 +53,7 @@ def check_estimable(hypothesis: Hypothesis, name: str) -> None:
     if hides_exposure(design.covariates):
         owner = np.array(design.covariate_terms)
         culprits = [term for term in terms if hides_exposure(design.covariates[:, owner == term])] or terms
-        raise ValueError(
+        raise NotEstimableError(
             f"The covariate {listing(culprits)} is confounded with {name!r}: it fully determines "
             f"{hypothesis.title}, so their effects cannot be told apart. Drop it from "
             f"{named('covariates')}; if it names subjects with repeated samples, pass it as {option('subject')}."

@@ -10,7 +10,7 @@ from scsign._design.hypotheses import Hypothesis
 from scsign._design.kinds import GROUPS, NUMBER, PAIRWISE, REST, TREND
 from scsign._design.plan import Plan
 from scsign._design.question import Question
-from scsign._messages import holding_warnings, listing, named, warn
+from scsign._messages import NotEstimableError, holding_warnings, listing, named, warn
 from scsign._types import Flags
 
 COHORT = "cohort"
@@ -88,7 +88,7 @@ def parts_of(plan: Plan) -> list[Part]:
                 try:
                     _check_levels(plan.question, hypothesis, plan.columns.take(flags))
                     own = Plan(_narrowed(plan.question, hypothesis, columns), columns, guarded=True)
-                except ValueError as refusal:
+                except NotEstimableError as refusal:
                     remarks[:] = [str(refusal)]
             parts.append(Part(name, index, samples, own, remarks))
     return parts
@@ -102,9 +102,9 @@ def _check_levels(question: Question, hypothesis: Hypothesis, columns: Columns) 
         needed.append((columns.visit, [question.visits[0], hypothesis.visit] if question.visits else []))
     for column, levels in needed:
         if lacking := [level for level in levels or () if level not in levels_of(column)]:
-            raise ValueError(f"It has no usable samples whose {column.name!r} is {listing(lacking)}.")
+            raise NotEstimableError(f"It has no usable samples whose {column.name!r} is {listing(lacking)}.")
         if column.nunique() < 2:
-            raise ValueError(f"Its {column.name!r} does not vary.")
+            raise NotEstimableError(f"Its {column.name!r} does not vary.")
 
 
 def _narrowed(question: Question, hypothesis: Hypothesis, columns: Columns) -> Question:

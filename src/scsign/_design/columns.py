@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype, is_timedelta64_dtype
 
-from scsign._messages import either, listing, named, option, warn
+from scsign._messages import NotEstimableError, either, listing, named, option, warn
 from scsign._types import Flags, Floats, Ints
 
 _COMBINED = "combined levels"
@@ -135,14 +135,14 @@ def numbers(column: pd.Series) -> Floats:
         column = (column - column.min()) / pd.Timedelta(days=1)
     values = column.to_numpy(dtype=float)
     if not np.isfinite(values).all():
-        raise ValueError(
+        raise NotEstimableError(
             f"{column.name!r} is infinite for the samples {listing(column.index[~np.isfinite(values)])}. "
             "Correct those values, or set them to NaN to leave the samples out."
         )
     return values
 
 
-def fenced(exposure: pd.Series) -> Floats:
+def winsorized(exposure: pd.Series) -> Floats:
     """Pull far outliers in to Tukey's outer fences. A few samples would otherwise hold all of a test's leverage."""
     values = numbers(exposure)
     low, high = np.quantile(values, [0.25, 0.75])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scsign._design.columns import Columns, exposure_codes, is_number, levels_of, numbers, refuse_numbers_as_text
-from scsign._messages import named, option
+from scsign._messages import NotEstimableError, named, option
 from scsign._types import Floats
 
 
@@ -41,5 +41,7 @@ def _coded(column: pd.Series) -> Floats:
     refuse_numbers_as_text(column)
     levels = tuple(levels_of(column))
     if len(levels) > max(3, 0.75 * len(column)):
-        raise ValueError(f"{column.name!r} has {len(levels)} levels for {len(column)} samples. Merge them or drop it.")
+        raise NotEstimableError(
+            f"{column.name!r} has {len(levels)} levels for {len(column)} samples. Merge them or drop it."
+        )
     return (exposure_codes(column, levels)[:, None] == np.arange(1, len(levels))).astype(float)

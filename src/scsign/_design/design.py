@@ -36,7 +36,7 @@ class Design:
     """The step in the exposure that is like that between two equal groups: two standard deviations of a number."""
     curved_terms: tuple[str, ...] = ()
     """The covariates that were given a curve as well as a line."""
-    n_aligned: int = 0
+    n_main_effects: int = 0
     """So many of the first covariates are main effects, whose product is tested. Each runs from -1/2 to 1/2.
 
     Neither ranks nor logs of counts are linear in them, so they are matched like depth, and not only adjusted for.
@@ -75,12 +75,12 @@ class Design:
 
     @property
     def directions(self) -> Floats:
-        """Columns that span the tested ones and favour no level."""
-        return self.flags if self.grouped and self.n_tested > 1 else self.exposure
+        """The `positions`, or with several levels each one's centred flag, so that none is favoured."""
+        return self.flags - self.sizes / self.n_samples if self.grouped and self.n_tested > 1 else self.positions
 
     @property
     def main_effects(self) -> Floats:
-        return self.covariates[:, : self.n_aligned]
+        return self.covariates[:, : self.n_main_effects]
 
     @property
     def nesting(self) -> list[Ints]:
@@ -151,5 +151,5 @@ def split_trend(values: Floats, design: Design) -> tuple[Floats, Floats]:
     """The parts of `values` that least squares gives to the exposure with any main effects, and to the covariates."""
     matrix, solver = design.least_squares
     slopes = solver @ (values - values.mean())
-    tested = design.n_tested + design.n_aligned
+    tested = design.n_tested + design.n_main_effects
     return matrix[:, :tested] @ slopes[:tested], matrix[:, tested:] @ slopes[tested:]

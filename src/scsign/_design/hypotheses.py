@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from scsign._design.columns import exposure_codes, fenced, halves, numbers
+from scsign._design.columns import exposure_codes, halves, numbers, winsorized
 from scsign._design.curvature import rank_powers
 from scsign._design.design import Design
 from scsign._design.kinds import CURVE, GROUPS, NUMBER, PAIRWISE, REST, TREND
@@ -46,7 +46,7 @@ def column_design(column: pd.Series, levels: tuple[str, ...] | None, *, guarded:
     """A flag for each level but the first, or a number, whose far outliers are pulled in if `guarded`."""
     if levels is not None:
         return Design.of_levels(levels, exposure_codes(column, levels))
-    values = fenced(column) if guarded else numbers(column)
+    values = winsorized(column) if guarded else numbers(column)
     design = Design.of_levels((f"lower {column.name}", f"higher {column.name}"), halves(column))
     return replace(design, exposure=values[:, None], span=2 * float(values.std()))
 

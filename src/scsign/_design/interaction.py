@@ -29,7 +29,7 @@ def cross(arms: Hypothesis, visits: Hypothesis, names: tuple[str, str], nesting:
         covariates=main_effects,
         covariate_terms=names,
         span=arms.design.span * visits.design.span,
-        n_aligned=2,
+        n_main_effects=2,
     )
     followed = visits.group if visits.design.grouped else ""
     return replace(arms, samples=samples, design=design, sides=np.repeat(arms.sides, 2), pair=None, visit=followed)

@@ -13,6 +13,7 @@ from scsign._design.hypotheses import BUILDERS, Hypothesis, against_first, colum
 from scsign._design.interaction import cross, effects_on_change
 from scsign._design.kinds import CURVE, GROUPS, PAIRWISE, REST
 from scsign._design.question import Question
+from scsign._messages import NotEstimableError
 from scsign._types import Flags
 
 
@@ -64,7 +65,7 @@ class Plan:
         plans = []
         for codes in combinations(range(1, len(self._bare.levels)) if self.question.kind == GROUPS else (), 2):
             for hypothesis in self._crossed([pair(self._bare, *codes)]):
-                with suppress(ValueError):  # they may be too small, or confounded
+                with suppress(NotEstimableError):  # they may be too small, or confounded
                     plan = copy(self)
                     plan.contrasts, plan.whole = [self._complete(hypothesis, checked=True)], self.whole
                     plan.joint = False
@@ -85,7 +86,7 @@ class Plan:
             bare = next(own for own in plan._crossed(arms) if hypothesis.visit in ("", own.visit))
         found, flags = plan._complete(bare, checked=True), samples.copy()
         if found.design.n_tested < hypothesis.design.n_tested:
-            raise ValueError(f"{self._name!r} has too few different values for a curve.")
+            raise NotEstimableError(f"{self._name!r} has too few different values for a curve.")
         flags[samples] = found.samples
         return replace(found, samples=flags)
 
@@ -113,7 +114,7 @@ class Plan:
             check_sizes(design, self._name)
         covariates = self._covariates[bare.samples]
         straight = design.adjusted(covariates, self._terms)
-        if design.n_aligned:
+        if design.n_main_effects:
             straight = straight.adjusted(effects_on_change(design, covariates), self._terms)
         if checked:
             check_estimable(replace(bare, design=straight), self._name)

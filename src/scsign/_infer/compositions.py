@@ -4,18 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scsign._counts.alignment import Alignment
-from scsign._counts.depth import keep_rates
+from scsign._counts.depth import match_depths
 from scsign._counts.log_counts import Thinning
+from scsign._counts.main_effects import MainEffects
 from scsign._counts.table import Table
 from scsign._design.design import Design, level_effects
-from scsign._infer.shift.posterior import Posterior
-from scsign._infer.shift.search import Shifts
+from scsign._infer.shift import DEFAULT_SD
+from scsign._infer.shift.bulk import Shift
+from scsign._infer.shift.levels import StableFrames
 from scsign._infer.study import Comparison, Study
-from scsign._messages import option, use_method
+from scsign._messages import NotEstimableError, option, use_method
 from scsign._types import Flags, Floats, Ints
 
-_UNMATCHED: tuple[dict[tuple[int, int], Posterior], Ints] = {}, np.empty(0, dtype=int)
+_UNMATCHED: tuple[dict[tuple[int, int], Shift], Ints] = {}, np.empty(0, dtype=int)
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Part:
 
     comparison: Comparison
     features: Flags
-    shifts: dict[tuple[int, int], Posterior]
+    shifts: dict[tuple[int, int], Shift]
     """By pair of levels, or under (0, 1) for a single tested column. Empty if depths are not to be matched."""
     unchanged: Ints
     """The positions in `var` of the common features that agree with those shifts."""
@@ -47,27 +48,29 @@ class Part:
         if not self.shifts:
             return None
         design, counts = self.design, self.comparison.counts
-        moved = {pair: shift.as_depth for pair, shift in self.shifts.items()}
+        moved = {pair: _as_depth(shift) for pair, shift in self.shifts.items()}
         if design.n_tested == 1:
             log_shift = moved[0, 1] * design.position
         else:
             log_shift = level_effects(moved, design.sizes)[design.codes]
-        keep = keep_rates(counts.library_size * np.exp(log_shift), design)
-        return Thinning(keep, counts.reads.floor, Alignment.of(design))
+        keep = match_depths(counts.library_size * np.exp(log_shift), design).keep
+        return Thinning(keep, counts.reads.floor, MainEffects.of(design))
 
     @property
     def doubts(self) -> Floats:
         """For every two levels, the variance of the log depth that may be left between them; per unit of a number."""
         variances = np.zeros((self.design.n_tested + 1,) * 2)
         for (low, high), shift in self.shifts.items():
-            variances[low, high] = variances[high, low] = shift.depth_variance / self.design.span**2
+            # The part that is not counted as depth is as likely real as not.
+            variance = shift.variance + (shift.estimate - _as_depth(shift)) ** 2 / 2
+            variances[low, high] = variances[high, low] = variance / self.design.span**2
         return variances
 
     def check_features(self, least: int, *filters: str) -> None:
         """Refuse a table in which no ratio can be formed, or too few to trace a change to one feature."""
         if (count := self.features.sum()) < least:
             passed = " and ".join([option("min_prevalence", self.comparison.min_prevalence), *filters])
-            raise ValueError(
+            raise NotEstimableError(
                 f"Log ratios need at least {least} features, and {count} of {len(self.features)} pass {passed}. "
                 + "The ratio of two cannot show which of them changed. " * bool(count == 2)
                 + f"Relax that, use a table with more features, or test their shares with {use_method('sign_test')} "
@@ -75,19 +78,24 @@ class Part:
             )
 
 
-def contrast_parts(study: Study, shifts: Shifts | None) -> list[Part]:
+def _as_depth(shift: Shift) -> float:
+    """The part that counts as depth: all of a takeover, and little of a shift within the prior."""
+    return float(-shift.estimate * np.expm1(-0.5 * (shift.estimate / DEFAULT_SD) ** 2))
+
+
+def contrast_parts(study: Study, frames: StableFrames | None) -> list[Part]:
     """Each contrast, as if there were no other."""
     parts = []
     for index, contrast in enumerate(study.contrasts):
-        frame = None if shifts is None else shifts.contrasts[index]
-        matching = _UNMATCHED if frame is None else ({(0, 1): frame.shift}, frame.members)
+        frame = None if frames is None else frames.contrasts[index]
+        matching = _UNMATCHED if frame is None else ({(0, 1): frame.shifts[0]}, frame.members)
         parts.append(Part(contrast, contrast.testable(), *matching))
     return parts
 
 
-def whole_part(study: Study, shifts: Shifts | None, features: Flags) -> Part:
+def whole_part(study: Study, frames: StableFrames | None, features: Flags) -> Part:
     """All levels at once."""
-    return Part(study.whole, features, *(_UNMATCHED if shifts is None else (shifts.posteriors, shifts.members)))
+    return Part(study.whole, features, *(_UNMATCHED if frames is None else (frames.pairs, frames.members)))
 
 
 def check_contrasts(study: Study, *, least: int) -> None:

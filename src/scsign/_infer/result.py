@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ DESCRIPTIVES = (
     *("n_group", "n_reference"),
 )
 FOLD_CHANGES = ("log2fc", "log2fc_low", "log2fc_high")
+SHARE_QVALUE = "share_qvalue"
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Effects:
     def described(self, contrast: Comparison) -> dict[str, Any]:
         """All columns, with `status` and the `DESCRIPTIVES` unless the method gave its own."""
         tally, sizes = contrast.by_side, contrast.hypothesis.sizes[:, None]
-        sizes = tally.known if contrast.omits_gaps else np.broadcast_to(sizes, tally.known.shape)
+        sizes = tally.known if contrast.omits_missing else np.broadcast_to(sizes, tally.known.shape)
         with np.errstate(invalid="ignore"):  # a group may have no value of a feature
             values = np.vstack([tally.seen / sizes, tally.shares / tally.known])[[1, 0, 3, 2]]
         faint = (self.status == RARE) & contrast.common() & ~contrast.testable()
@@ -68,18 +70,46 @@ class Result:
     cohorts: Sequence[Mapping[str, Any]] = ()
     """For `varm[f"{key}_cohorts"]`: the described columns of each contrast in each cohort."""
 
-    def corrected(self, correction: str, alpha: float) -> "Result":
+    def with_shares(self, shares: "Result") -> "Result":
+        """With the p-values of the same test on plain shares, which `corrected` turns into `share_qvalue`."""
+        pairs = zip(self.contrasts, shares.contrasts, strict=True)
+        contrasts = [
+            replace(own, columns={**own.columns, SHARE_QVALUE: plain.columns["pvalue"]}) for own, plain in pairs
+        ]
+        return replace(self, contrasts=contrasts)
+
+    def corrected(self, correction: str, alpha: float, *, published: bool) -> "Result":
         """With every shared column. Unless the method gave them, `qvalue` and `significant` follow from `pvalue`."""
         missing = np.full(len(self.study.counts.features), np.nan)
         tables = [dict.fromkeys((*STATISTICS, *FOLD_CHANGES), missing) | dict(own.columns) for own in self.contrasts]
-        for family in self.study.plan.families if "qvalue" not in self.contrasts[0].columns else ():
-            qvalues = adjust(np.array([tables[index]["pvalue"] for index in family]), correction)
+        given = self.contrasts[0].columns
+        sources = {"qvalue": "pvalue"} if "qvalue" not in given else {}
+        sources |= {SHARE_QVALUE: SHARE_QVALUE} if SHARE_QVALUE in given else {}
+        for family, (name, source) in product(self.study.plan.families, sources.items()):
+            qvalues = adjust(np.array([tables[index][source] for index in family]), correction)
             for index, row in zip(family, qvalues, strict=True):
-                tables[index]["qvalue"] = row
+                tables[index][name] = row
         for columns in tables:
             columns["significant"] = columns.pop("significant", columns["qvalue"] < alpha)
+            columns |= {} if published else reconciled(columns)
         contrasts = [Effects(own.status, columns) for own, columns in zip(self.contrasts, tables, strict=True)]
         return replace(self, contrasts=contrasts)
+
+
+def reconciled(columns: Any) -> dict[str, Floats]:
+    """The `FOLD_CHANGES` such that they do not contradict the test, which is another statistic.
+
+    A hit's are cut at zero on the test's side. An interval holds zero if the test cannot reject that.
+    """
+    side = np.where(columns["estimate"] < 0, -1.0, 1.0)
+    change, low, high = (columns[name] for name in FOLD_CHANGES)
+    change, near, far = side * change, np.where(side > 0, low, -high), np.where(side > 0, high, -low)
+    hit, unsure = columns["significant"] > 0, columns["pvalue"] >= 0.05
+    moved = np.where(hit, np.maximum(-change, 0), 0)
+    near = np.where(hit, np.maximum(near, 0), near)
+    near, far = np.where(unsure, [np.minimum(near, 0), np.maximum(far + moved, 0)], [near, far + moved])
+    found = side * (change + moved), np.where(side > 0, near, -far), np.where(side > 0, far, -near)
+    return {name: values + 0.0 for name, values in zip(FOLD_CHANGES, found, strict=True)}  # no negative zero
 
 
 def collect_effects(

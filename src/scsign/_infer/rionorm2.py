@@ -6,6 +6,7 @@ import numpy as np
 
 from scsign._counts.blocks import feature_totals
 from scsign._counts.table import Table
+from scsign._messages import NotEstimableError
 from scsign._types import Flags, Floats, Ints
 
 _PREVALENCES = (0.8, 0.6)
@@ -47,7 +48,7 @@ def rionorm2(table: Table, prevalence: Floats, unit: Floats) -> Clique:
             if search.steps > _MAX_STEPS:
                 notes.append("the search for cliques was cut short, so a larger one may exist")
             return Clique(candidates[pool], candidates[pool][members], tuple(notes))
-    raise ValueError(
+    raise NotEstimableError(
         f"RioNorm2 finds no {_MIN_MEMBERS} features with stable ratios among the {pool.sum()} that are seen in "
         f"{least:.0%} of samples with a mean count of {_MIN_MEAN}. Use frame='stable', or name the frame's features."
     )

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_array
 
-from scsign._counts.alignment import NOTHING_UNDONE, Alignment, Undone
-from scsign._counts.depth import Reads, peers
+from scsign._counts.depth import Reads, match_depths
+from scsign._counts.main_effects import MainEffects
 from scsign._design.design import Design
 from scsign._kernels.scores import CELL_ROWS, PRESENCE, RANKS, SIGNS, expected_scores
 from scsign._kernels.sorting import WORK_ROWS
@@ -29,7 +29,7 @@ class Scores:
     counting: Floats
     """The share of each feature's variance that is counting noise: near 1 if it is rare, near 0 if abundant."""
     null_variance: Floats
-    """Of a score that was not thinned. For a rare feature, samples count by `Ratios.say`."""
+    """Of a score that was not thinned. For a rare feature, samples count by `Ratios.weight`."""
     pooled_variance: Floats
     sign: str
 
@@ -52,48 +52,48 @@ class Ratios:
     keep: Floats
     """The chance that a read survives depth matching."""
     depth: Floats
-    """The frame's level in reads, after depth matching."""
-    say: Floats
+    """The size factor in reads, after depth matching."""
+    weight: Floats
     """Each sample's weight in the variance of a rare feature: its share of the reads at its matched depth."""
     counted: bool = True
     """False for values that are not reads, and are never thinned."""
-    alignment: Alignment | None = None
+    main_effects: MainEffects | None = None
     logged: bool = False
 
     @classmethod
-    def plain(cls, level: Floats, alignment: Alignment | None = None, *, logged: bool = False) -> "Ratios":
-        """Values over the frame's level, as they are."""
-        ones = np.ones(len(level))
-        return cls(Reads(ones), ones, level.astype(float), ones, False, alignment, logged)
+    def plain(cls, size_factors: Floats, main_effects: MainEffects | None = None, *, logged: bool = False) -> "Ratios":
+        """Values over the size factors, as they are."""
+        ones = np.ones(len(size_factors))
+        return cls(Reads(ones), ones, size_factors.astype(float), ones, False, main_effects, logged)
 
     @classmethod
-    def matched(cls, level: Floats, reads: Reads, design: Design) -> "Ratios":
+    def matched(cls, size_factors: Floats, reads: Reads, design: Design) -> "Ratios":
         """Thinned so that the frame has the same depth in all groups."""
-        found = peers(level / reads.unit, design)
-        return cls(reads, found.keep, found.keep * level / reads.unit, found.say, alignment=Alignment.of(design))
+        depth = size_factors / reads.unit
+        found = match_depths(depth, design)
+        return cls(reads, found.keep, found.keep * depth, found.weight, main_effects=MainEffects.of(design))
 
-    def aligned(self, block: csc_array) -> tuple[csc_array, Undone]:
-        """The block to score, and the thinning that undoes the main effects of an interaction."""
-        if self.alignment is None:
-            return block, NOTHING_UNDONE
-        if not self.counted:
-            return self.alignment.of_values(block, logged=self.logged)
+    def offsets(self, block: csc_array) -> Floats:
+        """Features by samples: the further chance to keep a read that undoes an interaction's main effects, if any."""
+        if self.main_effects is None or not self.counted:
+            return np.empty((0, 0))
         reads, floor = self.in_reads(block)
-        return block, self.alignment.of_reads(reads, self.keep, floor)
+        return self.main_effects.keep_rates(reads, self.keep, floor)
 
     def in_reads(self, block: csc_array) -> tuple[csc_array, int]:
         """The block as numbers of reads, and the floor of `countable`."""
         data, floor = self.countable(block)
         return csc_array((data / self.reads.unit[block.indices], block.indices, block.indptr), shape=block.shape), floor
 
-    def scores(self, block: csc_array, undone: Undone = NOTHING_UNDONE, *, sign: str = "r") -> Scores:
+    def scores(self, block: csc_array, *, sign: str = "r") -> Scores:
         """Expected midranks between -1/2 and 1/2, or chances of lying above the median, or of being seen."""
-        n, m = block.shape
+        if self.main_effects is not None and not self.counted:
+            block = self.main_effects.scaled(block, logged=self.logged)
+        (n, m), offsets, (data, floor) = block.shape, self.offsets(block), self.countable(block)
         values, spreads = np.empty((m, n)), np.empty((3, m))
-        data, floor = self.countable(block)
-        thinning = 1 / self.reads.unit, self.keep, self.say, undone.keep, floor, 1 / self.depth
-        expected_scores(block.indptr, block.indices, data, *thinning, KINDS[sign], *score_work(block), values, spreads)
-        keep = self.keep * undone.keep if undone.keep.size else self.keep
+        thinning = 1 / self.reads.unit, self.keep, self.weight, offsets, floor, 1 / self.depth
+        expected_scores(block.indptr, block.indices, data, *thinning, KINDS[sign], *_room(block), values, spreads)
+        keep = self.keep * offsets if offsets.size else self.keep
         return Scores(values, keep, spreads[0], spreads[1], spreads[2], sign)
 
     def countable(self, block: csc_array) -> tuple[Floats, int]:
@@ -110,7 +110,7 @@ class Ratios:
         return block.data / np.repeat(np.minimum(least, _MOST_UNITS), sizes[sizes > 0]), floor
 
 
-def score_work(block: csc_array) -> tuple[Floats, Floats, Ints]:
+def _room(block: csc_array) -> tuple[Floats, Floats, Ints]:
     """Room for the kernels to score any one feature of a block."""
     count = np.diff(block.indptr).max(initial=0)
     most = MAX_POINTS * count + 2

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scsign._infer.result import DESCRIPTIVES, FOLD_CHANGES, STATISTICS
+from scsign._infer.result import DESCRIPTIVES, FOLD_CHANGES, SHARE_QVALUE, STATISTICS
 from scsign._types import Floats
 
 COLUMNS = (*STATISTICS, "significant", "status", *FOLD_CHANGES, *DESCRIPTIVES)
@@ -19,17 +19,18 @@ class Stack:
 
     values: Floats
     """Features by blocks by `columns`."""
-    columns: Sequence[str] = COLUMNS
+    columns: Sequence[str]
     statuses: list[str] = field(default_factory=list)
     """`status` holds positions in this."""
 
     @classmethod
-    def empty(cls, n_blocks: int, n_features: int) -> "Stack":
-        return cls(np.full((n_features, n_blocks, len(COLUMNS)), np.nan))
+    def empty(cls, n_blocks: int, n_features: int, *, shares: bool) -> "Stack":
+        columns = (*COLUMNS, SHARE_QVALUE) if shares else COLUMNS
+        return cls(np.full((n_features, n_blocks, len(columns)), np.nan), columns)
 
     @classmethod
     def of(cls, tables: Sequence[Mapping[str, Any]]) -> "Stack":
-        stack = cls.empty(len(tables), len(tables[0]["status"]))
+        stack = cls.empty(len(tables), len(tables[0]["status"]), shares=SHARE_QVALUE in tables[0])
         for index, table in enumerate(tables):
             stack.put(index, table)
         return stack

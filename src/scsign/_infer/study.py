@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from scsign._counts.counts import Counts, Tally
-from scsign._counts.gaps import gap_patterns
+from scsign._counts.missing import missing_patterns
 from scsign._design.columns import Columns
 from scsign._design.design import Design
 from scsign._design.hypotheses import Hypothesis
 from scsign._design.plan import Plan
 from scsign._design.question import Question
 from scsign._infer.variance.units import Units, units_of
-from scsign._messages import option
+from scsign._messages import NotEstimableError, option
 from scsign._types import Flags, Ints
 
 
@@ -29,7 +29,8 @@ class Comparison:
     tally: Tally
     """By the cells of its design."""
     min_prevalence: float
-    omits_gaps: bool
+    omits_missing: bool
+    n_jobs: int | None
 
     @property
     def design(self) -> Design:
@@ -47,7 +48,7 @@ class Comparison:
     def common(self, cells: list[int] | slice = slice(None)) -> Flags:
         """Flag the features that are seen often enough."""
         seen = self.tally.seen[cells].sum(axis=0)
-        sizes = self.tally.known[cells].sum(axis=0) if self.omits_gaps else self.design.sizes[cells].sum()
+        sizes = self.tally.known[cells].sum(axis=0) if self.omits_missing else self.design.sizes[cells].sum()
         return (seen > 0) & (seen / np.maximum(sizes, 1) >= self.min_prevalence)
 
     def testable(self, cells: list[int] | slice = slice(None)) -> Flags:
@@ -69,7 +70,7 @@ class Study:
     min_prevalence: float
     floored: bool
     """Whether counts under the detection floor are taken for zeros."""
-    omits_gaps: bool
+    omits_missing: bool
     """Whether a sample takes no part in the test of a feature whose value it lacks. If not, that value is lowest."""
     n_jobs: int | None
     left_out: dict[str, str] = field(default_factory=dict)
@@ -90,7 +91,7 @@ class Study:
         found = [self.compare(hypothesis) for hypothesis in self.plan.contrasts]
         for contrast in found:
             if not contrast.testable().any():
-                raise ValueError(
+                raise NotEstimableError(
                     f"{option('min_prevalence', self.min_prevalence)} removes all {len(self.counts.features)} features "
                     f"from the comparison of {contrast.hypothesis.title}. Lower it."
                 )
@@ -101,17 +102,22 @@ class Study:
         return self.contrasts[0] if self.plan.whole is self.plan.contrasts[0] else self.compare(self.plan.whole)
 
     @cached_property
-    def gap_patterns(self) -> tuple[Ints, Ints]:
+    def missing_patterns(self) -> tuple[Ints, Ints]:
         """Of a table with missing values."""
-        assert self.counts.gapped is not None
-        return gap_patterns(self.counts.gapped)
+        assert self.counts.incomplete is not None
+        return missing_patterns(self.counts.incomplete)
 
     def compare(self, hypothesis: Hypothesis) -> Comparison:
         """The hypothesis must not part samples that the plan's contrasts all keep together."""
         examples, tally = self._tally
         merged = tally.merged(_cell_codes(hypothesis)[examples], len(hypothesis.design.levels))
         return Comparison(
-            hypothesis, self.counts.take(hypothesis.samples), merged, self.min_prevalence, self.omits_gaps
+            hypothesis,
+            self.counts.take(hypothesis.samples),
+            merged,
+            self.min_prevalence,
+            self.omits_missing,
+            self.n_jobs,
         )
 
     def without(self, samples: Flags, reason: str) -> "Study":

@@ -8,7 +8,7 @@ from scsign._kernels.thinning import thin
 from scsign._types import Floats, Ints
 
 # The rows of `cells`, which has a column for each non-zero value of one feature.
-READS, KEEP, SAY, PER_DEPTH, RISE, SQUARE = range(6)
+READS, KEEP, WEIGHT, PER_DEPTH, RISE, SQUARE = range(6)
 CELL_ROWS = 6
 RANKS, SIGNS, PRESENCE = range(3)
 
@@ -20,8 +20,8 @@ def expected_scores(
     values: Floats,
     per_unit: Floats,
     keep: Floats,
-    say: Floats,
-    undone: Floats,
+    weight: Floats,
+    offsets: Floats,
     floor: int,
     per_depth: Floats,
     kind: int,
@@ -33,28 +33,28 @@ def expected_scores(
 ) -> None:
     """For each column of a CSC block, write a row of `out` with a score for each sample, and its `score_spreads`.
 
-    `undone` is empty, or has a row for each feature with each sample's further chance to keep a read.
+    `offsets` is empty, or has a row for each feature with each sample's further chance to keep a read.
     """
     n = out.shape[1]
-    total_say = lost = 0.0
+    total_weight = lost = 0.0
     for feature in range(out.shape[0]):
-        if feature == 0 or len(undone):
-            total_say = lost = 0.0
+        if feature == 0 or len(offsets):
+            total_weight = lost = 0.0
             for row in range(n):
-                further = undone[feature, row] if len(undone) else 1.0
-                total_say, lost = total_say + say[row] / further, lost + 1.0 - keep[row] * further
+                further = offsets[feature, row] if len(offsets) else 1.0
+                total_weight, lost = total_weight + weight[row] / further, lost + 1.0 - keep[row] * further
         start, count = np.uint64(starts[feature]), np.uint64(starts[feature + 1] - starts[feature])
         for cell in range(count):
             row = np.uint32(rows[start + cell])
-            further = undone[feature, row] if len(undone) else 1.0
+            further = offsets[feature, row] if len(offsets) else 1.0
             cells[READS, cell], cells[PER_DEPTH, cell] = values[start + cell] * per_unit[row], per_depth[row]
-            cells[KEEP, cell], cells[SAY, cell] = keep[row] * further, say[row] / further
+            cells[KEEP, cell], cells[WEIGHT, cell] = keep[row] * further, weight[row] / further
         zero_score, mean = score_cells(cells, count, n, floor, kind, floats, integers)
         for row in range(n):
             out[feature, row] = zero_score
         for cell in range(count):
             out[feature, np.uint32(rows[start + cell])] += cells[RISE, cell]
-        found = score_spreads(cells, count, n, mean, total_say, lost)
+        found = score_spreads(cells, count, n, mean, total_weight, lost)
         spreads[0, feature], spreads[1, feature], spreads[2, feature] = found
 
 
@@ -113,22 +113,22 @@ def score_cells(
 
 @kernel
 def score_spreads(
-    cells: Floats, count: int, n: int, mean: float, total_say: float, lost: float
+    cells: Floats, count: int, n: int, mean: float, total_weight: float, lost: float
 ) -> tuple[float, float, float]:
     """The `counting`, `null_variance` and `pooled_variance` of `Scores`.
 
     They follow from the mean square that scores from one random thinning would have, summed over samples with the
-    weights 1, `SAY` and 1 - `KEEP`. The last two add up to `total_say` and `lost`.
+    weights 1, `WEIGHT` and 1 - `KEEP`. The last two add up to `total_weight` and `lost`.
     """
-    plain, deep, thinned, noise = n * mean * mean, total_say * mean * mean, lost * mean * mean, 0.0
+    plain, deep, thinned, noise = n * mean * mean, total_weight * mean * mean, lost * mean * mean, 0.0
     for cell in range(count):
         square = cells[SQUARE, cell] - 2.0 * mean * cells[RISE, cell]
         plain += square
-        deep += square * cells[SAY, cell]
+        deep += square * cells[WEIGHT, cell]
         thinned += square * (1.0 - cells[KEEP, cell])
         noise += cells[SQUARE, cell] - cells[RISE, cell] * cells[RISE, cell]
     counting = min(1.0, max(0.0, (noise + 1e-12) / (max(thinned, 0.0) + 1e-12)))
-    return counting, (1.0 - counting) * plain / n + counting * deep / total_say, (plain - noise) / n
+    return counting, (1.0 - counting) * plain / n + counting * deep / total_weight, (plain - noise) / n
 
 
 @kernel

@@ -29,7 +29,7 @@ def thin(count: float, keep: float, floor: int, points: Floats, masses: Floats, 
     mass, first, second = 1.0, 0.0, mean * (1.0 - keep)
     third = second * (1.0 - 2.0 * keep)
     if mean < 23.0 + 2.0 * floor:
-        chance = 1.0 - keep if reads == 1.0 else math.exp(reads * math.log1p(-keep))
+        chance, odds = (1.0 - keep) ** int(reads), keep / (1.0 - keep)
         for k in range(min(last_exact, int(reads)) + 1):
             if chance > _NEGLIGIBLE:
                 gap = k - mean
@@ -40,7 +40,7 @@ def thin(count: float, keep: float, floor: int, points: Floats, masses: Floats, 
                 if k >= floor:
                     points[at], masses[at] = k * worth, chance
                     at += 1
-            chance *= (reads - k) * keep / ((k + 1.0) * (1.0 - keep))
+            chance *= (reads - k) * odds / (k + 1.0)
         if mass < 4.0 * _NEGLIGIBLE:
             return at
     shift = first / mass

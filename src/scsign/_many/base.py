@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from scsign._messages import use_default
 from scsign._methods.base import Record, described
-from scsign._methods.framed import FramedMethod, describe_frame
+from scsign._methods.framed import FramedMethod, allowing_for, describe_frame
 from scsign._methods.sign import SignTest
 
 if TYPE_CHECKING:
@@ -31,11 +31,11 @@ class Repeated(FramedMethod):
     @property
     def test(self) -> SignTest:
         shared = {own.name: getattr(self, own.name) for own in fields(Repeated)}
-        return SignTest(**shared, estimator="conditional", latent_factors=False, n_bootstrap=0)
+        return SignTest(**shared, estimator="conditional", n_bootstrap=0)
 
-    def settled(self, study: "Study") -> Self:
-        settled = self.test.settled(study)
-        return replace(self, **{own.name: getattr(settled, own.name) for own in fields(Repeated)})
+    def validated(self, study: "Study") -> Self:
+        validated = self.test.validated(study)
+        return replace(self, **{own.name: getattr(validated, own.name) for own in fields(Repeated)})
 
     @classmethod
     def citation(cls, params: Mapping[str, Any]) -> str:
@@ -49,7 +49,7 @@ def describe_each(record: Record, each: str) -> list[str]:
     if rule == "stable":
         frame = (
             f"Each feature was divided by a reference frame built from the common features. For each {each}, results "
-            "were averaged over the posterior of the unchanged features' natural log shift against the library total, "
+            f"{allowing_for(record.entry)} the unchanged features' natural log shift against the library total, "
             f"whose prior standard deviation was {params['shift_sd']:g}."
         )
     return [frame, *[f"Sequencing depth was matched for each {each} on its own."] * (rule != "none")]

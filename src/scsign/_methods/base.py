@@ -82,7 +82,7 @@ class Method(ABC):
         return SIGNED not in self.scales
 
     @property
-    def gaps(self) -> str | None:
+    def missing_values(self) -> str | None:
         """What it does with missing values, unless it refuses them."""
         return None
 
@@ -91,7 +91,12 @@ class Method(ABC):
         """The columns of `obs` that its own options name, by option."""
         return {}
 
-    def settled(self, study: "Study") -> Self:
+    @property
+    def on_shares(self) -> "Method | None":
+        """The same test on plain shares, if its result is to be given beside this one's."""
+        return None
+
+    def validated(self, study: "Study") -> Self:
         """Refuse what cannot be honoured in this study, and fill in the defaults as plain values."""
         correction = self.correction or (self.original_correction(study) if self.published else CORRECTIONS[0])
         return replace(self, published=bool(self.published), alpha=float(self.alpha), correction=correction)
@@ -101,8 +106,8 @@ class Method(ABC):
         return CORRECTIONS[0]
 
     @abstractmethod
-    def fit(self, study: "Study") -> "Result":
-        """Test each of the study's contrasts. The options must be settled."""
+    def fit(self, study: "Study", *, effects: bool) -> "Result":
+        """Test each of the study's contrasts, with validated options. Without `effects`, only the calls are read."""
 
     @classmethod
     @abstractmethod

@@ -12,6 +12,7 @@ from scsign._design.words import contrast_labels
 from scsign._infer.shift import DEFAULT_SD
 from scsign._messages import check_choice, counted, either, joined, named, option
 from scsign._methods.base import Method, Record, described
+from scsign._methods.phrases import inverted_tests
 from scsign._types import Entry, as_list
 
 if TYPE_CHECKING:
@@ -70,14 +71,18 @@ class FramedMethod(Method):
         return ANY_VALUES if self.frameless else ABUNDANCES
 
     @property
-    def gaps(self) -> str | None:
+    def missing_values(self) -> str | None:
         return self.missing
 
     @property
     def columns(self) -> dict[str, str]:
         return {} if self.load is None else {"load": self.load}
 
-    def settled(self, study: "Study") -> Self:
+    @property
+    def on_shares(self) -> Self | None:
+        return replace(self, frame="total", shift_sd=None) if self.frame == "stable" and not self.published else None
+
+    def validated(self, study: "Study") -> Self:
         from scsign._infer.frames import frame_request
 
         frame = frame_request(study.counts.var, self.frame if self.load is None else "total", published=self.published)
@@ -87,7 +92,7 @@ class FramedMethod(Method):
                 "the shift."
             )
         shift_sd = float(self.shift_sd or DEFAULT_SD) if frame == "stable" else None
-        return replace(super().settled(study), frame=frame, shift_sd=shift_sd)
+        return replace(super().validated(study), frame=frame, shift_sd=shift_sd)
 
 
 def describe_frame(record: Record) -> str:
@@ -104,8 +109,8 @@ def describe_frame(record: Record) -> str:
         common = counted(len(entry["frame"]["candidates"]), "common feature")
         return (
             f"Each feature was divided by a reference frame built from {common}. "
-            "Results were averaged over the posterior of the unchanged features' shift along each polynomial, whose "
-            f"prior standard deviation was {params['shift_sd']:g}."
+            f"Results {allowing_for(entry)} the unchanged features' shift along each polynomial, whose prior standard "
+            f"deviation was {params['shift_sd']:g}."
         )
     if "shift" in entry:
         return _shift(entry)
@@ -129,5 +134,10 @@ def _shift(entry: Entry) -> str:
     return (
         f"Each feature was divided by a reference frame built from {common}. The natural log shift of the unchanged "
         f"features against the library total{step} had a prior standard deviation of {entry['params']['shift_sd']:g}. "
-        f"Results were averaged over its posterior, whose median (95% interval) was {joined(found)}.{rivals}"
+        f"Results {allowing_for(entry)} that shift, whose estimate (95% interval) was {joined(found)}.{rivals}"
     )
+
+
+def allowing_for(entry: Entry) -> str:
+    """What the results did about the shift."""
+    return "were averaged over the posterior of" if inverted_tests(entry) else "allowed for the uncertainty of"

@@ -30,6 +30,21 @@ def repeated_samples(entry: Entry) -> list[str]:
     return [f"Repeated samples were {' or, depending on the contrast, '.join(ways)}."] * bool(ways)
 
 
+def inverted_tests(entry: Entry) -> bool:
+    """Whether results were saved when they were averaged over the shift, and fold changes came from the tests."""
+    return bool(entry["format_version"] < 7)
+
+
+def mean_ratios(entry: Entry, reference: str = "") -> list[str]:
+    """A sentence on the fold changes, if they are ratios of means."""
+    sentence = (
+        f"Fold changes are ratios of winsorized means{reference}, with 95% intervals from a sandwich variance. Those "
+        "of significant features were cut at zero on the side of the test, and an interval was extended to zero if "
+        "the test did not exclude that."
+    )
+    return [] if inverted_tests(entry) or entry["params"]["published"] else [sentence]
+
+
 def decision(entry: Entry, where: str = "") -> str:
     """The correction and the level."""
     params = entry["params"]

@@ -32,10 +32,10 @@ def to_anndata(table: Table, source: Source, levels: Sequence[str] | None) -> ad
         var = var if (ranks := with_ranks(var, levels)) is None else ranks
     values = _matrix(table)
     gaps = values != values
-    if n_gaps := gaps.sum():
+    if n_missing := gaps.sum():
         sample, feature = (positions[0] for positions in gaps.nonzero())
         warn(
-            f"{n_gaps} of {len(obs) * len(var)} values are missing, the first for sample {obs.index[sample]!r} and "
+            f"{n_missing} of {len(obs) * len(var)} values are missing, the first for sample {obs.index[sample]!r} and "
             f"feature {var.index[feature]!r}. They were read as NaN, not as zero."
         )
     return ad.AnnData(values, obs=storable(obs), var=storable(var))

@@ -57,8 +57,8 @@ def sum_to_genes(table: Table, columns: list[list[str]]) -> Table:
             raise ValueError(f"The gene map gives {transcript!r} to both {gene_of[transcript]!r} and {gene!r}.")
     if lacking := [name for name in ids if spell(name) not in gene_of]:
         warn(f"{len(lacking)} of {len(ids)} transcripts are not in the gene map: {listing(lacking)}. They were kept.")
-    if (gapped := np.isnan(row_sums(table.values))).any():
-        sample = table.obs.index[gapped][0]
+    if (incomplete := np.isnan(row_sums(table.values))).any():
+        sample = table.obs.index[incomplete][0]
         raise ValueError(f"The sample {sample!r} has missing values, so its genes' sums are unknown. Fill them in.")
     codes, genes = pd.factorize(pd.Index([gene_of.get(spell(name), name) for name in ids]))
     members = sparse.csr_matrix((np.ones(len(ids)), (np.arange(len(ids)), codes)))

@@ -11,13 +11,14 @@ from scsign._counts.depth import Reads
 from scsign._counts.matrices import open_table
 from scsign._counts.profile import profile_table
 from scsign._counts.table import Table
-from scsign._data.container import matrix, modality, sample_column
+from scsign._data.container import matrix, modality
+from scsign._data.sample_columns import sample_column
 from scsign._data.storage import plain, result_keys
 from scsign._data.stored import StoredFrame, StoredTest, fixed_frame, frame_of_test
 from scsign._design.columns import is_missing
 from scsign._design.design import Design
 from scsign._infer.scores import Ratios
-from scsign._kernels.integrals import Z_95
+from scsign._infer.variance.regression import Z_95
 from scsign._many import ANALYSES
 from scsign._types import Container, Flags, Floats, Ints
 from scsign.pl._canvas import DOWN, GUIDE, LITERAL, MUTED, Target, caption, colour, legend, legend_below, panels
@@ -96,7 +97,7 @@ def _source(data: Container, key: str, mod: str | None, groupby: str | None) -> 
 
 
 def _log_ratios(shares: Floats, members: Flags) -> pd.DataFrame:
-    """Samples by candidates: log2 of the ratio to the other members, each of which has the same say."""
+    """Samples by candidates: log2 of the ratio to the other members, each of which has the same weight."""
     means = shares.mean(axis=0)
     scaled = shares / np.where(means > 0, means, 1)
     weights = np.minimum(scaled, np.maximum(np.quantile(scaled, 0.9, axis=0), 1)) * members  # no member may spike

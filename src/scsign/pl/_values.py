@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from scsign._counts import scales
-from scsign._counts.gaps import gaps_as_zeros, ranked_lowest
+from scsign._counts.missing import missing_as_zeros, ranked_lowest
 from scsign._counts.scales import ABUNDANCES
 from scsign._data.container import modality
 from scsign._data.stored import StoredTest, tested_modalities
@@ -83,7 +83,9 @@ def sample_totals(test: StoredTest, kinds: Collection[str]) -> Floats:
     table, sizes = test.table(), np.full(len(test.rows), np.nan)
     for own, scale in test.scaled_parts():
         if scale in kinds:
-            sizes[own] = library_sizes(test.adata, test.params["layer"], gaps_as_zeros(table.take(samples=own)), scale)
+            sizes[own] = library_sizes(
+                test.adata, test.params["layer"], missing_as_zeros(table.take(samples=own)), scale
+            )
     return sizes
 
 

@@ -9,10 +9,10 @@ import pandas as pd
 from scsign._counts.matrices import open_table
 from scsign._counts.profile import sum_rows
 from scsign._data.container import in_memory
+from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import features_summed, write_library_size
 from scsign._data.raw_counts import counts_remedy
 from scsign._data.storage import load_entry, result_keys
-from scsign._data.witnesses import Witnesses
 from scsign._messages import either, listing
 from scsign.io._lineage import RANKS, rank_headings, with_ranks
 from scsign.pp._summing import Summable
@@ -81,7 +81,7 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
     if (n_summed := features_summed(adata)) is not None:
         table, earlier = open_table(summed.X), matrix.depth_before_filtering()
         sizes, n_summed = (sum_rows(table), summed.n_vars) if earlier is None else (earlier.to_numpy(), n_summed)
-        write_library_size(summed, sizes, None, Witnesses.of(summed, table), n_summed)
+        write_library_size(summed, sizes, None, Fingerprint.of(summed, table), n_summed)
     return summed
 
 

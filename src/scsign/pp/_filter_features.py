@@ -11,13 +11,14 @@ from anndata import AnnData
 from scsign._counts import scales
 from scsign._counts.blocks import feature_totals
 from scsign._counts.expression import LEAST_COUNT, LEAST_TOTAL, expressed
-from scsign._counts.gaps import gaps_as_zeros
 from scsign._counts.matrices import open_table
+from scsign._counts.missing import missing_as_zeros
 from scsign._counts.profile import Profile, is_logged, profile_table
-from scsign._data.container import matrix, modality, modality_names, sample_column
+from scsign._data.container import matrix, modality, modality_names
+from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import checked_library_size, stored_library_size, write_library_size
 from scsign._data.raw_counts import counts_remedy
-from scsign._data.witnesses import Witnesses
+from scsign._data.sample_columns import sample_column
 from scsign._design.columns import is_number, labels
 from scsign._messages import joined
 from scsign._types import Container, Flags, Modalities
@@ -97,7 +98,7 @@ def _filtered(
 ) -> AnnData:
     adata = modality(data, mod)
     table = open_table(matrix(adata, layer))
-    table = gaps_as_zeros(table) if min_count is None else table
+    table = missing_as_zeros(table) if min_count is None else table
     profile = profile_table(table, adata.obs_names, adata.var_names)
     passed = {
         f"min_prevalence={min_prevalence}": profile.seen / adata.n_obs >= min_prevalence,
@@ -116,8 +117,8 @@ def _filtered(
         raise ValueError(f"No feature is left of {adata.n_vars}: {removed}. Lower them.")
     filtered = adata[:, keep].to_memory() if adata.isbacked else adata[:, keep].copy()
     if stored_library_size(adata, layer, table) is None and profile.scale in _READS:
-        witnesses = Witnesses.of(adata, table.take(features=keep))
-        write_library_size(filtered, profile.row_sums, layer, witnesses, adata.n_vars)
+        fingerprint = Fingerprint.of(adata, table.take(features=keep))
+        write_library_size(filtered, profile.row_sums, layer, fingerprint, adata.n_vars)
     return filtered
 
 

@@ -10,10 +10,10 @@ from scipy import sparse
 
 from scsign._counts.matrices import check_numbers, in_dask, open_table
 from scsign._counts.sums import Groups, Sums, sum_groups
+from scsign._data.fingerprints import Fingerprint, positions_of
 from scsign._data.library_sizes import features_summed, stored_library_size
 from scsign._data.raw_counts import counts_remedy
 from scsign._data.views import behind
-from scsign._data.witnesses import Witnesses, positions_of
 from scsign._types import Ints
 
 
@@ -76,10 +76,10 @@ class Summable:
         adata = self.adata
         if features_summed(adata) == adata.n_vars:
             return None
-        # Only the witnesses are fetched, since the table as a whole may not pass through this process.
-        witnesses = Witnesses.saved_in(adata.uns.get("library_size_source", {}))
-        rows = _membership(positions_of(witnesses.samples, adata.obs_names), adata.n_obs)
-        columns = _membership(positions_of(witnesses.features, adata.var_names), adata.n_vars)
+        # Only the fingerprint are fetched, since the table as a whole may not pass through this process.
+        fingerprint = Fingerprint.saved_in(adata.uns.get("library_size_source", {}))
+        rows = _membership(positions_of(fingerprint.samples, adata.obs_names), adata.n_obs)
+        columns = _membership(positions_of(fingerprint.features, adata.var_names), adata.n_vars)
         mask = ((self.own.rows @ rows.T) @ (self.own.columns @ columns.T).T) > 0
         cells = sum_groups(self.values, replace(self.own, mask=mask)).values
         return stored_library_size(adata, self.layer, open_table(cells))

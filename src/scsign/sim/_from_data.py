@@ -7,7 +7,7 @@ from anndata import AnnData
 from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
-from scsign._data.container import sample_column
+from scsign._data.sample_columns import sample_column
 from scsign._design.columns import exposure_codes
 from scsign._design.levels import choose_levels
 from scsign._types import Container, Floats, Ints, Seed

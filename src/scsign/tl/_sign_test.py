@@ -30,7 +30,6 @@ def sign_test(
     load: str | None = None,
     shift_sd: float | None = None,
     missing: str | Mapping[str, str] | None = None,
-    latent_factors: bool | None = None,
     n_bootstrap: int = 0,
     alpha: float = 0.05,
     correction: str | None = None,
@@ -118,10 +117,6 @@ def sign_test(
         With ``frame="none"``, what NaN means. ``"omit"``: it was not measured, so each feature is tested on the samples
         that have it, which `n_group` and `n_reference` count. ``"lowest"``: it was under a detection limit, and ranks
         below all values. By default NaN is refused. A dict gives each modality its own.
-    latent_factors
-        True removes the variation that the stable frame's candidates share, as long as it is balanced between the
-        groups. That gains power when features change one by one, but loses hits in real communities, so by default it
-        is not done. It needs the stable frame and the conditional or ``"ri"`` estimator.
     n_bootstrap
         Take the variance of the published S-sign ``"ri"`` estimator from this many bootstrap samples, in place of
         its influence curve.

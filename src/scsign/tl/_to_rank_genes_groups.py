@@ -9,8 +9,9 @@ from scipy.sparse import csc_array
 
 from scsign._counts import scales
 from scsign._counts.blocks import map_blocks
-from scsign._data.container import in_memory, sample_column
-from scsign._data.ranking import sure_change
+from scsign._data.container import in_memory
+from scsign._data.ranking import nearer_bound
+from scsign._data.sample_columns import sample_column
 from scsign._data.storage import result_keys
 from scsign._data.stored import StoredTest
 from scsign._data.tables import load_results
@@ -125,7 +126,7 @@ def _fields(test: StoredTest) -> dict[str, Floats]:
     """Each of scanpy's numbers as contrasts by features, and with their signs, the hits and their sure changes."""
     results = load_results(test.adata, test.key)
     direction = np.sign(results["estimate"])
-    results = results.assign(called=direction * results["significant"], sure=direction * sure_change(results))
+    results = results.assign(called=direction * results["significant"], sure=direction * nearer_bound(results))
 
     def wide(column: str) -> Any:
         return results[column].to_numpy().reshape(len(test.entry["groups"]), -1)

@@ -1,132 +1,111 @@
-"""The default frame: a level from all common features, and what they say of the shift between the groups."""
+"""The default frame of one comparison: size factors from its common features, and the shift between its groups."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 from scipy.sparse import csc_array
 
-from scsign._counts.blocks import map_blocks
-from scsign._design.design import level_effects, split_trend
+from scsign._counts.blocks import map_blocks, map_features
+from scsign._design.design import split_trend
+from scsign._infer.logs import fit_logs, matched_logs
+from scsign._infer.mean_ratio import MeanRatio
 from scsign._infer.scores import Ratios
-from scsign._infer.shift.curves import Curves, Tracer, Uncertainty
-from scsign._infer.shift.posterior import Posterior, posterior
+from scsign._infer.shift.bulk import Shift, estimate_shift
 from scsign._infer.study import Comparison
-from scsign._infer.variance.score_test import Adjustment, ScoreTest
-from scsign._types import Floats, Ints
+from scsign._infer.variance.slopes import Fit, SlopeModel, direction_models, robust_errors
+from scsign._types import Flags, Floats, Ints
 
 _COMMON = 0.6
 _LEAST_POOL = 40
-_RAMP = 0.5  # a candidate's weight rises from 0 to 1 within this share of the common prevalence
 _STABLE_Z = 1.5
 _CAP = 0.9
 _FEW_READS = 5
-_TRACED_CELLS = 2**16  # candidates are few and dense, so small blocks share them among threads
 
 
 @dataclass(frozen=True)
-class Pool:
-    """The candidates of some samples, and their level when the shift is zero."""
+class Frame:
+    """What one comparison divides by. A fixed frame has only size factors, and `frame="none"` not even those."""
 
-    candidates: Ints
+    size_factors: Floats | None
+    shifts: tuple[Shift, ...] = ()
+    """Along each of the design's directions."""
+    changes: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    """Features by directions: how much further the shift would have to go to leave each feature unchanged."""
+    errors: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    candidates: Ints = field(default_factory=lambda: np.empty(0, dtype=int))
     """Positions in the table."""
-    weights: Floats
-    level: Floats
-
-
-Trace = Callable[[Comparison, Pool, int, int | None], Curves]
-"""Gives the candidates' statistics over the shift along one tested column. The last argument is `n_jobs`."""
-
-
-@dataclass(frozen=True)
-class StableFrame:
-    """The frame along one tested column."""
-
-    pool: Pool
-    shift: Posterior
-    level: Floats
-    """At the posterior's median."""
-    distances: Floats
-    """Each candidate's absolute statistic there."""
+    mean_ratios: Fit | None = None
+    """Of the testable features, before the shift is taken off."""
 
     @property
     def members(self) -> Ints:
-        """The candidates that agree with that shift, and at least the closest third."""
-        limit = max(_STABLE_Z, float(np.quantile(self.distances, 1 / 3, method="higher")))
-        return self.pool.candidates[self.distances <= limit + 1e-9]
+        """The candidates that agree with the shift, and at least the closest third."""
+        distances = np.abs(self.changes / self.errors)[self.candidates].max(axis=1)
+        return self.candidates[distances <= max(_STABLE_Z, np.quantile(distances, 1 / 3, method="higher")) + 1e-9]
+
+    def sensitivity(self, statistics: Floats, features: Flags, direction: int = 0) -> Floats:
+        """How fast each statistic falls as the shift grows: on a straight line to where the feature is unchanged.
+
+        Near there, both are noise, and the rate is one over the standard error.
+        """
+        return np.hypot(statistics, 1) / np.hypot(self.changes[features, direction], self.errors[features, direction])
+
+    def widening(self, statistics: Floats, features: Flags, direction: int = 0) -> Floats:
+        """The factor by which the doubt about the shift raises each standard error."""
+        if not self.shifts:
+            return np.ones(len(statistics))
+        return np.hypot(1, self.shifts[direction].doubt(statistics) * self.sensitivity(statistics, features, direction))
 
 
-def common_pool(comparison: Comparison, n_jobs: int | None) -> Pool:
-    """The candidates set the level within groups. Between groups it follows the library's total."""
-    pool = candidates_pool(comparison, n_jobs)
-    return replace(pool, level=pool.level * np.exp(-pool_trend(pool.level, comparison)))
+def stable_frame(comparison: Comparison, shift_sd: float) -> Frame:
+    """Means find a shift however far it is. Logs at matched depth there are more precise, and settle it."""
+    design, testable, weights = comparison.design, comparison.testable(), candidate_weights(comparison)
+    needed = testable | (weights > 0)
+    table, candidate = comparison.counts.table.take(features=needed), weights[needed] > 0
+    unshifted = within_groups(comparison, weights)
+
+    def shift(changes: Floats, errors: Floats, rough: Shift | None = None) -> Shift:
+        return estimate_shift(changes[candidate], errors[candidate], weights[weights > 0], shift_sd, rough)
+
+    models = direction_models(design, comparison.units)
+    ratios = [
+        map_features(MeanRatio(comparison, model, unshifted), table, n_jobs=comparison.n_jobs) for model in models
+    ]
+    rough = [shift(fit["slope"], robust_errors(fit)[0]) for fit in ratios]
+    start = np.array([own.estimate for own in rough])
+
+    changes, errors = log_changes(comparison, models, unshifted * np.exp(design.positions @ start), needed)
+    shifts = tuple(map(shift, (start + changes[needed]).T, errors[needed].T, rough))
+    estimates = np.array([own.estimate for own in shifts])
+    return Frame(
+        size_factors=unshifted * np.exp(design.positions @ estimates),
+        shifts=shifts,
+        changes=changes + start - estimates,
+        errors=errors,
+        candidates=np.flatnonzero(weights),
+        mean_ratios={name: values[testable[needed]] for name, values in ratios[0].items()},
+    )
 
 
-def pool_trend(level: Floats, comparison: Comparison) -> Floats:
-    """How the log of a level's share of the library moves with the exposure."""
-    return split_trend(np.log(level / comparison.counts.totals), comparison.design)[0]
+def log_changes(
+    comparison: Comparison, models: list[SlopeModel], size_factors: Floats, features: Flags
+) -> tuple[Floats, Floats]:
+    """Features by models: the log change that would undo each slope of the log counts, and its standard error."""
+    counts = comparison.counts
+    to_logs = partial(matched_logs, ratios=Ratios.matched(size_factors, counts.reads, comparison.design))
+    fit = map_features(
+        partial(fit_logs, models=models, to_logs=to_logs),
+        counts.table.take(features=features),
+        n_jobs=comparison.n_jobs,
+    )
+    changes, errors = np.full((2, len(features), len(models)), np.nan)
+    response = np.maximum(fit["response"], 1e-9)
+    changes[features], errors[features] = fit["slope"] / response, robust_errors(fit)[0] / response
+    return changes, errors
 
 
-def candidates_pool(comparison: Comparison, n_jobs: int | None) -> Pool:
-    """With the level that the candidates themselves have, between groups too."""
-    design, seen = comparison.design, comparison.tally.seen
-    table, totals, reads = comparison.counts.table, comparison.counts.totals, comparison.counts.reads
-    candidates, weights = weighted_candidates(comparison)
-    weighted, share, says, start = np.zeros(design.n_samples), 0.0, 0.0, 0
-    depth = np.median(totals / reads.unit)
-    for shares in map_blocks(partial(_capped_shares, totals=totals), table.take(features=candidates), n_jobs=n_jobs):
-        own, means = weights[start : start + shares.shape[1]], shares.sum(axis=0) / design.n_samples
-        say = own / (1 + _FEW_READS / (means * depth))  # the counting noise of few reads differs with depth
-        weighted, share, says = weighted + shares @ (say / means), share + own @ means, says + say.sum()
-        start += len(own)
-    # The library counts as a few candidates, more if the real ones are sparse, so that no level is zero.
-    guess = 2 * np.average(design.n_samples / seen[:, candidates].sum(axis=0), weights=weights)
-    relative = share * (weighted / says * weights.sum() + guess) / (weights.sum() + guess)
-    return Pool(candidates, weights, totals * relative)
-
-
-def rank_curves(comparison: Comparison, pool: Pool, column: int, n_jobs: int | None) -> Curves:
-    """The `Trace` of a rank test."""
-    design, counts, position = comparison.design, comparison.counts, comparison.design.positions[:, column]
-    test = ScoreTest(Adjustment.of(comparison.units, design.covariates), position)
-    tracer = Tracer(test, Ratios.matched(pool.level, counts.reads, design), design, position, sign="r")
-    parts = map_blocks(tracer, counts.table.take(features=pool.candidates), n_jobs=n_jobs, cells=_TRACED_CELLS)
-    return Curves.joined(parts, len(pool.candidates))
-
-
-def stable_frame(comparison: Comparison, shift_sd: float, trace: Trace, n_jobs: int | None) -> StableFrame:
-    """The frame of a hypothesis that tests one column."""
-    return frame_along(0, comparison, common_pool(comparison, n_jobs), shift_sd, trace, n_jobs)
-
-
-def frame_along(
-    column: int, comparison: Comparison, pool: Pool, shift_sd: float, trace: Trace, n_jobs: int | None
-) -> StableFrame:
-    """Weigh each shift along a tested column by how many candidates would be unchanged under it."""
-    curves = trace(comparison, pool, column, n_jobs)
-    shift = posterior(curves, pool.weights, shift_sd)
-    level = pool.level * np.exp(shift.median * comparison.design.positions[:, column])
-    return StableFrame(pool, shift, level, np.abs(curves.at(np.array([shift.median]))[:, 0]))
-
-
-def joint_shifts(pairs: Mapping[tuple[int, int], Posterior], sizes: Ints) -> tuple[Floats, list[Uncertainty]]:
-    """Each level's shift, by least squares on those of all pairs, and its uncertainty against the other levels.
-
-    That is the mixture of its pairs' posteriors about the fit, so it also widens where the pairs disagree.
-    """
-    centres = level_effects({pair: shift.median for pair, shift in pairs.items()}, sizes)
-    parts: list[list[Floats]] = [[] for _ in sizes]
-    for (low, high), shift in pairs.items():
-        around = shift.around(centres[high] - centres[low])
-        parts[high].append(np.array([around.offsets, around.weights * sizes[low]]))
-        parts[low].append(np.array([-around.offsets, around.weights * sizes[high]]))
-    mixtures = [np.hstack(own) for own in parts]
-    ordered = [mixture[:, mixture[0].argsort()] for mixture in mixtures]
-    return centres, [Uncertainty(offsets.copy(), weights / weights.sum()) for offsets, weights in ordered]
-
-
-def weighted_candidates(comparison: Comparison) -> tuple[Ints, Floats]:
+def candidate_weights(comparison: Comparison) -> Floats:
     """A feature counts in full or in part by its prevalence, so that no one sample can change the frame much.
 
     Its best level decides, or features that rose would count for more than those that fell. One standard error is
@@ -137,15 +116,30 @@ def weighted_candidates(comparison: Comparison) -> tuple[Ints, Floats]:
     chance = np.sqrt(np.outer(1 / sizes - 1 / sizes.sum(), pooled * (1 - pooled)))
     best = np.maximum(pooled, (by_level - chance).max(axis=0))
     least = min(_LEAST_POOL, int(np.count_nonzero(pooled)))
-    relative = np.maximum(best / _COMMON, pooled / np.partition(pooled, -least)[-least])
-    weights = np.clip((relative - 1 + _RAMP) / (2 * _RAMP), 0, 1)
-    return np.flatnonzero(weights > 1e-9), weights[weights > 1e-9]
+    weights = np.minimum(np.maximum(best / _COMMON, pooled / np.partition(pooled, -least)[-least]) - 0.5, 1)
+    return np.where(weights > 1e-9, weights, 0)
 
 
-def _capped_shares(block: csc_array, *, totals: Floats) -> csc_array:
-    """Shares of the library, with none above its feature's 90th percentile, so that no bloom moves the level."""
-    shares = csc_array((block.data / totals[block.indices], block.indices, block.indptr), shape=block.shape)
+def within_groups(comparison: Comparison, weights: Floats) -> Floats:
+    """Size factors that follow the candidates within groups, and the library's total between them."""
+    design, counts, candidates = comparison.design, comparison.counts, weights > 0
+    weights, weighted, share, total, start = weights[candidates], np.zeros(design.n_samples), 0.0, 0.0, 0
+    depth, capped = np.median(counts.totals / counts.reads.unit), partial(_capped_shares, totals=counts.totals)
+    for shares in map_blocks(capped, counts.table.take(features=candidates), n_jobs=comparison.n_jobs):
+        own, means = weights[start : start + len(shares)], shares.mean(axis=1)
+        precise = own / (1 + _FEW_READS / (means * depth))  # the counting noise of few reads differs with depth
+        weighted, share, total = weighted + (precise / means) @ shares, share + own @ means, total + precise.sum()
+        start += len(own)
+    # The library counts as a few candidates, more if the real ones are sparse, so that no size factor is zero.
+    guess = 2 * np.average(design.n_samples / comparison.tally.seen[:, candidates].sum(axis=0), weights=weights)
+    relative = share * (weighted / total * weights.sum() + guess) / (weights.sum() + guess)
+    return counts.totals * relative * np.exp(-split_trend(np.log(relative), design)[0])
+
+
+def _capped_shares(block: csc_array, *, totals: Floats) -> Floats:
+    """Features by samples, with no share above its feature's 90th percentile, so that no bloom moves the frame."""
+    shares = block.T.toarray()
+    shares /= totals
     below, fraction = divmod(_CAP * (block.shape[0] - 1), 1)
-    cap = np.sort(shares.T.toarray())[:, [int(below), int(below) + 1]] @ [1 - fraction, fraction]
-    np.minimum(shares.data, np.repeat(np.where(cap > 0, cap, np.inf), np.diff(block.indptr)), out=shares.data)
-    return shares
+    cap = np.sort(shares)[:, [int(below), int(below) + 1]] @ [1 - fraction, fraction]
+    return np.minimum(shares, np.where(cap > 0, cap, np.inf)[:, None], out=shares)

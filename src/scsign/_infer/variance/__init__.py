@@ -1,1 +1,1 @@
-"""Standard errors and tail areas: the independent units, and an engine each for scores and for logs."""
+"""Standard errors and tail areas: the independent units, one regression, and the tests that are built on it."""

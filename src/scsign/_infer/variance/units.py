@@ -82,7 +82,7 @@ def units_of(design: Design) -> Units:
     use_means = len(np.unique(means[constant], axis=0)) > 1
     arrangements = _log_arrangements(means[constant, : design.n_tested]) if use_means else 0.0
     compared = np.zeros(len(sizes), dtype=bool)
-    if design.n_aligned:
+    if design.n_main_effects:
         changes, along = _interaction_contrasts(changes, subjects)
         compared = ~constant & (along >= 0)
         arrangements += _log_arrangements(
@@ -99,7 +99,7 @@ def units_of(design: Design) -> Units:
     weights = sparse.csr_array((contrasts[samples, axes], (rows, samples)), shape=(len(used), n))
     owners, members = used // contrasts.shape[1], membership(subjects).T.tocsr()
     return Units(
-        weights, ~constant[owners], owners, arrangements, members, compared[owners] if design.n_aligned else None
+        weights, ~constant[owners], owners, arrangements, members, compared[owners] if design.n_main_effects else None
     )
 
 
@@ -109,7 +109,7 @@ def _innermost_changes(terms: Floats, design: Design) -> Floats:
     subjects, spread = design.nesting[0], terms.var()
     for codes in reversed(design.nesting):
         changes = deviations(terms, codes)
-        if design.grouped or design.n_aligned or changes.var() >= _MOSTLY_BETWEEN * spread:
+        if design.grouped or design.n_main_effects or changes.var() >= _MOSTLY_BETWEEN * spread:
             found[~settled] = changes[~settled]
             settled = np.bincount(subjects, found.any(axis=1))[subjects] > 0
         terms = unit_means(terms, codes)

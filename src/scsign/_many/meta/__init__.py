@@ -8,7 +8,7 @@ from scsign._design.words import contrast_name, slope
 from scsign._many.base import Repeated, describe_each
 from scsign._messages import counted, joined, named
 from scsign._methods.base import Record, described
-from scsign._methods.phrases import decision, repeated_samples
+from scsign._methods.phrases import decision, inverted_tests, mean_ratios, repeated_samples
 from scsign._methods.sign.text import model_name
 from scsign._types import Entry
 
@@ -41,7 +41,7 @@ class MetaAnalysis(Repeated):
     def columns(self) -> dict[str, str]:
         return super().columns | {"cohort": self.cohort}
 
-    def fit(self, study: "Study") -> "Result":
+    def fit(self, study: "Study", *, effects: bool) -> "Result":
         from scsign._many.meta.fit import fit
 
         return fit(self, study)
@@ -64,8 +64,10 @@ class MetaAnalysis(Repeated):
             "weights. The distribution of I² over the features was estimated from all of them by empirical Bayes, and "
             "each p-value and interval was averaged over the posterior of the feature's own.",
         ]
-        if record.has_fold_changes:
+        if record.has_fold_changes and inverted_tests(entry):
             sentences.append("The pooled fold change is that which, undone in every cohort, leaves no pooled effect.")
+        elif record.has_fold_changes:
+            sentences += mean_ratios(entry, " in each cohort, pooled in the same way")
         return [*sentences, decision(entry), *[TWO_COHORTS] * any(len(own) == 2 for own in pooled)]
 
 

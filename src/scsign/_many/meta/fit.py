@@ -17,10 +17,11 @@ from scsign._infer.result import (
     scatter,
 )
 from scsign._infer.study import Study
+from scsign._infer.variance.regression import Z_95
 from scsign._many.meta import TWO_COHORTS, MetaAnalysis
-from scsign._many.meta.fold_changes import pooled_changes
 from scsign._many.meta.random_effects import pool
-from scsign._messages import listing, within
+from scsign._messages import NotEstimableError, listing, within
+from scsign._methods import driver
 from scsign._types import Flags, Floats
 
 _BY_NAME = "Features are matched by name, so spell them alike, and sum OTUs or ASVs to a rank before joining."
@@ -30,6 +31,7 @@ _BY_NAME = "Features are matched by name, so spell them alike, and sum OTUs or A
 class _Fit:
     part: Part
     result: Result
+    """Before the correction, which may cut fold changes at zero."""
     columns: dict[str, Any]
 
     @property
@@ -41,11 +43,11 @@ def fit(options: MetaAnalysis, study: Study) -> Result:
     """A cohort's results are those of the sign test on its samples alone."""
     fits = [_fit_part(options, study, part) for part in parts_of(study.plan) if part.plan is not None]
     contrasts = [
-        _pooled([own.columns for own in fits if own.part.contrast == index], len(study.counts.features))
+        _pooled([own for own in fits if own.part.contrast == index], len(study.counts.features))
         for index in range(len(study.plan.contrasts))
     ]
     if not any((own.status == TESTED).any() for own in contrasts):
-        raise ValueError(f"No feature could be tested in two cohorts, so there is nothing to pool. {_BY_NAME}")
+        raise NotEstimableError(f"No feature could be tested in two cohorts, so there is nothing to pool. {_BY_NAME}")
     n_pooled = [int(np.sum(own.tested & (contrasts[own.part.contrast].status == TESTED))) for own in fits]
     idle = ((own.part.cohort, term) for own in fits for term in own.result.study.plan.idle_covariates)
     unadjusted = [(name, term) for name, term in dict.fromkeys(idle) if term != options.cohort]
@@ -66,8 +68,8 @@ def _fit_part(options: MetaAnalysis, study: Study, part: Part) -> _Fit:
     counts = counts.take(counts.samples.isin(study.counts.samples[part.samples]))
     with within(f"the cohort {part.cohort!r}"):
         own = replace(study, counts=counts, plan=part.plan, left_out={}, cohorts={})
-        result = options.test.settled(own).fit(own).corrected(options.correction, options.alpha)
-    return _Fit(part, result, result.contrasts[0].described(result.study.contrasts[0]))
+        result = driver.fit(options.test.validated(own), own)
+    return _Fit(part, result, driver.adjusted(options, result).contrasts[0].described(result.study.contrasts[0]))
 
 
 def _warnings(study: Study, fits: list[_Fit], n_pooled: list[int], unadjusted: list[tuple[str, str]]) -> list[str]:
@@ -92,18 +94,19 @@ def _warnings(study: Study, fits: list[_Fit], n_pooled: list[int], unadjusted: l
     return list(dict.fromkeys(found))
 
 
-def _pooled(tables: list[dict[str, Any]], n_features: int) -> Effects:
+def _pooled(fits: list[_Fit], n_features: int) -> Effects:
+    tables = [{**own.columns, **own.result.contrasts[0].columns} for own in fits]
+
     def stacked(name: str) -> Any:
         return np.array([table[name] for table in tables]).reshape(-1, n_features)
 
     used = stacked("status").astype(object) == TESTED
     n_cohorts = used.sum(axis=0)
     tested = n_cohorts > 1
-    cohorts = {name: stacked(name)[:, tested] for name in ("estimate", "se", *FOLD_CHANGES)}
-    columns: dict[str, Floats] = dict.fromkeys(("estimate", "tau2", "i2"), np.empty(0))
+    columns: dict[str, Floats] = dict.fromkeys(("estimate", "pvalue", "tau2", "i2"), np.empty(0))
     if tested.any():
-        pooled = pool(cohorts["estimate"], cohorts["se"])
-        columns = pooled.columns | pooled_changes(cohorts, pooled)
+        columns = pool(stacked("estimate")[:, tested], stacked("se")[:, tested])
+        columns |= _pooled_changes(*(stacked(name)[:, tested] for name in FOLD_CHANGES))
     # A feature that no cohort tested has the first reason other than rarity.
     status = np.full(n_features, RARE, dtype=object)
     for table in tables:
@@ -113,6 +116,21 @@ def _pooled(tables: list[dict[str, Any]], n_features: int) -> Effects:
     columns = {name: scatter(values, tested) for name, values in columns.items()}
     values = {name: stacked(name) for name in DESCRIPTIVES}
     return Effects(status, columns | {"n_cohorts": n_cohorts} | _descriptives(values, used | (n_cohorts == 0)))
+
+
+def _pooled_changes(changes: Floats, low: Floats, high: Floats) -> dict[str, Floats]:
+    """From cohorts by features. A bound stays open if no cohort has it."""
+    bounds = np.array([low, high])
+    margins = np.where(np.isfinite(bounds), np.abs(bounds - changes), 0)
+    n_bounds = np.isfinite(bounds).sum(axis=0)
+    known = (n_bounds > 0).sum(axis=0) > 1
+    if not known.any():
+        return {}
+    errors = margins.sum(axis=0) / np.maximum(n_bounds, 1) / Z_95
+    pooled = pool(np.where(n_bounds > 0, changes, np.nan)[:, known], errors[:, known])
+    bounded = np.isfinite(bounds).any(axis=1)[:, known]
+    found = pooled["estimate"], *np.where(bounded, [pooled["ci_low"], pooled["ci_high"]], [[-np.inf], [np.inf]])
+    return {name: scatter(values, known) for name, values in zip(FOLD_CHANGES, found, strict=True)}
 
 
 def _descriptives(cohorts: dict[str, Floats], used: Floats) -> dict[str, Any]:

@@ -3,8 +3,6 @@
 Arrays are cohorts by features, with NaN where a cohort adds nothing. docs/meta_analysis.md gives the formulas.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import log_ndtr, logsumexp, ndtr, ndtri, ndtri_exp, softmax
 
@@ -14,27 +12,18 @@ _RATIOS = np.append(0, np.geomspace(0.04, 1e5, 43))  # τ² over the variance wi
 _I2 = _RATIOS / (1 + _RATIOS)
 _ARCSINE = np.diff(np.arcsin(np.sqrt([0, *(_I2[1:] + _I2[:-1]) / 2, 1]))) * 2 / np.pi  # half-Cauchy for τ
 _PRIOR_FEATURES = 2  # how many features that law counts as
-_OWN_SAY = 0.5  # large log odds level off, so unlike cohorts agree by chance more often than a normal law allows
+_OWN_WEIGHT = 0.5  # large log odds level off, so unlike cohorts agree by chance more often than a normal law allows
 _ROUNDS = 300
 _HALVINGS = 30
 
 
-@dataclass(frozen=True)
-class Pooled:
-    """One entry a feature."""
-
-    weights: Floats
-    """Cohorts by features, summing to 1."""
-    columns: dict[str, Floats]
-
-
-def pool(effects: Floats, errors: Floats) -> Pooled:
+def pool(effects: Floats, errors: Floats) -> dict[str, Floats]:
     """Each feature must have two cohorts or more."""
     known = ~np.isnan(effects)
     effects, variances = np.where(known, effects, 0), np.where(known, errors**2, np.inf)
     within = typical_variance(variances)
     means, spreads, fits = np.stack([_given(effects, variances, ratio * within) for ratio in _RATIOS], axis=1)
-    chances = softmax(np.log(_shared_law(softmax(fits, axis=0)))[:, None] + _OWN_SAY * fits, axis=0)
+    chances = softmax(np.log(_shared_law(softmax(fits, axis=0)))[:, None] + _OWN_WEIGHT * fits, axis=0)
 
     i2 = _I2 @ chances
     tau2 = within * i2 / (1 - i2)
@@ -42,7 +31,7 @@ def pool(effects: Floats, errors: Floats) -> Pooled:
     with np.errstate(divide="ignore"):
         tails = [logsumexp(np.log(chances) + log_ndtr(side * means / spreads), axis=0) for side in (1, -1)]
     tail = np.minimum(np.minimum(*tails), np.log(0.5))
-    columns = {
+    return {
         "estimate": estimate,
         "se": se,
         "ci_low": _quantile(0.025, chances, means, spreads),
@@ -52,7 +41,6 @@ def pool(effects: Floats, errors: Floats) -> Pooled:
         "tau2": tau2,
         "i2": i2,
     }
-    return Pooled(se**2 / (variances + tau2), columns)
 
 
 def typical_variance(variances: Floats) -> Floats:
@@ -72,7 +60,7 @@ def _given(effects: Floats, variances: Floats, tau2: Floats) -> Floats:
 
 
 def _shared_law(likelihoods: Floats) -> Floats:
-    """The law of the ratio that fits all features best. Their mean effects have no say in it."""
+    """The law of the ratio that fits all features best. Their mean effects play no part in it."""
     law = _ARCSINE
     for _ in range(_ROUNDS):
         counts = law * (likelihoods @ (1 / (law @ likelihoods))) + _PRIOR_FEATURES * _ARCSINE

@@ -8,7 +8,7 @@ from scsign._design.words import MOST_NAMED
 from scsign._many.base import Repeated, describe_each
 from scsign._messages import counted, joined
 from scsign._methods.base import Record, described
-from scsign._methods.phrases import decision, repeated_samples
+from scsign._methods.phrases import decision, mean_ratios, repeated_samples
 from scsign._methods.sign.text import model_name
 
 if TYPE_CHECKING:
@@ -27,9 +27,9 @@ class Screen(Repeated):
 
     exposures: Any = described("a modality of an h5mu, or the columns to test", nargs="+", metavar="NAME")
 
-    def fit(self, study: "Study") -> "Result":
-        """One exposure, with nothing shared."""
-        return self.test.fit(study)
+    def fit(self, study: "Study", *, effects: bool) -> "Result":
+        """One exposure."""
+        return self.test.fit(study, effects=effects)
 
     @classmethod
     def describe(cls, record: Record) -> list[str]:
@@ -44,5 +44,6 @@ class Screen(Repeated):
             *repeated_samples(entry),
             f"Effects are log odds, per unit of a numeric exposure, from {model_name(entry['params'])}.",
             "P-values come from two-sided score tests.",
+            *mean_ratios(entry) * record.has_fold_changes,
         ]
         return [*sentences, decision(entry)]

@@ -54,10 +54,10 @@ class Aldex2(Method):
                 f"{option('published', True)}."
             )
 
-    def settled(self, study: "Study") -> Self:
+    def validated(self, study: "Study") -> Self:
         rule = ("all" if self.published else "unchanged") if self.denominator is None else self.denominator
         return replace(
-            super().settled(study),
+            super().validated(study),
             denominator=rule if isinstance(rule, str) else as_list(rule),
             n_instances=int(self.n_instances),
             gamma=float(self.gamma),
@@ -68,7 +68,7 @@ class Aldex2(Method):
         design = study.plan.whole.design
         return "holm" if design.covariates.size or not design.grouped else super().original_correction(study)
 
-    def fit(self, study: "Study") -> "Result":
+    def fit(self, study: "Study", *, effects: bool) -> "Result":
         from scsign._methods.aldex2.fit import fit
 
         return fit(self, study)

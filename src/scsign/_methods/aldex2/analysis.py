@@ -7,7 +7,7 @@ from scipy import special
 
 from scsign._counts.table import Table
 from scsign._design.design import Design
-from scsign._infer.variance.regression import MIN_VARIANCE, Regression, interval, sum_of_squares
+from scsign._infer.variance.regression import MIN_VARIANCE, SampleRegression, interval, sum_of_squares
 from scsign._methods.aldex2 import classical as tests
 from scsign._methods.aldex2 import effect_sizes as sizes
 from scsign._methods.aldex2.instances import Sampler, map_instances, scale_shifts
@@ -36,7 +36,7 @@ class Analysis:
 
     def __init__(self, design: Design, n_instances: int, seed: int, *, published: bool, legacy: bool) -> None:
         self.design, self.published, self.legacy = design, published, legacy
-        self.model = Regression(design)
+        self.model = SampleRegression(design)
         # By default each contrast is analysed on its own samples, so several levels are here for their omnibus test.
         levels = range(1, design.n_tested + 1) if published or design.n_tested == 1 else ()
         self.contrasts = [_contrast(design, level, n_instances, seed) for level in levels]

@@ -8,7 +8,7 @@ from scsign._counts.counts import flag_features, name_keys
 from scsign._counts.log_counts import Thinning
 from scsign._infer.compositions import Part, check_contrasts, contrast_parts, whole_part
 from scsign._infer.result import CONSTANT, Result, collect_effects, scatter
-from scsign._infer.shift.search import estimate_shifts
+from scsign._infer.shift.levels import StableFrames
 from scsign._infer.study import Study
 from scsign._messages import listing, named, option, use_default
 from scsign._methods.aldex2 import Aldex2, classical
@@ -20,18 +20,18 @@ from scsign._types import Flags
 
 def fit(options: Aldex2, study: Study) -> Result:
     """The correction is made here, since it comes before the instances are averaged."""
-    shifts = None
+    frames = None
     if not options.published or options.denominator == "unchanged":
         check_contrasts(study, least=2 if isinstance(options.denominator, list) else 3)
-        shifts = estimate_shifts(study)
+        frames = StableFrames.of(study)
     if options.published:  # the original filters once, and draws all levels together
-        whole = _run(whole_part(study, shifts, study.whole.testable()), options, study)
+        whole = _run(whole_part(study, frames, study.whole.testable()), options, study)
         own = [(whole, index) for index in range(len(study.contrasts))]
     else:
-        own = [(_run(part, options, study), 0) for part in contrast_parts(study, shifts)]
+        own = [(_run(part, options, study), 0) for part in contrast_parts(study, frames)]
         whole = own[0][0]
         if study.plan.joint:
-            whole = _run(whole_part(study, shifts, study.whole.testable_in_any_pair()), options, study)
+            whole = _run(whole_part(study, frames, study.whole.testable_in_any_pair()), options, study)
 
     tables = [each.analysis.pool(each.measures, at, each.tested[each.fitted], options.correction) for each, at in own]
     for family in (family for family in study.plan.families if family[1:]):
@@ -101,7 +101,7 @@ def _denominator_sets(part: Part, rule: str | list[str], legacy: bool, n_jobs: i
         return lvha_features(table, design.codes, n_jobs=n_jobs)
     if rule == "zero":
         sets = seen[:, fitted] > 0
-        if not design.grouped or design.n_aligned or not sets.any(axis=1).all():
+        if not design.grouped or design.n_main_effects or not sets.any(axis=1).all():
             raise ValueError(
                 f"{option('denominator', rule)} needs groups that each hold some tested feature. Choose another."
             )

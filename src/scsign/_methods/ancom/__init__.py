@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from scsign._design.words import corrected_over
 from scsign._messages import joined, named, option, use_default, use_method
 from scsign._methods.base import Method, Record, described
-from scsign._methods.phrases import CORRECTIONS, depth_matching, percent
+from scsign._methods.phrases import CORRECTIONS, depth_matching, mean_ratios, percent
 
 if TYPE_CHECKING:
     from scsign._infer.result import Result
@@ -35,7 +35,7 @@ class Ancom(Method):
                 f"{named('cutoff')} is a share of the other features, above 0 and at most 1, not {self.cutoff!r}."
             )
 
-    def settled(self, study: "Study") -> Self:
+    def validated(self, study: "Study") -> Self:
         if self.published and (study.columns.terms or study.columns.subjects):
             raise ValueError(f"The published ANCOM takes neither covariates nor subject. {use_default()}")
         if self.published and study.question.levels is None:
@@ -48,15 +48,15 @@ class Ancom(Method):
                 f"{option('min_prevalence', study.min_prevalence)}. Raise that, sum the features to taxa, or use "
                 f"{use_method('sign_test')} or {use_method('ancombc')}."
             )
-        return super().settled(study)
+        return super().validated(study)
 
     def original_correction(self, study: "Study") -> str:
         return "holm"
 
-    def fit(self, study: "Study") -> "Result":
+    def fit(self, study: "Study", *, effects: bool) -> "Result":
         from scsign._methods.ancom.fit import fit
 
-        return fit(self, study)
+        return fit(self, study, effects=effects)
 
     @classmethod
     def citation(cls, params: Mapping[str, Any]) -> str:
@@ -84,6 +84,7 @@ class Ancom(Method):
             f"The log ratio of every pair of features, with 1 added to each count, was tested with {test}.",
             f"A feature was called significant if W, the number of its ratios that differed, reached {rule} "
             f"({cutoffs}).",
+            *mean_ratios(entry, ", relative to the bulk of the common features"),
         ]
 
 

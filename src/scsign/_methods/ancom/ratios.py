@@ -17,7 +17,7 @@ from scsign._counts.blocks import BLOCK_CELLS, map_blocks, map_tasks
 from scsign._counts.log_counts import log_counts
 from scsign._infer.compositions import Part
 from scsign._infer.corrections import adjust_rows, count_rejections, multipliers, smallest_of
-from scsign._infer.variance.regression import MIN_VARIANCE, Regression, interval, sum_of_squares, t_pvalue
+from scsign._infer.variance.regression import MIN_VARIANCE, SampleRegression, interval, sum_of_squares, t_pvalue
 from scsign._methods.ancom import DEFAULT_CUTOFF
 from scsign._types import Floats, Ints
 
@@ -96,14 +96,14 @@ class _Ratios:
     logs: sparse.csr_array
     """Features by samples."""
     noise: Floats
-    model: Regression
+    model: SampleRegression
     published: bool
 
     @classmethod
     def of(cls, part: Part, *, published: bool, n_jobs: int | None) -> "_Ratios":
         blocks = list(map_blocks(partial(log_counts, thinning=part.thinning), part.table, n_jobs=n_jobs))
         logs = sparse.vstack([block.values.T for block in blocks], format="csr")
-        return cls(logs, np.concatenate([block.noise for block in blocks]), Regression(part.design), published)
+        return cls(logs, np.concatenate([block.noise for block in blocks]), SampleRegression(part.design), published)
 
     def reduce(self, summary: Callable[[Floats], Any], n_jobs: int | None) -> Any:
         """Summarize each feature's tests against the others, a strip of features at a time."""
@@ -177,7 +177,7 @@ def _test_pairs(rows: _Scores, columns: _Scores) -> Floats:
     return np.divide(gaps, variance, out=variance)
 
 
-def _f_share(model: Regression, levels: Floats) -> Floats:
+def _f_share(model: SampleRegression, levels: Floats) -> Floats:
     """The residuals' share of the sum of squares at which the F test has these p-values."""
     return special.betaincinv(model.residual_df / 2, model.n_effects / 2, levels)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from scsign._messages import check_choice, named, option, use_default
 from scsign._methods.base import Method, Record, described
-from scsign._methods.phrases import decision, depth_matching, percent
+from scsign._methods.phrases import decision, depth_matching, mean_ratios, percent
 
 if TYPE_CHECKING:
     from scsign._infer.result import Result
@@ -38,7 +38,7 @@ class Ancombc(Method):
                 f"{named('zero_cut')} is a share of samples, above 0 and at most 1, not {self.zero_cut!r}."
             )
 
-    def settled(self, study: "Study") -> Self:
+    def validated(self, study: "Study") -> Self:
         if self.published and study.columns.subjects:
             raise ValueError(
                 f"The published ANCOM-BC treats samples as independent, so it takes no {option('subject')}. "
@@ -54,7 +54,7 @@ class Ancombc(Method):
                 f"{named('write_layer')} needs one model of the abundances, which this design lacks. Leave it out."
             )
         return replace(
-            super().settled(study),
+            super().validated(study),
             conserve=not self.published if self.conserve is None else bool(self.conserve),
             zero_cut=float(self.zero_cut or (_PUBLISHED_ZERO_CUT if self.published else 1)),
             write_layer=bool(self.write_layer),
@@ -63,10 +63,10 @@ class Ancombc(Method):
     def original_correction(self, study: "Study") -> str:
         return "holm"
 
-    def fit(self, study: "Study") -> "Result":
+    def fit(self, study: "Study", *, effects: bool) -> "Result":
         from scsign._methods.ancombc.fit import fit
 
-        return fit(self, study)
+        return fit(self, study, effects=effects)
 
     @classmethod
     def citation(cls, params: Mapping[str, Any]) -> str:
@@ -82,7 +82,7 @@ class Ancombc(Method):
         test = "Wald tests" if params["published"] else "t-tests with a robust small-sample variance"
         sentences = [] if params["published"] else [depth_matching(entry)]
         sentences += [
-            "Natural log fold changes were estimated by linear regression of ln(count + 1), and corrected for the bias "
+            "Effects in natural logs were estimated by linear regression of ln(count + 1), and corrected for the bias "
             "of unequal sampling fractions.",
             f"P-values come from two-sided {test}{', allowing for the uncertainty of that bias' * params['conserve']}.",
         ]
@@ -91,7 +91,7 @@ class Ancombc(Method):
             sentences.append(
                 f"A feature was declared different if {rule} in just one of the groups (a structural zero)."
             )
-        return [*sentences, decision(entry)]
+        return [*sentences, *mean_ratios(entry, ", corrected for the same bias"), decision(entry)]
 
 
 def has_one_model(study: "Study") -> bool:

@@ -8,9 +8,13 @@ import numpy as np
 
 from scsign._infer.compositions import Part, check_contrasts, contrast_parts, whole_part
 from scsign._infer.corrections import adjust_rows
+from scsign._infer.fold_change import fold_changes, mean_ratios
 from scsign._infer.result import Result, collect_effects, scatter
-from scsign._infer.shift.search import estimate_shifts
+from scsign._infer.shift.bulk import Shift
+from scsign._infer.shift.levels import StableFrames
+from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison, Study
+from scsign._infer.variance.regression import SampleRegression
 from scsign._messages import option, use_default
 from scsign._methods.ancombc import Ancombc, has_one_model
 from scsign._methods.ancombc.model import AncombcFit, corrected_abundances, fit_ancombc, flag_structural_zeros
@@ -19,7 +23,7 @@ from scsign._types import Flags, Floats
 _FEW_FEATURES, _FEW_SAMPLES = 10, 5
 
 
-def fit(options: Ancombc, study: Study) -> Result:
+def fit(options: Ancombc, study: Study, *, effects: bool) -> Result:
     """Structural zeros decide a test only as published, and if a rule is named."""
     fit_part = partial(_fit_part, options=options, n_jobs=study.n_jobs)
     if options.published:  # the original filters once, and fits all levels in one model
@@ -27,12 +31,16 @@ def fit(options: Ancombc, study: Study) -> Result:
         own = [(fitted, columns, bias) for columns, bias in zip(whole.contrasts, whole.biases, strict=True)]
     else:
         check_contrasts(study, least=3)
-        shifts = estimate_shifts(study)
-        fits = [fit_part(part) for part in contrast_parts(study, shifts)]
+        frames = StableFrames.of(study)
+        fits = [fit_part(part) for part in contrast_parts(study, frames)]
         own = [(tested, each.contrasts[0], each.biases[0]) for tested, each in fits]
+        for contrast, frame, (tested, each) in (
+            zip(study.contrasts, frames.contrasts, fits, strict=True) if effects else ()
+        ):
+            each.contrasts[0] |= _fold_changes(contrast, frame, tested, each)
         fitted, whole = fits[0]
         if study.plan.joint:
-            fitted, whole = fit_part(whole_part(study, shifts, study.whole.testable_in_any_pair()))
+            fitted, whole = fit_part(whole_part(study, frames, study.whole.testable_in_any_pair()))
     declares, rule = options.published and options.structural_zeros is not None, options.structural_zeros or "absent"
 
     contrasts = []
@@ -42,7 +50,7 @@ def fit(options: Ancombc, study: Study) -> Result:
         if declares:
             columns |= _decide(columns["pvalue"], in_group != in_reference, options.correction)
         columns |= {"structural_zero_group": in_group, "structural_zero_reference": in_reference}
-        contrasts.append(collect_effects(tested, columns, log_base=np.e))
+        contrasts.append(collect_effects(tested, columns, log_base=np.e if options.published else None))
     omnibus: dict[str, Floats] = {}
     for prefix, (statistic, pvalue) in whole.omnibus.items():
         absent = flag_structural_zeros(study.whole.tally.seen, study.whole.design.sizes, rule)[:, fitted] & declares
@@ -70,6 +78,15 @@ def _fit_part(part: Part, *, options: Ancombc, n_jobs: int | None) -> tuple[Flag
     return part.features, fit_ancombc(
         part.table, part.thinning, part.design, doubts=part.doubts, conserve=bool(options.conserve), n_jobs=n_jobs
     )
+
+
+def _fold_changes(contrast: Comparison, frame: Frame, tested: Flags, fit: AncombcFit) -> dict[str, Floats]:
+    """Against the sampling fractions, in place of the stable frame."""
+    design = contrast.design
+    assert frame.size_factors is not None
+    gap = SampleRegression(design).effects(fit.sampling_fractions - np.log(frame.size_factors))[0] * design.span
+    bias = Shift.normal(frame.shifts[0].estimate + gap, np.sqrt(fit.biases[0].variance) * design.span)
+    return fold_changes(mean_ratios(contrast, frame, tested), design.span, bias)
 
 
 def _absences(contrast: Comparison, rule: str) -> Flags:

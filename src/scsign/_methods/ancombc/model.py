@@ -14,7 +14,14 @@ from scsign._counts.log_counts import Thinning, log_counts
 from scsign._counts.table import Table
 from scsign._design.design import Design, level_effects
 from scsign._infer.corrections import smallest_of
-from scsign._infer.variance.regression import MIN_VARIANCE, Regression, interval, t_pvalue, wald_statistic, with_pairs
+from scsign._infer.variance.regression import (
+    MIN_VARIANCE,
+    SampleRegression,
+    interval,
+    t_pvalue,
+    wald_statistic,
+    with_pairs,
+)
 from scsign._methods.ancombc.bias_mixture import Bias, estimate_bias
 from scsign._types import Flags, Floats, Ints
 
@@ -44,7 +51,7 @@ def fit_ancombc(
 
     `doubts` has, for every two levels, the variance of the log depth that the thinning may have left between them.
     """
-    model, published = Regression(design), thinning is None
+    model, published = SampleRegression(design), thinning is None
     totals: Any = sum(map_blocks(partial(_sum_logs, thinning=thinning), table, n_jobs=n_jobs))
     offsets = model.residuals(totals / table.shape[1])
 
@@ -70,7 +77,7 @@ def fit_ancombc(
         )
     effects, se = with_pairs(fit["coefficients"][:, own] - shifts[own]), np.sqrt(fit["variances"])
     exposed = fit["slopes"]
-    if design.n_aligned:  # that thins a feature far below those that set the bias, so it follows less of the bias
+    if design.n_main_effects:  # that thins a feature far below those that set the bias, so it follows less of the bias
         exposed = np.maximum(exposed, np.average(exposed, weights=1 / fit["variances"][:, 0]) - exposed)
     depth_covariance = np.multiply.outer(exposed**2, _against_reference(doubts))
     pairs = with_pairs(np.eye(model.n_effects))
@@ -135,7 +142,7 @@ def _sum_logs(block: csc_array, *, thinning: Thinning | None) -> Floats:
 
 
 def _regress(
-    block: csc_array, *, thinning: Thinning | None, offsets: Floats, model: Regression, weights: Floats
+    block: csc_array, *, thinning: Thinning | None, offsets: Floats, model: SampleRegression, weights: Floats
 ) -> dict[str, Any]:
     """Coefficients and variances. Counts that are not thinned get the original's HC0 sandwich."""
     logs = log_counts(block, thinning)

@@ -9,7 +9,7 @@ from scsign._design.words import is_directed
 from scsign._messages import option, use_method
 from scsign._methods.base import Record
 from scsign._methods.framed import FramedMethod, describe_frame
-from scsign._methods.phrases import decision, depth_matching, repeated_samples
+from scsign._methods.phrases import decision, depth_matching, mean_ratios, repeated_samples
 
 if TYPE_CHECKING:
     from scsign._infer.result import Result
@@ -35,17 +35,17 @@ class ModeratedTest(FramedMethod):
                 f"logs with {option('frame', 'none')}."
             )
 
-    def settled(self, study: "Study") -> Self:
+    def validated(self, study: "Study") -> Self:
         if study.counts.scale == BINARY:
             raise ValueError(
                 f"The table holds {BINARY}, so it has no variances to share. Use {use_method('sign_test')}."
             )
-        return super().settled(study)
+        return super().validated(study)
 
-    def fit(self, study: "Study") -> "Result":
+    def fit(self, study: "Study", *, effects: bool) -> "Result":
         from scsign._methods.moderated.fit import fit
 
-        return fit(self, study)
+        return fit(self, study, effects=effects)
 
     @classmethod
     def citation(cls, params: Mapping[str, Any]) -> str:
@@ -66,6 +66,7 @@ class ModeratedTest(FramedMethod):
             "Variances were shrunk towards a trend on the mean, with a prior that is robust to outlying variances "
             "(Phipson et al. 2016, Ann Appl Stat 10:946).",
             *curve * (not is_directed(entry)),
+            *mean_ratios(entry) * (record.has_fold_changes and entry["frame"]["method"] != "none"),
             decision(entry),
         ]
 

@@ -30,7 +30,6 @@ class SignTest(FramedMethod):
 
     sign: str = described("ranks, signs or presence (default: r)", choices=SIGNS)
     estimator: str = described("(default: conditional)", choices=ESTIMATORS)
-    latent_factors: bool | None = described("remove variation that features share (default: no)", type=bool)
     n_bootstrap: int = described("bootstrap samples for the published S-sign ri", type=int, metavar="N")
 
     def __post_init__(self) -> None:
@@ -47,20 +46,15 @@ class SignTest(FramedMethod):
         if self.published and self.sign == "presence":
             raise ValueError(f"The published tests have no {option('sign', 'presence')}. {use_default()}")
 
-    def settled(self, study: "Study") -> Self:
-        settled = super().settled(study)
-        if self.latent_factors and (settled.frame != "stable" or self.published or self.estimator == "marginal"):
-            raise ValueError(
-                f"{named('latent_factors')} applies only with {option('frame', 'stable')} and the conditional or 'ri' "
-                f"estimator, and not with {option('published', True)}. Leave it out."
-            )
+    def validated(self, study: "Study") -> Self:
+        validated = super().validated(study)
         self._check_design(study)
-        return replace(settled, latent_factors=bool(self.latent_factors), n_bootstrap=int(self.n_bootstrap))
+        return replace(validated, n_bootstrap=int(self.n_bootstrap))
 
-    def fit(self, study: "Study") -> "Result":
+    def fit(self, study: "Study", *, effects: bool) -> "Result":
         from scsign._methods.sign.fit import fit
 
-        return fit(self, study)
+        return fit(self, study, effects=effects)
 
     @classmethod
     def citation(cls, params: Mapping[str, Any]) -> str:
@@ -88,8 +82,6 @@ class SignTest(FramedMethod):
             )
         if self.estimator == "ri" and (study.question.crossed or study.question.kind == TREND):
             raise ValueError(f"{option('estimator', 'ri')} compares two groups, not a trend or changes. Leave it out.")
-        if self.latent_factors and study.contrasts[0].design.n_tested > 1:
-            raise ValueError(f"{named('latent_factors')} cannot go with {option('curve', True)}. Leave it out.")
         if self.sign == "presence" and study.counts.scale == SIGNED:
             raise ValueError(
                 f"{option('sign', 'presence')} takes a zero for absence, but the table has negative values."

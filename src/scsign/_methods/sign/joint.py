@@ -1,69 +1,58 @@
 """One test of several columns: Kruskal-Wallis for levels, or a curve, with covariates and subjects."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csc_array
 from scipy.special import chdtrc, logit
 
-from scsign._design.design import Design
 from scsign._design.linear import independent_columns, membership, residualize
 from scsign._infer.scores import Ratios
-from scsign._infer.shift.curves import Tracer, Uncertainty
-from scsign._infer.variance.score_test import FLAT, Adjustment, ScoreTest
-from scsign._infer.variance.units import Units
-from scsign._types import Floats
+from scsign._infer.shift.stable_frame import Frame
+from scsign._infer.study import Comparison
+from scsign._infer.variance.score_test import FLAT, ScoreTest
+from scsign._infer.variance.slopes import shown_directions
+from scsign._types import Flags, Floats
 
 
 class JointTest:
-    """Ready to be called on a block of features. `shifts` has the uncertainty along each of the directions."""
+    """Ready to be called on a block of features."""
 
-    def __init__(
-        self, design: Design, units: Units, ratios: Ratios, shifts: Sequence[Uncertainty] | None, *, sign: str
-    ) -> None:
-        self._ratios, self._sign = ratios, sign
-        self._adjustment = adjustment = Adjustment.of(units, design.covariates)
-        flags = design.directions
-        levels = residualize(units.rows(flags - flags.mean(axis=0)), adjustment.basis)
-        scale = np.linalg.norm(flags, axis=0)
+    def __init__(self, comparison: Comparison, ratios: Ratios, *, sign: str) -> None:
+        design, units, self._ratios, self._sign = comparison.design, comparison.units, ratios, sign
+        shown = np.flatnonzero(shown_directions(design, units))
+        self._tests = {code: ScoreTest(design.directions[:, code], design.covariates, units) for code in shown}
+        self._weights = 1 - design.sizes / design.n_samples if design.grouped else np.ones(design.n_tested)
+        self._first = self._tests[shown[0]]
+        levels = residualize(units.rows(design.directions), self._first.nuisance)
+        scale = np.linalg.norm(design.directions, axis=0)
         self._directions = np.linalg.qr(levels[:, independent_columns(levels, scale=scale)])[0]
         self._loadings = self._directions.T @ levels
-        shown = np.flatnonzero(np.linalg.norm(levels, axis=0) > 1e-9 * scale)
-        self._parts = []
-        for code in shown.tolist():
-            position, weight = flags[:, code] / design.span, 1 - flags[:, code].mean()
-            test = ScoreTest(adjustment, position)
-            shifted = None
-            if shifts is not None:
-                # A curve thins nearly every sample at every shift, so it is traced no further than it must be.
-                enough = np.inf if design.grouped else float(np.abs(shifts[code].offsets).max())
-                shifted = Tracer(test, ratios, design, position, sign=sign, enough=enough), shifts[code]
-            self._parts.append((weight, test, shifted))
         repeated = len(np.unique(units.owners)) < len(units.owners)
         self._owners = membership(units.owners).T.tocsr() if repeated else None
 
     def __call__(self, block: csc_array) -> dict[str, Any]:
-        """The statistic, its p-value, and as `effect` the share of the scores' variance that the columns explain."""
+        """What `allow_for_shift` needs, and as `effect` the share of the scores' variance that the columns explain."""
         scores = self._ratios.scores(block, sign=self._sign)
-        residuals = self._adjustment.residuals(scores.values)
+        residuals = residualize(self._first.rows(scores.values.T), self._first.nuisance).T
         along = residuals @ self._directions
         total = np.vecdot(residuals, residuals)
         explained = np.vecdot(along, along) / np.where(total > FLAT * residuals.shape[1], total, np.nan)
 
         # The statistic is a weighted sum of the z^2 along each direction, so it takes on their corrections.
-        corrected, plain = np.full((2, len(total)), 1e-12)
-        for weight, test, shifted in self._parts:
-            slopes = test(residuals, scores)
-            z = slopes.z
-            if shifted is not None:
-                z = shifted[0].trace(block, anchor=slopes).statistics(z, shifted[1])[0]
-            corrected, plain = corrected + weight * z**2, plain + weight * slopes.plain_z**2
-        statistic = self._adjustment.df * explained * corrected / plain
-        df = self._directions.shape[1]
+        z, plain = np.zeros((2, len(total), len(self._weights)))
+        for code, test in self._tests.items():
+            slopes = test(scores.values, scores)
+            z[:, code], plain[:, code] = slopes.z, slopes.plain_z
+        factor = (self._first.residual_df + 1) * explained / (plain**2 @ self._weights + 1e-12)
         sphericity = 1.0 if self._owners is None else self._sphericity(residuals - along @ self._directions.T)
-        pvalue = chdtrc(df * sphericity, statistic * sphericity)
-        return {"statistic": statistic, "pvalue": pvalue, **self._summary(scores.values, along, explained)}
+        return {
+            "z": z,
+            "weights": np.outer(factor, self._weights),
+            "df": np.full(len(z), self._directions.shape[1]),
+            "sphericity": np.broadcast_to(sphericity, len(z)),
+            **self._summary(scores.values, along, explained),
+        }
 
     def _summary(self, scores: Floats, along: Floats, explained: Floats) -> dict[str, Floats]:
         return {"effect": explained}
@@ -81,19 +70,10 @@ class JointTest:
 class CurveTest(JointTest):
     """The same for polynomials in `values`, with the curve's extremes in place of that share."""
 
-    def __init__(
-        self,
-        design: Design,
-        units: Units,
-        ratios: Ratios,
-        shifts: Sequence[Uncertainty] | None,
-        values: Floats,
-        *,
-        sign: str,
-    ) -> None:
-        super().__init__(design, units, ratios, shifts, sign=sign)
+    def __init__(self, comparison: Comparison, ratios: Ratios, values: Floats, *, sign: str) -> None:
+        super().__init__(comparison, ratios, sign=sign)
         self._values, examples = np.unique(values, return_index=True)
-        self._curves = np.linalg.pinv(self._loadings).T @ design.exposure[examples].T
+        self._curves = np.linalg.pinv(self._loadings).T @ comparison.design.directions[examples].T
         self._least = 1 / (len(values) + 2)
 
     def _summary(self, scores: Floats, along: Floats, explained: Floats) -> dict[str, Floats]:
@@ -107,3 +87,11 @@ class CurveTest(JointTest):
             "trough_at": self._values[curves.argmin(axis=1)],
             "constant": np.isnan(explained),
         }
+
+
+def allow_for_shift(found: dict[str, Any], frame: Frame, features: Flags) -> dict[str, Any]:
+    """From what a joint test gave to the result's columns."""
+    z, weights, df, sphericity = (found.pop(name) for name in ("z", "weights", "df", "sphericity"))
+    widening = np.column_stack([frame.widening(own, features, direction) for direction, own in enumerate(z.T)])
+    statistic = np.vecdot(weights, np.square(z / widening))
+    return {"statistic": statistic, "pvalue": chdtrc(df * sphericity, statistic * sphericity), **found}

@@ -59,7 +59,7 @@ class IndexModel(_Model):
         self._least_pivots = np.sqrt(_SEPARATED) * np.minimum(pivots, 0.25)
         self._first_step = np.linalg.inv(at_zero)
 
-    def fit(self, ranks: Floats, *, tolerance: float = 1e-4) -> Fit:
+    def fit(self, ranks: Floats, *, tolerance: float = 1e-2) -> Fit:
         """Newton's error is about the square of `tolerance`; its first step is least squares on the ranks."""
         targets = ranks @ self.matrix / ranks.shape[1]
         fit = self._empty_fit(targets @ self._first_step)

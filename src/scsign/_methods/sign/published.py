@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from scsign._design.design import Design
 from scsign._design.linear import independent_columns, orthonormal_basis, residualize
 from scsign._infer.scores import Ratios
-from scsign._kernels.integrals import Z_95
+from scsign._infer.variance.regression import Z_95
 from scsign._methods.sign.models import Fit, IndexModel, LogisticModel
 from scsign._types import Floats
 

@@ -8,14 +8,15 @@ from scsign._design.words import is_directed, slope
 from scsign._messages import counted
 from scsign._methods.base import Record
 from scsign._methods.framed import describe_frame
-from scsign._methods.phrases import decision, depth_matching, repeated_samples
+from scsign._methods.phrases import decision, depth_matching, mean_ratios, repeated_samples
 from scsign._types import Entry
 
 
 def sentences(record: Record) -> list[str]:
     """The frame, the model and the decision."""
-    inverted = ["Fold changes and their 95% intervals were found by inverting those tests."] * record.has_fold_changes
-    return [describe_frame(record), *_model(record.entry), *inverted, decision(record.entry)]
+    entry = record.entry
+    changes = mean_ratios(entry) or ["Fold changes and their 95% intervals were found by inverting those tests."]
+    return [describe_frame(record), *_model(entry), *changes * record.has_fold_changes, decision(entry)]
 
 
 def model_name(params: Mapping[str, Any]) -> str:
@@ -46,7 +47,7 @@ def _model(entry: Entry) -> list[str]:
     if has_frame:
         sentences.append(depth_matching(entry))
     sentences += repeated_samples(entry)
-    if most := max(entry["n_factors"]):
+    if most := max(entry.get("n_factors", [0])):  # up to format version 6
         factors = "up to " * (min(entry["n_factors"]) < most) + counted(most, "latent factor")
         sentences.append(f"Variation that the features share was removed with {factors}.")
     return [*sentences, f"P-values come from {'two-sided' if is_directed(entry) else 'joint'} score tests."]

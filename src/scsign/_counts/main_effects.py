@@ -26,47 +26,28 @@ _WIDEST_LOGS = 100.0
 
 
 @dataclass(frozen=True)
-class Undone:
-    """What alignment does to a block of features."""
-
-    keep: Floats
-    """Features by samples: the further chance that a read survives."""
-    effects: Floats
-    """By feature: the two main effects that this stands for, and then how each moves as an interaction is undone."""
-
-
-NOTHING_UNDONE = Undone(np.empty((0, 0)), np.empty((0, 4)))
-
-
-@dataclass(frozen=True)
-class Alignment:
+class MainEffects:
     """The two main effects of a design, and its cells."""
 
-    main_effects: Floats
+    columns: Floats
     codes: Ints
-    step: float
-    """The design's position over the product of the main effects."""
 
     @classmethod
-    def of(cls, design: Design) -> "Alignment | None":
-        if not design.n_aligned:
-            return None
-        return cls(
-            design.main_effects, design.codes, np.ptp(design.position) / np.ptp(design.main_effects.prod(axis=1))
-        )
+    def of(cls, design: Design) -> "MainEffects | None":
+        return cls(design.main_effects, design.codes) if design.n_main_effects else None
 
-    def of_reads(self, reads: csc_array, keep: Floats, floor: int) -> Undone:
-        """`keep` has matched the samples' depths."""
+    def keep_rates(self, reads: csc_array, keep: Floats, floor: int) -> Floats:
+        """Features by samples: the further chance that a read survives, once `keep` has matched the depths."""
         matched, room, moments = keep[reads.indices], np.empty((2, MAX_POINTS)), np.empty((4, reads.nnz))
 
         def logs(further: Floats) -> tuple[Floats, Floats]:
             thinned_logs(reads.data, matched * further, floor, room[0], room[1], moments)
             return moments[0], moments[2] + moments[3]
 
-        effects, drifts = self._effects(reads, logs)
-        return Undone(np.exp(_lowest(effects)[:, None] - effects @ self.main_effects.T), np.hstack([effects, drifts]))
+        effects = self._effects(reads, logs)
+        return np.exp(_lowest(effects)[:, None] - effects @ self.columns.T)
 
-    def of_values(self, block: csc_array, *, logged: bool) -> tuple[csc_array, Undone]:
+    def scaled(self, block: csc_array, *, logged: bool) -> csc_array:
         """Values that are not reads are scaled down instead, and become zero below the least that was seen."""
         values = block.T.toarray()
         if logged:
@@ -83,21 +64,20 @@ class Alignment:
             above = np.maximum(np.log(scaled.data * further / limits), 0)
             return above, np.sign(above)
 
-        effects, drifts = self._effects(scaled, logs)
-        scaled.data *= self._further(effects, features, scaled.indices)
+        scaled.data *= self._further(self._effects(scaled, logs), features, scaled.indices)
         scaled.data[scaled.data < limits] = 0
         scaled.eliminate_zeros()
-        return scaled, Undone(NOTHING_UNDONE.keep, np.hstack([np.zeros_like(effects), drifts]))
+        return scaled
 
-    def _effects(self, block: csc_array, logs: Callable[[Floats], tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
-        """Features by main effects, in natural logs: those at which the cells are most alike, and their drifts.
+    def _effects(self, block: csc_array, logs: Callable[[Floats], tuple[Floats, Floats]]) -> Floats:
+        """Features by main effects, in natural logs: those at which the cells are most alike.
 
         `logs` gives each value's log and its slope, for Newton's method. A cell counts by its precision, so a misfit is
         laid on one in which the feature is rare or erratic. On the others, ranks would magnify it.
         """
         sizes, features = np.bincount(self.codes), columns_of(block)
         places, shape = features * len(sizes) + self.codes[block.indices], (block.shape[1], len(sizes))
-        centres = np.column_stack([np.bincount(self.codes, column) / sizes for column in self.main_effects.T])
+        centres = np.column_stack([np.bincount(self.codes, column) / sizes for column in self.columns.T])
         additive = np.column_stack([np.ones(len(sizes)), centres])
         saturated = np.linalg.pinv(np.column_stack([additive, centres.prod(axis=1)]))
 
@@ -122,14 +102,11 @@ class Alignment:
             seen = _smaller_simple_effects(full)
             lowest, highest = np.minimum(lowest, seen), np.maximum(highest, seen)
             effects = np.clip(fitted, lowest - _MOST_UNSEEN, highest + _MOST_UNSEEN)
-        # Once the whole interaction is undone nothing misfits, so the limit has given way by then.
-        product = full[:, 3:]
-        giving_way = (fitted - effects) * product / np.maximum(product**2, _MOST_UNSEEN**2)
-        return effects, self.step * (giving_way - fitting @ centres.prod(axis=1))
+        return effects
 
     def _further(self, effects: Floats, features: Ints, samples: Ints) -> Floats:
         logs = _lowest(effects)[features]
-        for effect, column in zip(effects.T, self.main_effects.T, strict=True):
+        for effect, column in zip(effects.T, self.columns.T, strict=True):
             logs -= effect[features] * column[samples]
         return np.exp(logs)
 

@@ -22,7 +22,7 @@ _TOLERANCE = 1e-4  # covers a round trip through float32 logs
 
 @dataclass(frozen=True)
 class Sightings:
-    """The witnesses that a table still has: their rows in it, what they held, and what they hold."""
+    """The cells of a fingerprint that a table still has: their rows in it, what they held, and what they hold."""
 
     rows: Ints
     then: Floats
@@ -34,7 +34,7 @@ class Sightings:
 
 
 @dataclass(frozen=True)
-class Witnesses:
+class Fingerprint:
     """One non-zero cell of each feature, and each sample's largest."""
 
     samples: Ints
@@ -43,7 +43,7 @@ class Witnesses:
     values: Floats
 
     @classmethod
-    def of(cls, adata: AnnData, table: Table) -> "Witnesses":
+    def of(cls, adata: AnnData, table: Table) -> "Fingerprint":
         """`table` is some of the samples and features of a matrix of `adata`."""
         picker, width = CellPicker(table.shape[0]), table.block_width(SCAN_CELLS)
         for index, block in enumerate(table.blocks(SCAN_CELLS)):
@@ -51,7 +51,7 @@ class Witnesses:
         return cls.named(adata, table, picker.picked())
 
     @classmethod
-    def named(cls, adata: AnnData, table: Table, cells: Cells) -> "Witnesses":
+    def named(cls, adata: AnnData, table: Table, cells: Cells) -> "Fingerprint":
         """The same from the cells that the table's profile has picked."""
         rows, columns, values = cells
         return cls(
@@ -59,7 +59,7 @@ class Witnesses:
         )
 
     @classmethod
-    def saved_in(cls, record: Mapping[str, Any]) -> "Witnesses":
+    def saved_in(cls, record: Mapping[str, Any]) -> "Fingerprint":
         """Those of an entry in `uns`. Format version 1 has none."""
         saved = record.get("witnesses", {})
         return cls(*(np.asarray(saved.get(field.name, [])) for field in fields(cls)))

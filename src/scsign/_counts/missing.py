@@ -10,7 +10,7 @@ from scsign._counts.table import Table, columns_of
 from scsign._types import Floats, Ints
 
 
-def gaps_as_zeros(table: Table) -> Table:
+def missing_as_zeros(table: Table) -> Table:
     """For all that only sums or counts the values."""
 
     def source(columns: Ints) -> csc_array:
@@ -26,20 +26,20 @@ def unreported_as_zeros(table: Table) -> Table:
     def source(columns: Ints) -> csc_array:
         block = csc_array(table.source(columns))
         missing, owners = np.isnan(block.data), columns_of(block)
-        n_gaps = np.bincount(owners[missing & np.isin(block.indices, table.rows)], minlength=len(columns))
-        data = np.where(missing & (n_gaps == len(table.rows))[owners], 0, block.data)
+        n_missing = np.bincount(owners[missing & np.isin(block.indices, table.rows)], minlength=len(columns))
+        data = np.where(missing & (n_missing == len(table.rows))[owners], 0, block.data)
         return csc_array((data, block.indices, block.indptr), block.shape)
 
     return replace(table, source=source)
 
 
-def gaps_by_sample(table: Table) -> Ints:
+def missing_by_sample(table: Table) -> Ints:
     """How many values each sample lacks."""
     rows = (block.indices[np.isnan(block.data)] for block in table.blocks(SCAN_CELLS))
     return np.sum([np.bincount(own, minlength=table.shape[0]) for own in rows], axis=0)
 
 
-def gap_patterns(table: Table) -> tuple[Ints, Ints]:
+def missing_patterns(table: Table) -> tuple[Ints, Ints]:
     """The distinct sets of samples that have a feature, as rows of packed bits, and each feature's row."""
     bits = np.vstack([np.packbits(~np.isnan(block.T.toarray()), axis=1) for block in table.blocks(SCAN_CELLS)])
     return np.unique(bits, axis=0, return_inverse=True)
@@ -48,13 +48,13 @@ def gap_patterns(table: Table) -> tuple[Ints, Ints]:
 def ranked_lowest(block: csc_array, *, logged: bool) -> csc_array:
     """Put missing values under all others. Among amounts they become the zeros, and any zeros move up."""
     values = block.T.toarray()
-    gapped = np.unique(columns_of(block)[np.isnan(block.data)])
-    own = values[gapped]
+    incomplete = np.unique(columns_of(block)[np.isnan(block.data)])
+    own = values[incomplete]
     if logged:
-        values[gapped] = below_the_least(own)[0]
+        values[incomplete] = below_the_least(own)[0]
     else:
         least = own.min(axis=1, keepdims=True, where=own > 0, initial=np.nanmax(own, initial=1))
-        values[gapped] = np.nan_to_num(np.where(own == 0, least / 2, own))
+        values[incomplete] = np.nan_to_num(np.where(own == 0, least / 2, own))
     return csc_array(values.T)
 
 

@@ -1,0 +1,86 @@
+"""From the common features' own log shifts to the one that the unchanged features share.
+
+docs/statistics.md gives the model, and the reason for each constant.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from scsign._kernels.bulk import fit_bulk
+from scsign._types import Floats
+
+_MODELS = np.array(list(product(np.append(0, np.geomspace(0.05, 3.2, 10)), (-0.9, 0, 0.9))))  # scatter and skew
+_EFFECTIVE_FEATURES = 60  # features are not independent
+_LEAST_SCATTER = 0.1  # so that a narrow prior overrules any bulk
+_MAJORITY = 0.55
+# In units of `shift_sd`: the scatter that is trusted half, the doubt without trust, and the reach of a plausible shift.
+_TIGHT, _DOUBT, _REACH = 0.9, 0.5, 3
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The natural log change in the unchanged features' share of the library, and how far off that may be."""
+
+    estimate: float
+    sd_below: float
+    sd_above: float
+    centre: float = 0.0
+    """Where most features lie: in the bulk as far as it is trusted, and otherwise at their median."""
+    centre_se: float = 0.0
+    scatter: float = 0.0
+
+    @classmethod
+    def normal(cls, estimate: float, sd: float) -> "Shift":
+        return cls(estimate, sd, sd, estimate, sd)
+
+    @property
+    def variance(self) -> float:
+        return (self.sd_below**2 + self.sd_above**2) / 2
+
+    def doubt(self, statistics: Floats) -> Floats:
+        """The standard deviation on the side that would explain each statistic away."""
+        return np.where(statistics > 0, self.sd_above, self.sd_below)
+
+
+KNOWN = Shift.normal(0, 0)
+
+
+def estimate_shift(
+    changes: Floats, errors: Floats, weights: Floats, shift_sd: float, rough: Shift | None = None
+) -> Shift:
+    """The centre of the bulk is trusted if the bulk is tight and a majority. If not, the shift stays at 0, in doubt.
+
+    A shift rescales the unchanged features, so the `rough` one from their means must agree with that from their logs.
+    """
+    order = np.argsort(changes)
+    median = float(np.interp(weights.sum() / 2, weights[order].cumsum() - weights[order] / 2, changes[order]))
+    centre, centre_se, scatter, share = _average_bulk(changes, errors, weights, median)
+    gap = 0 if rough is None else (centre - rough.centre) / (1 + abs(rough.centre))
+    looseness = np.linalg.norm([scatter, gap, _LEAST_SCATTER]) / (_TIGHT * shift_sd)
+    trust = float(_step(1 / looseness, 6) * _step(share / _MAJORITY, 40))
+
+    sd = np.sqrt(trust * (centre_se / 2) ** 2 + ((1 - trust) * _DOUBT * shift_sd) ** 2)
+    # The features' median may be the shift after all, if it is partly trusted or lies within reach of the prior.
+    chance = trust + (1 - trust) * np.exp(-((median / (_REACH * shift_sd)) ** 2))
+    rest = (1 - trust) * median
+    below, above = np.hypot(sd, np.sqrt(chance) * np.maximum([-rest, rest], 0))
+    return Shift(trust * centre, float(below), float(above), trust * centre + rest, centre_se, scatter)
+
+
+def _average_bulk(changes: Floats, errors: Floats, weights: Floats, start: float) -> list[float]:
+    """Over all models, by their likelihood: the centre, its standard error, the scatter and the share in the bulk."""
+    weights = weights * min(_EFFECTIVE_FEATURES / weights.sum(), 1)
+    fits = np.array([fit_bulk(changes, errors, weights, start, *model) for model in _MODELS])
+    centres, precisions, members, likelihoods = fits.T
+    found = [centres, precisions, _MODELS[:, 0], members / weights.sum()]
+    centre, precision, scatter, share = np.average(found, axis=1, weights=np.exp(likelihoods - likelihoods.max()))
+    return [float(centre), float(precision**-0.5), float(scatter), float(share)]
+
+
+def _step(ratio: Any, steepness: int) -> Any:
+    """Rises smoothly from 0 to 1, through 1/2 at a ratio of 1."""
+    return expit(steepness * np.log(ratio + 1e-300))

@@ -1,0 +1,68 @@
+"""The steps that the tests against a reference frame share. Each brings its own transform and statistic."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from scsign._design.kinds import CURVE
+from scsign._infer.fold_change import Errors, fold_changes, mean_ratios
+from scsign._infer.frames import Frames
+from scsign._infer.result import TESTED, Effects, Result, scatter
+from scsign._infer.shift.report import report_shift, shift_record
+from scsign._infer.shift.stable_frame import Frame
+from scsign._infer.study import Comparison, Study
+from scsign._methods.framed import FramedMethod
+from scsign._types import Flags
+
+Test = Callable[[Comparison, Frame, Flags, dict[str, Flags]], Effects]
+"""Transforms and fits the flagged features, and allows for the frame's shift. The others' statuses come last."""
+
+
+def fit_contrasts(options: FramedMethod, study: Study, frames: Frames, test: Test, errors: Errors | None) -> Result:
+    """`errors` gives the fold changes their intervals. Without it there are none."""
+    contrasts = []
+    for contrast, frame in zip(study.contrasts, frames.contrasts, strict=True):
+        effects = test(contrast, frame, *frames.testable(contrast, published=options.published))
+        if errors is not None and frame.size_factors is not None and study.question.kind != CURVE:
+            effects = _with_fold_changes(effects, contrast, frame, errors)
+        contrasts.append(effects)
+    details, warnings = _shifts(options, study, frames, contrasts)
+    details |= {
+        "frame": {"method": frames.method, "candidates": list(study.counts.features[frames.candidates])},
+        "units": [contrast.units.kind for contrast in study.contrasts],
+    }
+    per_sample = {} if frames.size_factors is None else {"frame_level": frames.size_factors}
+    members = frames.flags(len(study.counts.features))
+    return Result(study, contrasts, details, per_sample=per_sample, frame=members, warnings=frames.warnings + warnings)
+
+
+def _with_fold_changes(effects: Effects, contrast: Comparison, frame: Frame, errors: Errors) -> Effects:
+    tested = effects.status == TESTED
+    columns = fold_changes(mean_ratios(contrast, frame, tested), contrast.design.span, *frame.shifts, errors=errors)
+    return replace(
+        effects, columns={**effects.columns, **{name: scatter(own, tested) for name, own in columns.items()}}
+    )
+
+
+def _shifts(
+    options: FramedMethod, study: Study, frames: Frames, contrasts: list[Effects]
+) -> tuple[dict[str, Any], list[str]]:
+    """The entry for `uns`, with a row for each contrast or for each polynomial of a curve, and the warnings."""
+    if not frames.contrasts[0].shifts:
+        return {}, []
+    if study.question.kind == CURVE:
+        return {
+            "curve_shift": _by_row([shift_record(shift) | {"rival": np.nan} for shift in frames.contrasts[0].shifts])
+        }, []
+    reports = [
+        report_shift(contrast, frame, effects.columns, options.correction, options.alpha)
+        for contrast, frame, effects in zip(study.contrasts, frames.contrasts, contrasts, strict=True)
+    ]
+    record = _by_row([record for record, _ in reports]) | {"step": study.contrasts[0].design.span}
+    return {"shift": record}, [message for _, messages in reports for message in messages]
+
+
+def _by_row(records: list[dict[str, Any]]) -> dict[str, Any]:
+    return {name: np.array([record[name] for record in records]) for name in records[0]}
