@@ -86,7 +86,7 @@ def subject_codes(subjects: list[pd.Series]) -> list[Ints]:
             if codes.max() == nested[-1].max() and 1 < n_names <= codes.max():
                 names = [str(own.name) for own in subjects]
                 names[depth - 1 : depth + 1] = names[depth], names[depth - 1]
-                raise ValueError(
+                raise NotEstimableError(
                     f"{named('subject')} lists the outermost units first, but each {names[depth]!r} lies within one "
                     f"{names[depth - 1]!r}. Write {option('subject', names)}."
                 )
@@ -179,7 +179,7 @@ def refuse_numbers_as_text(column: pd.Series) -> None:
             "levels, put a letter before each."
         )
     if not len(words) and len(values) > max(3, min(max(10, len(column) / 10), len(column) / 3)):
-        raise ValueError(
+        raise NotEstimableError(
             f"{column.name!r} holds {len(values)} different numbers stored as text or categories, such as "
             f"{listing(values, 3)}. Convert it {remedy}, or, if they are levels, put a letter before each."
         )

@@ -21,7 +21,7 @@ def code_covariates(columns: Columns) -> tuple[Floats, tuple[str, ...]]:
 def _term_matrix(term: str, columns: list[pd.Series], exposure: str) -> Floats:
     """A covariate's columns. An interaction brings its main effects and every product of them."""
     if any(column.name == exposure for column in columns):
-        raise ValueError(
+        raise NotEstimableError(
             f"{named('covariates')}: {term!r} holds the tested column {exposure!r}. Drop it. To see how the effect "
             f"varies with another column, name that in {option('interaction')}."
         )

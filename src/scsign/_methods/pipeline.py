@@ -50,14 +50,14 @@ def _shifts(
     options: FramedMethod, study: Study, frames: Frames, contrasts: list[Effects]
 ) -> tuple[dict[str, Any], list[str]]:
     """The entry for `uns`, with a row for each contrast or for each polynomial of a curve, and the warnings."""
-    if not frames.contrasts[0].shifts:
+    if options.shift_sd is None or options.published:
         return {}, []
     if study.question.kind == CURVE:
         return {
             "curve_shift": _by_row([shift_record(shift) | {"rival": np.nan} for shift in frames.contrasts[0].shifts])
         }, []
     reports = [
-        report_shift(contrast, frame, effects.columns, options.correction, options.alpha)
+        report_shift(contrast, frame, effects.columns, shift_sd=options.shift_sd, correction=options.correction, alpha=options.alpha)
         for contrast, frame, effects in zip(study.contrasts, frames.contrasts, contrasts, strict=True)
     ]
     record = _by_row([record for record, _ in reports]) | {"step": study.contrasts[0].design.span}

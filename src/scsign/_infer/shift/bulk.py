@@ -42,8 +42,8 @@ class Shift:
         return (self.sd_below**2 + self.sd_above**2) / 2
 
     def doubt(self, statistics: Floats) -> Floats:
-        """The standard deviation on the side that would explain each statistic away."""
-        return np.where(statistics > 0, self.sd_above, self.sd_below)
+        """The standard deviation on the side that would explain each statistic away. It passes over smoothly at 0."""
+        return self.sd_below + (self.sd_above - self.sd_below) * np.clip(statistics + 0.5, 0, 1)
 
 
 KNOWN = Shift.normal(0, 0)

@@ -16,7 +16,8 @@ from scsign._types import Floats
 
 _DEVIATES = np.linspace(-4, 4, 49)
 _STEPS = np.sinh(np.linspace(-1, 1, 33) * np.arcsinh(24)) / 2  # fine near the shift, and coarse far from it
-_FAR, _MANY = np.log(1.5), 0.1  # between two readings: the least distance, and the least share of calls that differ
+# Two readings differ by this many prior standard deviations, by this much at least, and in this share of the calls.
+_FAR_SDS, _FAR, _MANY = 3, np.log(1.5), 0.1
 
 
 def shift_record(shift: Shift) -> dict[str, Any]:
@@ -26,7 +27,7 @@ def shift_record(shift: Shift) -> dict[str, Any]:
 
 
 def report_shift(
-    contrast: Comparison, frame: Frame, columns: Mapping[str, Floats], correction: str, alpha: float
+    contrast: Comparison, frame: Frame, columns: Mapping[str, Floats], *, shift_sd: float, correction: str, alpha: float
 ) -> tuple[dict[str, Any], list[str]]:
     """One contrast's entry for `uns`, and any warning. `columns` has its `statistic` and `pvalue`."""
     (shift,), tested = frame.shifts, ~np.isnan(columns["pvalue"])
@@ -39,7 +40,7 @@ def report_shift(
 
     rival = 0.0 if abs(shift.estimate) > abs(shift.centre) / 2 else shift.centre
     warnings = []
-    if abs(rival - shift.estimate) > _FAR:
+    if abs(rival - shift.estimate) > max(_FAR_SDS * shift_sd, _FAR):
         here, there = hits(shift.estimate), hits(rival)
         if np.sign(here.sum()) != np.sign(there.sum()) and np.sum(here != there) > _MANY * len(z):
             warnings = [_two_readings(contrast, _reading(shift.estimate, here), _reading(rival, there))]
@@ -47,7 +48,7 @@ def report_shift(
     counted_at = shift.estimate + _STEPS
     record = shift_record(shift) | {
         "rival": rival if warnings else np.nan,
-        "edges": shift.estimate + _DEVIATES * shift.doubt(_DEVIATES),
+        "edges": shift.estimate + _DEVIATES * np.where(_DEVIATES > 0, shift.sd_above, shift.sd_below),
         "posterior": np.diff([0, *ndtr(_DEVIATES[1:-1]), 1]),
         "counted_at": counted_at,
         "n_higher": len(z) - np.searchsorted(limits[0], counted_at),

@@ -16,7 +16,6 @@ from scsign._methods.sign.models import IndexModel, LogisticModel
 from scsign._types import Flags, Floats
 
 _ROWS_FOR_DEPTH = 12
-_NEAR_ZERO = 0.05  # in standard errors: well above the error of the models' fits
 
 
 class DefaultTest:
@@ -56,7 +55,8 @@ class DefaultTest:
         se = np.where(constant, 1.0, slopes.se)
         if self._effects:
             slope = unexplained @ self._exposure / (self._exposure @ self._exposure)
-            se *= np.abs(self._log_odds_per_slope(outcome, slope, _NEAR_ZERO * np.where(constant, 0, se)))
+            least = 1e-3 if self._full is None else 0.05  # in standard errors, and well above the error of a fit
+            se *= np.abs(self._log_odds_per_slope(outcome, slope, least * np.where(constant, 0, se)))
         return {"z": slopes.z, "se": se, "scale": np.full(len(se), self._scale), "constant": constant}
 
     def _log_odds_per_slope(self, outcome: Floats, slope: Floats, least: Floats) -> Floats:
