@@ -57,7 +57,14 @@ def _shifts(
             "curve_shift": _by_row([shift_record(shift) | {"rival": np.nan} for shift in frames.contrasts[0].shifts])
         }, []
     reports = [
-        report_shift(contrast, frame, effects.columns, shift_sd=options.shift_sd, correction=options.correction, alpha=options.alpha)
+        report_shift(
+            contrast,
+            frame,
+            effects.columns,
+            shift_sd=options.shift_sd,
+            correction=options.correction,
+            alpha=options.alpha,
+        )
         for contrast, frame, effects in zip(study.contrasts, frames.contrasts, contrasts, strict=True)
     ]
     record = _by_row([record for record, _ in reports]) | {"step": study.contrasts[0].design.span}

@@ -8,7 +8,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from scsign._kernels.bulk import fit_bulk
 from scsign._types import Floats
@@ -16,7 +16,7 @@ from scsign._types import Floats
 _MODELS = np.array(list(product(np.append(0, np.geomspace(0.05, 3.2, 10)), (-0.9, 0, 0.9))))  # scatter and skew
 _EFFECTIVE_FEATURES = 60  # features are not independent
 _LEAST_SCATTER = 0.1  # so that a narrow prior overrules any bulk
-_MAJORITY = 0.55
+_MAJORITY = 0.52
 # In units of `shift_sd`: the scatter that is trusted half, the doubt without trust, and the reach of a plausible shift.
 _TIGHT, _DOUBT, _REACH = 0.9, 0.5, 3
 
@@ -58,29 +58,26 @@ def estimate_shift(
     """
     order = np.argsort(changes)
     median = float(np.interp(weights.sum() / 2, weights[order].cumsum() - weights[order] / 2, changes[order]))
-    centre, centre_se, scatter, share = _average_bulk(changes, errors, weights, median)
+    weights = weights * min(_EFFECTIVE_FEATURES / weights.sum(), 1)
+    centres, precisions, shares, likelihoods = np.transpose(
+        [fit_bulk(changes, errors, weights, median, *model) for model in _MODELS]
+    )
+    support = softmax(likelihoods)
+    centre, precision, scatter, share = (np.array([centres, precisions, _MODELS[:, 0], shares]) @ support).tolist()
     gap = 0 if rough is None else (centre - rough.centre) / (1 + abs(rough.centre))
     looseness = np.linalg.norm([scatter, gap, _LEAST_SCATTER]) / (_TIGHT * shift_sd)
     trust = float(_step(1 / looseness, 6) * _step(share / _MAJORITY, 40))
 
-    sd = np.sqrt(trust * (centre_se / 2) ** 2 + ((1 - trust) * _DOUBT * shift_sd) ** 2)
-    # The features' median may be the shift after all, if it is partly trusted or lies within reach of the prior.
-    chance = trust + (1 - trust) * np.exp(-((median / (_REACH * shift_sd)) ** 2))
-    rest = (1 - trust) * median
-    below, above = np.hypot(sd, np.sqrt(chance) * np.maximum([-rest, rest], 0))
-    return Shift(trust * centre, float(below), float(above), trust * centre + rest, centre_se, scatter)
-
-
-def _average_bulk(changes: Floats, errors: Floats, weights: Floats, start: float) -> list[float]:
-    """Over all models, by their likelihood: the centre, its standard error, the scatter and the share in the bulk."""
-    weights = weights * min(_EFFECTIVE_FEATURES / weights.sum(), 1)
-    fits = np.array([fit_bulk(changes, errors, weights, start, *model) for model in _MODELS])
-    centres, precisions, members, likelihoods = fits.T
-    found = [centres, precisions, _MODELS[:, 0], members / weights.sum()]
-    centre, precision, scatter, share = np.average(found, axis=1, weights=np.exp(likelihoods - likelihoods.max()))
-    return [float(centre), float(precision**-0.5), float(scatter), float(share)]
+    sd = np.sqrt(trust * 0.25 / precision + ((1 - trust) * _DOUBT * shift_sd) ** 2)
+    # Another reading may be right: any model's centre, or the median if it lies within reach of the prior.
+    chances = np.append(trust * support, (1 - trust) * np.exp(-((median / (_REACH * shift_sd)) ** 2)))
+    gaps = np.append(centres, median) - trust * centre
+    below, above = np.sqrt(sd**2 + np.maximum([-gaps, gaps], 0) ** 2 @ chances)
+    return Shift(
+        trust * centre, float(below), float(above), trust * centre + (1 - trust) * median, precision**-0.5, scatter
+    )
 
 
 def _step(ratio: Any, steepness: int) -> Any:
     """Rises smoothly from 0 to 1, through 1/2 at a ratio of 1."""
-    return expit(steepness * np.log(ratio + 1e-300))
+    return expit(steepness * np.log(max(ratio, 1e-300)))

@@ -32,12 +32,11 @@ def fit(options: Ancombc, study: Study, *, effects: bool) -> Result:
     else:
         check_contrasts(study, least=3)
         frames = StableFrames.of(study)
-        fits = [fit_part(part) for part in contrast_parts(study, frames)]
+        parts = contrast_parts(study, frames)
+        fits = [fit_part(part) for part in parts]
         own = [(tested, each.contrasts[0], each.biases[0]) for tested, each in fits]
-        for contrast, frame, (tested, each) in (
-            zip(study.contrasts, frames.contrasts, fits, strict=True) if effects else ()
-        ):
-            each.contrasts[0] |= _fold_changes(contrast, frame, tested, each)
+        for part, frame, (tested, each) in zip(parts, frames.contrasts, fits, strict=True):
+            each.contrasts[0] |= _fold_changes(part, frame, tested, each) if effects else {}
         fitted, whole = fits[0]
         if study.plan.joint:
             fitted, whole = fit_part(whole_part(study, frames, study.whole.testable_in_any_pair()))
@@ -80,13 +79,15 @@ def _fit_part(part: Part, *, options: Ancombc, n_jobs: int | None) -> tuple[Flag
     )
 
 
-def _fold_changes(contrast: Comparison, frame: Frame, tested: Flags, fit: AncombcFit) -> dict[str, Floats]:
+def _fold_changes(part: Part, frame: Frame, tested: Flags, fit: AncombcFit) -> dict[str, Floats]:
     """Against the sampling fractions, in place of the stable frame."""
-    design = contrast.design
+    design = part.design
     assert frame.size_factors is not None
     gap = SampleRegression(design).effects(fit.sampling_fractions - np.log(frame.size_factors))[0] * design.span
-    bias = Shift.normal(frame.shifts[0].estimate + gap, np.sqrt(fit.biases[0].variance) * design.span)
-    return fold_changes(mean_ratios(contrast, frame, tested), design.span, bias)
+    bias = Shift.normal(
+        frame.shifts[0].estimate + gap, np.sqrt(fit.biases[0].variance + part.doubts[0, 1]) * design.span
+    )
+    return fold_changes(mean_ratios(part.comparison, frame, tested), design.span, bias)
 
 
 def _absences(contrast: Comparison, rule: str) -> Flags:
