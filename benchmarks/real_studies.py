@@ -56,6 +56,23 @@ def antibiotics() -> None:
         print(f"schubert_mice, {drug}: {calls(table)}; of the taxa that vanish, {calls(lost)}")
 
 
+def dysbiosis() -> None:
+    table = sign_test(load("hmp2_ibd").copy(), subject="subject")
+    print(f"hmp2_ibd: {calls(table)}\n{table.filter(like='prausnitzii', axis=0)[['log2fc', 'qvalue']]}")
+
+
+def frame_warnings() -> None:
+    for name in real.HALVES:
+        adata = load(name).copy()
+        table = sign_test(adata)
+        hits = table[table["significant"]]
+        print(
+            f"{name}: two readings {np.isfinite(adata.uns['sign_test']['shift']['rival'][0])}; of {len(hits)} hits, "
+            f"{(hits['log2fc'] == 0).sum()} have a fold change of 0, and "
+            f"{((hits['log2fc_low'] == 0) | (hits['log2fc_high'] == 0)).sum()} a bound of 0"
+        )
+
+
 def cell_types() -> None:
     print("kang_cell_types:", calls(sign_test(load("kang_cell_types").copy(), subject="subject")))
 
@@ -102,6 +119,7 @@ def rnaseq_directions() -> None:
 
 
 if __name__ == "__main__":
-    for part in (yardsticks, antibiotics, cell_types, yeast, selex, dietswap_null, plaque_by_oxygen, rnaseq_directions):
+    known = antibiotics, dysbiosis, cell_types, yeast, selex, dietswap_null, plaque_by_oxygen, rnaseq_directions
+    for part in (yardsticks, frame_warnings, *known):
         part()
         print()

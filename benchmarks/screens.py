@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import real
 from anndata import AnnData
 from harness import load
 from mudata import MuData
@@ -77,25 +76,10 @@ def timed(function: object, data: MuData, n_jobs: int | None = None) -> tuple[fl
 
 
 def agreement(screen: pd.DataFrame, loop: pd.DataFrame) -> str:
-    hits, errors = screen["significant"], (screen["statistic"] - loop["statistic"]).abs()
-    each = screen["statistic"].groupby(screen["exposure"]).corr(loop["statistic"])
-    ratios = (screen["log2fc"] / loop["log2fc"])[hits].quantile([0.05, 0.95]).round(2).tolist()
-    bounds = ["log2fc_low", "log2fc_high"]
-    unbounded = np.isinf(screen[bounds].to_numpy())[np.isinf(loop[bounds].to_numpy())].mean()
     return (
-        f"Statistics correlate at {screen['statistic'].corr(loop['statistic']):.4f}, for the worst exposure at "
-        f"{each.min():.3f}; 99% are within {errors.quantile(0.99):.2f}. Hits: {hits.sum()} and "
-        f"{loop['significant'].sum()}, of which {(hits & loop['significant']).sum()} are shared. Their fold changes "
-        f"over the loop's, 5% and 95%: {ratios}. Of its infinite bounds, {unbounded:.0%} are so here."
+        f"Statistics differ by at most {(screen['statistic'] - loop['statistic']).abs().max():.1g}. "
+        f"Hits: {screen['significant'].sum()} and {loop['significant'].sum()}."
     )
-
-
-def blurred(method: str, counts: pd.DataFrame, obs: pd.DataFrame) -> pd.DataFrame:
-    """For `real`: the group with some noise, since only a number takes the screen's own path."""
-    exposure = (obs["group"] == "case") + np.random.default_rng(0).normal(0, 0.3, len(obs))
-    study = AnnData(counts.astype(float), obs=exposure.to_frame("x"))
-    getattr(ss.tl, method)(study, "x")
-    return ss.get.results(study, method).set_index("feature")
 
 
 def replication(method: object) -> tuple[int, int, int]:
@@ -122,12 +106,7 @@ def main() -> None:
     (seconds, screen), (loop_seconds, loop) = timed(screened, data), timed(looped, data)
     print(f"Screen: {seconds:.1f} s, or {timed(screened, data, 1)[0]:.1f} s on one thread. Loop: {loop_seconds:.1f} s.")
     print(agreement(screen, loop))
-    tenfold = joined(taxa, pd.concat([metabolites().add_suffix(f" {copy}") for copy in range(10)], axis=1))
-    print(f"Ten times the exposures: {timed(screened, tenfold)[0] / seconds:.1f} times the time.")
-    print(f"Split halves (hits, confirmed, opposite): screen {replication(screened)}, loop {replication(looped)}")
-    for name in ("screen", "sign_test"):
-        halves = real.split_halves(partial(blurred, name), map(real.load_study, real.HALVES))
-        print(name, halves, real.against_load(partial(blurred, name), map(real.load_study, real.LOADS)), flush=True)
+    print(f"Split halves (hits, confirmed, opposite): {replication(screened)}")
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     with Pool(initializer=threadpool_limits, initargs=(1,)) as pool:
         for thinned in (False, True):

@@ -49,6 +49,13 @@ def synthetic(n: int, m: int, density: float = 0.25) -> AnnData:
     return AnnData(sparse.vstack(bands, format="csr"), obs=obs)
 
 
+def poisson() -> AnnData:
+    """5,000 by 2,000 counts whose log mean has SD 2 between features and 1.5 within."""
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.exp(rng.normal(0, 2, 2000) + rng.normal(0, 1.5, (5000, 2000))))
+    return AnnData(sparse.csr_matrix(counts, dtype=np.float32), obs=synthetic(5000, 5).obs)
+
+
 def zeller() -> AnnData:
     from harness import load
 
@@ -250,7 +257,7 @@ def one_long_feature() -> float:
 PARTS: dict[str, Callable[[Path], None]] = {
     "pairs": against_explicit_pairs,
     "wide": partial(against_peers, "zeller_otu", zeller),
-    "long": partial(against_peers, "5,000 × 2,000", partial(synthetic, 5000, 2000)),
+    "long": partial(against_peers, "5,000 × 2,000", poisson),
     "scaling": scaling,
     "disk": on_disk,
     "start": start_up,

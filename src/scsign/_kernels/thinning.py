@@ -21,8 +21,8 @@ def thin(count: float, keep: float, floor: int, points: Floats, masses: Floats, 
     reads = max(1.0, math.floor(count + 0.5))
     if reads < floor:
         return at
-    if keep >= 1.0:
-        points[at], masses[at] = count, 1.0
+    if keep >= 1.0 or reads == 1.0:
+        points[at], masses[at] = count, min(keep, 1.0)
         return at + 1
     worth, last_exact = count / reads, floor + EXACT_COUNTS - 1
     mean = reads * keep

@@ -141,5 +141,6 @@ def _capped_shares(block: csc_array, *, totals: Floats) -> Floats:
     shares = block.T.toarray()
     shares /= totals
     below, fraction = divmod(_CAP * (block.shape[0] - 1), 1)
-    cap = np.sort(shares)[:, [int(below), int(below) + 1]] @ [1 - fraction, fraction]
+    top = np.partition(shares, int(below))[:, int(below) :]
+    cap = (1 - fraction) * top[:, 0] + fraction * top[:, 1:].min(axis=1)
     return np.minimum(shares, np.where(cap > 0, cap, np.inf)[:, None], out=shares)

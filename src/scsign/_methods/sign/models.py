@@ -59,8 +59,12 @@ class IndexModel(_Model):
         self._least_pivots = np.sqrt(_SEPARATED) * np.minimum(pivots, 0.25)
         self._first_step = np.linalg.inv(at_zero)
 
-    def fit(self, ranks: Floats, *, tolerance: float = 1e-2) -> Fit:
-        """Newton's error is about the square of `tolerance`; its first step is least squares on the ranks."""
+    def fit(self, ranks: Floats, *, tolerance: float | None = None) -> Fit:
+        """Newton's error is about the square of `tolerance`; its first step is least squares on the ranks.
+
+        By default, that error is under a hundredth of a standard error.
+        """
+        tolerance = tolerance or 0.2 / ranks.shape[1] ** 0.25
         targets = ranks @ self.matrix / ranks.shape[1]
         fit = self._empty_fit(targets @ self._first_step)
         p, n = self.rows.shape
