@@ -36,6 +36,18 @@ def assert_same(left, right, columns=NUMBERS, tolerance=1e-7):
     np.testing.assert_allclose(left[columns], right.loc[left.index, columns], rtol=tolerance, atol=tolerance)
 
 
+def assert_no_contradiction(table):
+    """A hit's fold change lies on the test's side, and an interval excludes zero only if the test does."""
+    table = table.query("status == 'tested'")
+    assert np.isfinite(table["log2fc"]).all()
+    assert table["log2fc"].between(table["log2fc_low"], table["log2fc_high"]).all()
+    assert (table["log2fc_low"] < table["log2fc_high"]).all()
+    hits, unsure = table.query("significant"), table.query("pvalue >= 0.05")
+    assert (hits.query("estimate > 0")["log2fc_low"] >= 0).all()
+    assert (hits.query("estimate < 0")["log2fc_high"] <= 0).all()
+    assert ((unsure["log2fc_low"] <= 0) & (unsure["log2fc_high"] >= 0)).all()
+
+
 def community(rng, n, m=80, depth=3000):
     """Overdispersed counts, from rare to abundant, that no column of obs affects."""
     shares = np.geomspace(1, 3e-4, m) * rng.lognormal(0, 1, (n, m))

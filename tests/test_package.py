@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib import metadata
 from pathlib import Path
 
@@ -50,6 +51,15 @@ def test_layers_import_only_downwards(layer):
     names = list(imports_of(layer))
     assert names
     assert not [name for name in names if any(f"{name}.".startswith(f"{prefix}.") for prefix in forbidden)]
+
+
+def test_no_import_circle_in_data():
+    modules = {f"scsign._data.{path.stem}": path for path in (SOURCE / "_data").glob("*.py")}
+    graph = {
+        name: {node.module for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.ImportFrom)}
+        for name, path in modules.items()
+    }
+    assert set(modules) <= set(TopologicalSorter(graph).static_order())
 
 
 def test_what_is_imported_is_declared_and_the_reverse():

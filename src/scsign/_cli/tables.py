@@ -24,7 +24,7 @@ _LISTED = 5
 
 
 def write_table(data: Container, key: str, mods: list[Any], file: Path, *, by_cohort: bool = False) -> None:
-    """With their taxonomy: contrast by contrast and the largest sure changes first, or a screen's pairs by p-value."""
+    """With their taxonomy: contrast by contrast and in the order of `by_evidence`, or a screen's pairs by p-value."""
     parts = []
     for mod in mods:
         results = get.results(data, key, mod=[mod] if mods[1:] else mod, by_cohort=by_cohort)

@@ -8,6 +8,7 @@ from scsign._design.kinds import GROUPS, NUMBER
 def migrated(entry: dict[str, Any]) -> dict[str, Any]:
     """The entry as the current format would hold it. `format_version` still says how it was saved."""
     steps = _from_version_1, _from_version_2, _from_version_3, _from_version_4, _from_version_5
+    # Version 7 changed how results are found. What earlier ones hold still reads as it is.
     for step in steps[entry["format_version"] - 1 :]:
         entry = step(entry)
     return entry

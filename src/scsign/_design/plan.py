@@ -97,7 +97,7 @@ class Plan:
         self._bare = column_design(columns.exposure, question.levels, guarded=guarded and question.kind != CURVE)
         self._visits = []
         if columns.visit is not None:
-            # A late visit is no outlier: within subjects it gives none of them more say than another.
+            # A late visit is no outlier: within subjects it gives none of them more weight than another.
             fence = guarded and not self._nesting
             self._visits = against_first(column_design(columns.visit, question.visits, guarded=fence))
 

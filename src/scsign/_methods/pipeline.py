@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from scsign._design.kinds import CURVE
+from scsign._infer.corrections import adjust
 from scsign._infer.fold_change import Errors, fold_changes, mean_ratios
 from scsign._infer.frames import Frames
 from scsign._infer.result import TESTED, Effects, Result, scatter
@@ -62,8 +63,8 @@ def _shifts(
             frame,
             effects.columns,
             shift_sd=options.shift_sd,
-            correction=options.correction,
-            alpha=options.alpha,
+            significant=lambda pvalues: adjust(pvalues, options.correction) < options.alpha,
+            smallest_pvalue=contrast.units.smallest_pvalue * options.uses_ranks,
         )
         for contrast, frame, effects in zip(study.contrasts, frames.contrasts, contrasts, strict=True)
     ]

@@ -47,8 +47,8 @@ def forest(
         The level whose contrasts are drawn, or one `contrast`. By default, each gets a panel, with the same features
         in the same rows. Of a screen, an exposure; by default the four with the most hits.
     features
-        How many features to show, sorted by their effect: the hits with the largest sure change, and then the smallest
-        p-values. Or one feature, or a list in its own order.
+        How many features to show, sorted by their effect: the hits whose interval is farthest from zero, and then
+        the smallest p-values. Or one feature, or a list in its own order.
     label_by
         A `var` column to name features by.
     ax

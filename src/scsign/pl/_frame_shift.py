@@ -56,7 +56,7 @@ def draw_shift(found: list[Contrast], label_by: str | None, target: Target) -> l
 
     axes = panels(target, 2 if own.empty else 3, (7.2, 2.7 + 0.08 * len(found[1:])), columns=1)
     if len(own) > _MOST_NAMES:
-        _crowd(axes[0], len(own), shifts, limits)
+        _histogram(axes[0], len(own), shifts, limits)
     elif not own.empty:
         _named_candidates(axes[0], own.clip(*limits), shifts, label_by)
     _beliefs(axes[-2], shifts, sd, limits)
@@ -77,7 +77,7 @@ def draw_shift(found: list[Contrast], label_by: str | None, target: Target) -> l
     return axes
 
 
-def _crowd(ax: Axes, count: int, shifts: list[_Shift], limits: Floats) -> None:
+def _histogram(ax: Axes, count: int, shifts: list[_Shift], limits: Floats) -> None:
     edges = np.linspace(limits[0], limits[1], int(np.clip(3 * np.sqrt(count), 20, 100)))
     if shifts[1:]:
         for shift in shifts:
@@ -94,7 +94,7 @@ def _crowd(ax: Axes, count: int, shifts: list[_Shift], limits: Floats) -> None:
     caption(
         ax,
         "Where each candidate would be unchanged",
-        f"{count:,} common features: the narrower the crowd, the surer the shift",
+        f"{count:,} common features: the more that agree, the surer the shift",
     )
 
 
@@ -118,9 +118,9 @@ def _beliefs(ax: Axes, shifts: list[_Shift], sd: float, limits: Floats) -> None:
         density = shift.stored("posterior") / np.diff(edges)
         ax.plot((edges[1:] + edges[:-1]) / 2, density / density.max(), color=shift.shade, linewidth=1.6)
     posterior = Line2D([], [], color=INK, linewidth=1.6)
-    legend(ax, [*prior, posterior], [f"prior (shift_sd = {sd:g})", "posterior"], **_BESIDE)
+    legend(ax, [*prior, posterior], [f"prior (shift_sd = {sd:g})", "estimate"], **_BESIDE)
     ax.set(ylim=(0, 1.08), yticks=[], ylabel="density, scaled to its peak")
-    note = "shaded: 95% of the posterior"
+    note = "shaded: its 95% interval"
     if len(shifts) == 1:
         note += f", {shifts[0].log2('low'):+.2f} to {shifts[0].log2('high'):+.2f}"
     rivals = any(np.isfinite(shift.stored("rival")) for shift in shifts)
@@ -144,4 +144,4 @@ def _tallies(ax: Axes, shifts: list[_Shift]) -> None:
     ax.set_ylim(bottom=0)
     ax.set_ylabel("features")
     ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    caption(ax, "What hangs on it", "features at p < 0.05, uncorrected, were the shift known")
+    caption(ax, "What hangs on it", "features at p < 0.05, uncorrected, were that the shift")

@@ -49,8 +49,8 @@ def heatmap(
     group
         The level whose contrasts are drawn, or one `contrast`. By default, all.
     features
-        How many features to show: the hits with the largest sure change, or in a screen those with the most hits, and
-        then the smallest p-values. Or a list of features.
+        How many features to show: the hits whose interval is farthest from zero, or in a screen those with the
+        most hits, and then the smallest p-values. Or a list of features.
     exposures
         Of a screen: how many exposures to show, those with the most hits among these features first, or a list.
     cluster

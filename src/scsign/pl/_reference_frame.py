@@ -28,9 +28,9 @@ def reference_frame(
 
     For the default frame they share one axis: the shift, or how the unchanged features' share of the library moved.
 
-    1. The shift at which each candidate would be unchanged. One narrow crowd fixes it; a spread or several do not.
-    2. The shift's prior and its posterior, over which the results are averaged. A dotted line marks a rival reading.
-    3. How many features would be higher and lower, at p < 0.05, were each shift known. If these change little over the
+    1. The shift at which each candidate would be unchanged. A tight majority fixes it; a spread does not.
+    2. The shift's prior and its estimate, whose doubt the results allow for. A dotted line marks a rival reading.
+    3. How many features would be higher and lower, at p < 0.05, at each shift. If these change little over the
        shifts that you find plausible, the directions are safe.
 
     A test of presence gives no fold changes, and so lacks the first. For a curve, the members are drawn as below.

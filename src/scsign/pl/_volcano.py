@@ -41,8 +41,8 @@ def volcano(
         The level whose contrasts are drawn, or one `contrast`. By default, each gets a panel. Of a screen, an
         exposure; by default the four with the most hits.
     labels
-        How many hits to name, those with the largest sure change first, or a list of features. A label that finds no
-        room is left out.
+        How many hits to name, those whose interval is farthest from zero first, or a list of features. A label that
+        finds no room is left out.
     label_by
         A `var` column to name features by, such as ``"genus"``.
     ax

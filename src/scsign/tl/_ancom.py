@@ -84,6 +84,7 @@ def ancom(
     -----
     Writes `varm[key_added]`, `uns[key_added]` and, if it is missing, `obs["library_size"]`. In `get.results`,
     `statistic` is W, and `estimate` is the difference in mean clr, in natural logs, positive if higher in `group`.
+    Unless `published`, `log2fc` is the ratio of means of :func:`sign_test`, against the bulk of the features.
     `p0_group` to `p100_reference` are percentiles of count + 1. `uns[key_added]["cutoff"]` has each contrast's cutoff
     on W. Three or more levels add `omnibus_statistic` (W over all levels), `omnibus_significant` and `omnibus_clr_f`.
 

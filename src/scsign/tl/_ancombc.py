@@ -93,7 +93,8 @@ def ancombc(
     -----
     Writes `varm[key_added]`, `uns[key_added]`, `obs[f"{key_added}_sampling_fraction"]` (a natural log, up to a
     constant) and, if it is missing, `obs["library_size"]`. In `get.results`, `estimate` is the natural log fold
-    change, positive if higher in `group`. Further columns are `estimate_uncorrected`, `structural_zero_group` and
+    change, positive if higher in `group`. Unless `published`, `log2fc` is the ratio of means of :func:`sign_test`, less
+    this method's bias. Further columns are `estimate_uncorrected`, `structural_zero_group` and
     `structural_zero_reference`. Three or more levels add a Wald test (`omnibus_statistic`, `omnibus_pvalue`,
     `omnibus_qvalue`) and one of Williams' type (`omnibus_williams_*`). `uns[key_added]["bias"]` describes the bias.
 

@@ -38,7 +38,7 @@ def moderated_test(
 
     Each variance is shrunk towards those of features with a like mean, as in limma (Smyth 2004), so it runs from two
     replicates, though three are much safer. As in :func:`sign_test`, depth is matched between the groups, and results
-    are averaged over the shift of the unchanged features. That keeps false hits down in sparse tables too. Counts,
+    allow for the shift of the unchanged features. That keeps false hits down in sparse tables too. Counts,
     estimated counts and proportions are accepted, and with ``frame="none"`` intensities and logs.
 
     `estimate` is the difference in mean log2(count + 1) at matched depth, which understates the change of a rare

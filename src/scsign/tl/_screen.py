@@ -32,8 +32,7 @@ def screen(
     a number with its far outliers pulled in, and levels against a reference. It is tested on the samples that have it,
     with its own depth matching and shift. One that cannot be tested, such as a constant, is skipped and named.
 
-    The slow part of the work is shared between numeric exposures, so the numbers are close to those of single calls,
-    but not equal. More than 10 million pairs are refused.
+    The numbers are those of single calls, but for the correction. More than 10 million pairs are refused.
 
     The results gain the column `exposure`. Read them with :func:`scsign.get.results`, and draw them with
     :func:`scsign.pl.heatmap`. Writes `varm[key_added]`, `uns[key_added]`, a copy of another modality's values in

@@ -41,12 +41,12 @@ def sign_test(
 
     The null hypothesis is that the ratio is as likely to be higher in a `group` sample as in a `reference` sample,
     given the covariates. The estimate is a log odds, positive if the feature is higher in `group`, or per unit of a
-    continuous exposure. `log2fc` is the change that, if undone, would leave no difference, and its interval holds the
-    changes that the test does not reject. No pseudocount is needed. Counts, fractional counts and proportions are
-    accepted.
+    continuous exposure. `log2fc` is the log2 ratio of the groups' winsorized means. No pseudocount is needed. Counts,
+    fractional counts and proportions are accepted.
 
-    Counts cannot say for sure how the unchanged features moved against the library total. The default frame averages
-    over that shift, stores its posterior in `uns[key_added]["shift"]`, and warns if the counts allow two readings.
+    Counts cannot say for sure how the unchanged features moved against the library total. The default frame estimates
+    that shift, allows for its doubt, and stores it in `uns[key_added]["shift"]`. `share_qvalue` is the result on plain
+    shares. A warning appears if another reading of the counts would reverse the direction of most hits.
 
     Writes `varm[key_added]`, `uns[key_added]`, `var[f"{key_added}_frame"]`, `obs[f"{key_added}_frame_level"]` and,
     if it is missing, `obs["library_size"]`. Read the results with :func:`scsign.get.results`.
@@ -110,9 +110,9 @@ def sign_test(
         An `obs` column with each sample's measured total load, to test absolute abundance in place of a frame.
     shift_sd
         How far, in natural logs, the unchanged features may plausibly have shifted against the library total: the
-        standard deviation of the stable frame's prior, by default 0.35. Raise it if a few features may have taken over
-        the library, and lower it if the total load is known to be much the same. For a continuous exposure it is per
-        two standard deviations.
+        standard deviation of the stable frame's prior, by default 0.35. A wide one, such as 3, follows the bulk of the
+        features even if they scatter. A narrow one, such as 0.03, keeps the shift near 0, as ``frame="total"`` does.
+        For a continuous exposure it is per two standard deviations.
     missing
         With ``frame="none"``, what NaN means. ``"omit"``: it was not measured, so each feature is tested on the samples
         that have it, which `n_group` and `n_reference` count. ``"lowest"``: it was under a detection limit, and ranks

@@ -123,7 +123,7 @@ def to_rank_genes_groups(
 
 
 def _fields(test: StoredTest) -> dict[str, Floats]:
-    """Each of scanpy's numbers as contrasts by features, and with their signs, the hits and their sure changes."""
+    """Each of scanpy's numbers as contrasts by features, and with their signs, the hits and their nearer bounds."""
     results = load_results(test.adata, test.key)
     direction = np.sign(results["estimate"])
     results = results.assign(called=direction * results["significant"], sure=direction * nearer_bound(results))

@@ -1,18 +1,17 @@
 """What a test tells its user of the shift between the groups: a record, and a warning if the story hangs on it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from scsign._infer.corrections import adjust_rows
 from scsign._infer.shift.bulk import Shift
 from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison
 from scsign._infer.variance.regression import Z_95
 from scsign._messages import option
-from scsign._types import Floats
+from scsign._types import Flags, Floats
 
 _DEVIATES = np.linspace(-4, 4, 49)
 _STEPS = np.sinh(np.linspace(-1, 1, 33) * np.arcsinh(24)) / 2  # fine near the shift, and coarse far from it
@@ -27,16 +26,22 @@ def shift_record(shift: Shift) -> dict[str, Any]:
 
 
 def report_shift(
-    contrast: Comparison, frame: Frame, columns: Mapping[str, Floats], *, shift_sd: float, correction: str, alpha: float
+    contrast: Comparison,
+    frame: Frame,
+    columns: Mapping[str, Floats],
+    *,
+    shift_sd: float,
+    significant: Callable[[Floats], Flags],
+    smallest_pvalue: float,
 ) -> tuple[dict[str, Any], list[str]]:
-    """One contrast's entry for `uns`, and any warning. `columns` has its `statistic` and `pvalue`."""
+    """One contrast's entry for `uns`, and any warning. At other shifts, each statistic follows its straight line."""
     (shift,), tested = frame.shifts, ~np.isnan(columns["pvalue"])
     z = np.copysign(ndtri(np.maximum(columns["pvalue"][tested], 1e-300) / 2), columns["statistic"][tested])
     sensitivity = frame.sensitivity(z, tested)
 
     def hits(at: float) -> Floats:
         moved = z - (at - shift.estimate) * sensitivity
-        return np.sign(moved) * (adjust_rows(2 * ndtr(-np.abs(moved)), correction) < alpha)
+        return np.sign(moved) * significant(np.maximum(2 * ndtr(-np.abs(moved)), smallest_pvalue))
 
     rival = 0.0 if abs(shift.estimate) > abs(shift.centre) / 2 else shift.centre
     warnings = []
@@ -44,7 +49,8 @@ def report_shift(
         here, there = hits(shift.estimate), hits(rival)
         if np.sign(here.sum()) != np.sign(there.sum()) and np.sum(here != there) > _MANY * len(z):
             warnings = [_two_readings(contrast, _reading(shift.estimate, here), _reading(rival, there))]
-    limits = [np.sort(shift.estimate + (z + side * Z_95) / sensitivity) for side in (-1, 1)]
+    critical = Z_95 if smallest_pvalue < 0.05 else np.inf
+    limits = [np.sort(shift.estimate + (z + side * critical) / sensitivity) for side in (-1, 1)]
     counted_at = shift.estimate + _STEPS
     record = shift_record(shift) | {
         "rival": rival if warnings else np.nan,

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from scsign._types import Floats
 
-_TAILS = np.array([0.05, 0.9])  # log variances are pulled in to these quantiles
+_TAILS = np.array([0.05, 0.9])  # log variances are winsorized at these quantiles
 _ROUNDS = 3
 _MOST_KNOTS = 12
 _USUAL_DF = 4.0
@@ -43,7 +43,7 @@ def trend_basis(means: Floats) -> Floats:
 def fit_prior(variances: Floats, df: Floats, basis: Floats, weights: Floats) -> Prior:
     """The prior variance follows a `trend_basis`. Features whose own is far above it keep more of their own.
 
-    `weights`, up to 1, are each feature's say in how much the variances differ.
+    `weights`, up to 1, are the features' in the estimate of how much the variances differ.
     """
     if len(variances) < 3 or not variances.any():
         return Prior(variances, np.zeros(len(variances)))
@@ -63,11 +63,11 @@ def _fit(logs: Floats, weights: Floats, basis: Floats, df: float) -> tuple[Float
     """The log prior variances, 1 over their degrees of freedom, and the variance of the logs about them."""
     trend = basis @ (basis.T @ logs)
     for _ in range(_ROUNDS):
-        pulled = trend + np.clip(logs - trend, *np.quantile(logs - trend, _TAILS))
-        trend = basis @ (basis.T @ pulled)
+        winsorized = trend + np.clip(logs - trend, *np.quantile(logs - trend, _TAILS))
+        trend = basis @ (basis.T @ winsorized)
     centres, scatters = _winsorized_moments(round(df, 6))
     # The posterior mean, since with few features the best fit is often that all variances are the same.
-    misfit = weights @ (1 - np.vecdot(basis, basis)) * np.log(scatters) + weights @ (pulled - trend) ** 2 / scatters
+    misfit = weights @ (1 - np.vecdot(basis, basis)) * np.log(scatters) + weights @ (winsorized - trend) ** 2 / scatters
     log_weights = np.log(_FINE) - _USUAL_DF * _FINE - misfit / 2
     spread = float(special.softmax(log_weights) @ _FINE)
     return trend - np.interp(spread, _FINE, centres), spread, float(special.polygamma(1, [df / 2, 0.5 / spread]).sum())

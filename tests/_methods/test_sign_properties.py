@@ -19,12 +19,11 @@ def test_order_does_not_matter(small, options, seed):
     assert_same(run(small, **HIGH, **options), run(shuffled, **HIGH, **options), tolerance=1e-6)
 
 
-@pytest.mark.parametrize("latent_factors", [None, True])
-def test_order_does_not_matter_with_many_candidates(latent_factors):
+def test_order_does_not_matter_with_many_candidates():
     rng = np.random.default_rng(0)
     adata = table_of(community(rng, 60, 700, depth=10**5), group=np.arange(60) % 2)
     shuffled = adata[rng.permutation(60), rng.permutation(700)].copy()
-    assert_same(*(run(each, latent_factors=latent_factors) for each in (adata, shuffled)), tolerance=1e-6)
+    assert_same(*(run(each) for each in (adata, shuffled)), tolerance=1e-6)
     assert len(adata.uns["sign_test"]["frame"]["candidates"]) > 600
 
 

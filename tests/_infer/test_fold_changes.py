@@ -1,10 +1,12 @@
-"""The sign tests' `log2fc`, against Hodges and Lehmann's estimate, the test itself, and known truth."""
+"""`log2fc`, against its definition, the test itself, and known truth."""
 
+import fold_changes
 import numpy as np
 import pandas as pd
 import pytest
-from builders import SIX_TESTS, assert_same, community, run, table_of
+from builders import SIX_TESTS, assert_no_contradiction, assert_same, community, run, table_of
 from criteria import assert_covers
+from scipy import stats
 
 import scsign as ss
 
@@ -12,49 +14,69 @@ HIGH = {"reference": "ctrl", "groups": ["high"]}
 CHANGES = ["log2fc", "log2fc_low", "log2fc_high"]
 
 
-def assert_agrees_with_the_test(table):
-    table = table.query("status == 'tested'")
-    np.testing.assert_array_equal((table["log2fc_low"] > 0) | (table["log2fc_high"] < 0), table["pvalue"] < 0.05)
-    assert np.isfinite(table["log2fc"]).all()
-    assert table["log2fc"].between(table["log2fc_low"], table["log2fc_high"]).all()
-    assert (table["log2fc"] * table["estimate"] >= 0).all()
-
-
 @pytest.mark.parametrize(("sign", "estimator"), SIX_TESTS)
 @pytest.mark.parametrize("frame", ["stable", "total", "none", ["t01", "t06"]])
 def test_the_interval_agrees_with_the_test(small, sign, estimator, frame):
     covariates = [] if estimator == "marginal" else ["age", "sex"]
-    assert_agrees_with_the_test(
+    assert_no_contradiction(
         run(small, reference="ctrl", sign=sign, estimator=estimator, frame=frame, covariates=covariates)
     )
 
 
-@pytest.mark.parametrize("spread", [0.05, 1])
-def test_it_is_hodges_and_lehmanns_estimate(spread):
-    rng, group = np.random.default_rng(0), np.repeat([0, 1], 40)
-    logs = 10 + spread * rng.normal(size=(80, 60)) + np.outer(group, np.linspace(-6, 6, 60))
-    table = run(table_of(2**logs, group=group), frame="none")
-    differences = (logs[40:, None] - logs[:40]).reshape(1600, -1)
-    reach = 1.96 * np.sqrt(81 / (12 * 1600))
-    expected = np.quantile(differences, [0.5, 0.5 - reach, 0.5 + reach], axis=0).T
-    errors = (table[CHANGES].to_numpy() - expected) / (spread * np.sqrt(2 / 40))
-    # A spline through a few knots stands for a statistic that moves in steps.
-    assert np.abs(errors).mean() < 0.1
-    assert np.abs(errors).max() < 0.6
+def winsorized_mean(values):
+    """On a fine grid of quantiles, the top share takes the mean of the next."""
+    quantiles = np.repeat(np.sort(values)[::-1], 10_000)
+    top = round(len(quantiles) * 0.067 * np.sqrt(np.mean(values > 0)))
+    quantiles[:top] = quantiles[top : 2 * top].mean()
+    return quantiles.mean()
 
 
-@pytest.mark.parametrize("design", [{}, {"covariates": ["age"]}, {"subject": "person"}], ids=str)
-def test_undoing_the_change_or_a_bound_gives_the_statistic_that_defines_it(small, design):
-    adata = small[small.obs["group"] != "low"].copy()
-    adata.obs["person"] = adata.obs.groupby("group", observed=True).cumcount()
-    table, found = run(adata, frame="total", **design), []
-    for feature in table.query("prevalence_group > 0.5 and prevalence_reference > 0.5").index[::4]:
-        for change, target in zip(table.loc[feature, CHANGES], [0, 1.96, -1.96], strict=True):
-            adata.obs["load"] = np.where(adata.obs["group"] == "high", 2**-change, 1)
-            found.append(run(adata, load="load", **design).loc[feature, "statistic"] - target)
-    assert len(found) >= 24
-    assert np.abs(found).mean() < 0.12
-    assert np.abs(found).max() < 0.5
+def test_it_is_the_ratio_of_winsorized_mean_shares():
+    rng, case = np.random.default_rng(0), np.arange(70) < 30
+    adata = table_of(community(rng, 70, 40), group=case)
+    table = run(adata, frame="total").query("prevalence_group > 0.2 and prevalence_reference > 0.2")
+    shares = adata.to_df().div(adata.X.sum(axis=1), axis=0)[table.index].to_numpy().T
+    expected = [np.log2(winsorized_mean(own[case]) / winsorized_mean(own[~case])) for own in shares]
+    assert len(table) > 30
+    np.testing.assert_allclose(table["log2fc"], expected, atol=1e-4)
+
+
+def test_the_interval_of_a_few_samples_is_students_on_the_relative_values():
+    values = np.array([[100, 120, 90, 110, 95, 105.0], [380, 410, 470, 350, 400, 440]]) + 0.5
+    row = run(table_of({"x": values.ravel()}, group=np.repeat([0, 1], 6)), frame="none").loc["x"]
+    means = values.mean(axis=1)
+    margin = stats.t.ppf(0.975, 10) * np.sqrt(np.sum(values.var(axis=1, ddof=1) / means**2) / 6)
+    expected = (np.log(means[1] / means[0]) + np.array([0, -margin, margin])) / np.log(2)
+    np.testing.assert_allclose(row[CHANGES].astype(float), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["sign_test", "moderated_test", "ancombc", "ancom"])
+@pytest.mark.parametrize("depth", [2e3, 2e6])
+def test_a_change_in_carriage_does_not_depend_on_depth(method, depth):
+    studies = (fold_changes.carriage(seed, depth, spread=0.3) for seed in range(40))
+    table = pd.concat(run(own, method=method, reference="control")[: fold_changes.CHANGED] for own in studies)
+    assert table["log2fc"].mean() == pytest.approx(-1, abs=0.15)
+    assert_covers(-1, table[CHANGES], between=(0.93, 0.99))
+
+
+def test_a_strong_batch_neither_moves_nor_widens_it():
+    rng, group = np.random.default_rng(0), np.repeat([0, 1, 0, 1], [30, 10, 10, 30])
+    batch = np.arange(80) >= 40
+    values = 1000 * rng.lognormal(0, 0.1, (80, 50)) * (2.0**group * 5.0**batch)[:, None]
+    table = run(table_of(values, group=group, batch=batch), frame="none", covariates=["batch"])
+    np.testing.assert_allclose(table["log2fc"], 1, atol=0.2)
+    assert (table["log2fc_high"] - table["log2fc_low"]).max() < 0.8
+
+
+@pytest.mark.parametrize("function", ["sign_test", "screen"])
+def test_a_hit_whose_mean_points_the_other_way_is_cut_at_zero(function):
+    # Most cases lie just above the controls, but a quarter of the controls are far higher.
+    rng, case = np.random.default_rng(0), np.arange(600) >= 300
+    values = np.where(case, 200, np.where(np.arange(600) % 4 == 0, 5000, 100)) * rng.lognormal(0, 0.1, 600)
+    row = run(table_of({"x": values}, group=case), method=function, frame="none").loc["x"]
+    assert row["significant"]
+    assert row["estimate"] > 0
+    assert 0 == row["log2fc_low"] == row["log2fc"] < row["log2fc_high"]
 
 
 @pytest.mark.parametrize("options", [{}, {"depth_ratio": 4}, {"confounded": True}, {"n_per_group": [1] * 80}], ids=str)
@@ -70,6 +92,14 @@ def test_implanted_changes_come_back(options):
     assert (table["log2fc"] / table["truth"]).mean() == pytest.approx(1, abs=0.15)
     least = 0.95 - 2 * np.sqrt(0.95 * 0.05 / len(table))
     assert_covers(table["truth"], table[CHANGES], between=(least, 0.99))
+
+
+@pytest.mark.parametrize("method", ["moderated_test", "ancombc", "ancom"])
+def test_the_other_methods_differ_only_by_their_reference(small, method):
+    gaps = (run(small, method=method, **HIGH)["log2fc"] - run(small, **HIGH)["log2fc"]).dropna()
+    assert len(gaps) == 60
+    assert np.ptp(gaps) < 1e-9
+    assert abs(gaps.iloc[0]) < 0.3
 
 
 @pytest.mark.parametrize("frame", ["stable", "total", "none"])
@@ -97,12 +127,12 @@ def test_a_few_subjects_cannot_show_more_change_than_there_are_reads(study, fram
     assert table["log2fc"].abs().max() < np.log2(adata.X.sum(axis=0).max()) + 1
 
 
-def test_three_against_three_bounds_nothing(small):
+def test_three_against_three_excludes_no_zero(small):
     few = small[[0, 1, 2, 69, 70, 71]].copy()
     with pytest.warns(ss.ScsignWarning, match="too small"):
         table = run(few).query("status == 'tested'")
-    assert np.isinf(table[CHANGES[1:]]).all(axis=None)
-    assert_agrees_with_the_test(table)
+    assert (table["pvalue"] > 0.05).all()
+    assert_no_contradiction(table)
 
 
 def test_swapping_the_groups_mirrors_it(small):
@@ -114,7 +144,7 @@ def test_it_is_per_unit_of_a_number(small):
     years = run(small, "age")
     small.obs["age"] /= 10
     assert_same(run(small, "age"), 10 * years[CHANGES], CHANGES, 1e-5)
-    assert_agrees_with_the_test(years)
+    assert_no_contradiction(years)
 
 
 @pytest.mark.parametrize("features", [60, 4])

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from bad_methods import lax_wilcoxon
-from builders import NUMBERS, assert_same, community, run, table_of, trial
+from builders import NUMBERS, assert_no_contradiction, assert_same, community, run, table_of, trial
 from criteria import assert_controlled, assert_covers, verdict
 from scipy import sparse
 from scipy.stats import false_discovery_control, norm
@@ -51,7 +51,7 @@ class TestPooling:
     def test_consistent_changes_are_found_with_their_size(self, tables):
         table = pooled(joined(tables))
         assert list(table.index[table["significant"]]) == ["20", "21"]
-        assert list(table.columns[-3:]) == ["tau2", "i2", "n_cohorts"]
+        assert list(table.columns[-4:]) == ["tau2", "i2", "n_cohorts", "share_qvalue"]
         assert table.loc["20", "log2fc_low"] < 3 < table.loc["20", "log2fc_high"]
         assert table.loc["21", "log2fc_low"] < -3 < table.loc["21", "log2fc_high"]
         assert table.loc["20", ["n_group", "n_reference", "n_cohorts"]].tolist() == [120, 120, 4]
@@ -72,11 +72,15 @@ class TestPooling:
 
     def test_intervals_agree_with_the_test(self, tables):
         table = pooled(joined(tables)).query("status == 'tested'")
-        for size, low, high in (["estimate", "ci_low", "ci_high"], CHANGES):
-            assert ((table[low] > 0) | (table[high] < 0)).equals(table["pvalue"] < 0.05)
-            assert table[size].between(table[low], table[high]).all()
-        assert (table["log2fc"] * table["estimate"] >= 0).all()
+        assert ((table["ci_low"] > 0) | (table["ci_high"] < 0)).equals(table["pvalue"] < 0.05)
+        assert table["estimate"].between(table["ci_low"], table["ci_high"]).all()
+        assert_no_contradiction(table)
         np.testing.assert_allclose(2 * norm.sf(table["statistic"].abs()), table["pvalue"])
+
+    def test_share_qvalue_is_that_of_pooling_plain_shares(self, tables):
+        np.testing.assert_allclose(
+            pooled(joined(tables))["share_qvalue"], pooled(joined(tables), frame="total")["qvalue"]
+        )
 
     def test_copies_of_one_cohort_keep_its_fold_change(self, tables):
         alone = run(tables["A"].copy(), reference="control").dropna(subset="pvalue")
@@ -86,7 +90,7 @@ class TestPooling:
     @pytest.mark.parametrize("tau2", [0.0, 0.25, 1.0])
     def test_a_common_heterogeneity_is_recovered(self, tau2):
         errors = np.tile([[0.2], [0.3], [0.3], [0.4], [0.6]], 4000)
-        found = pool(np.random.default_rng(0).normal(1, np.sqrt(errors**2 + tau2)), errors).columns
+        found = pool(np.random.default_rng(0).normal(1, np.sqrt(errors**2 + tau2)), errors)
         assert np.median(found["tau2"]) == pytest.approx(tau2, rel=0.15, abs=0.015)
         assert_covers(1, pd.DataFrame(found)[["estimate", "ci_low", "ci_high"]], between=(0.935, 0.965))
 
@@ -96,7 +100,7 @@ class TestPooling:
         rng, ours, fixed = np.random.default_rng(0), [], []
         for _ in range(220):
             effects = rng.normal(0, np.hypot(1, 3 * (rng.random(100) < varying)), (n_cohorts, 100))
-            ours.append(false_discovery_control(pool(effects, np.ones_like(effects)).columns["pvalue"]).min() < 0.05)
+            ours.append(false_discovery_control(pool(effects, np.ones_like(effects))["pvalue"]).min() < 0.05)
             fixed.append(false_discovery_control(2 * norm.sf(abs(effects.sum(axis=0)) / n_cohorts**0.5)).min() < 0.05)
         assert (verdict(ours), verdict(fixed)) == (True, False)
         assert np.mean(fixed) > 0.5

@@ -29,7 +29,7 @@ VERSIONS = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 
 @pytest.fixture
 def stem(version):
-    yield Path(__file__).parent / "data" / f"results_format_{version}"
+    yield Path(__file__).parents[1] / "data" / f"results_format_{version}"
     plt.close("all")
 
 
@@ -86,7 +86,7 @@ def test_unrecorded_warnings_are_not_taken_for_none(saved, version):
 
 
 def test_version_1_lacks_the_new_columns():
-    saved = ad.read_h5ad(Path(__file__).parent / "data" / "results_format_1.h5ad")
+    saved = ad.read_h5ad(Path(__file__).parents[1] / "data" / "results_format_1.h5ad")
     table = ss.get.results(saved)
     assert table.filter(regex="^(log2fc|mean_share|n_)").isna().all().tolist() == [True] * 7
     assert list(table["contrast"].unique()) == ["low vs ctrl", "high vs ctrl"]
@@ -94,6 +94,13 @@ def test_version_1_lacks_the_new_columns():
     assert "posterior" not in ss.get.methods_text(saved)
     ss.tl.to_rank_genes_groups(saved)
     assert saved.uns["rank_genes_groups"]["logfoldchanges"]["high"][0] > 1
+
+
+@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
+def test_the_paragraph_says_how_they_were_found_then(saved, version):
+    text = ss.get.methods_text(saved)
+    assert ("posterior" in text, "inverting those tests" in text) == (version < 7,) * 2
+    assert ("winsorized means" in text) == ("share_qvalue" in ss.get.results(saved)) == (version >= 7)
 
 
 @VERSIONS

@@ -73,7 +73,7 @@ class TestResults:
         assert table.loc["t28", "estimate"] > 0 > table.loc["t19", "estimate"]
         assert list(table.loc[["t28", "t19"], "higher_in"]) == ["high", "ctrl"]
         assert table.loc["t40", ["prevalence_reference", "prevalence_group"]].tolist() == [0, 0.75]
-        assert small.uns[method]["format_version"] == 6
+        assert small.uns[method]["format_version"] == 7
         np.testing.assert_array_equal(small.X, counts)
         np.testing.assert_array_equal(small.obs["library_size"], counts.sum(axis=1))
 
@@ -85,7 +85,7 @@ class TestResults:
             ("high vs ctrl", 24, 22)
         }
         changes = table[["log2fc", "log2fc_low", "log2fc_high"]]
-        if method not in FRAMED:
+        if method == "aldex2" or (published and method not in FRAMED):
             logs = table[["estimate", "ci_low", "ci_high"]]
             np.testing.assert_allclose(changes, logs if method == "aldex2" else logs / np.log(2))
         assert changes.isna().all(axis=None) == (published and method == "sign_test")

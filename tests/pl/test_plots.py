@@ -194,7 +194,7 @@ def test_a_test_without_fold_changes_shows_its_estimate(adata, plot):
 
 
 def test_the_shift_panels_show_a_frame_that_has_failed():
-    # 16 features grow fourfold and 4 do not: the crowd is where the changed ones are, and the picture must show both.
+    # 16 features grow fourfold and 4 do not: the bulk is where the changed ones are, and the picture must show both.
     rng, group = np.random.default_rng(0), np.repeat(["a", "b"], 30)
     amounts = rng.lognormal(0, 0.3, (60, 20)) * np.where(np.outer(group == "b", np.arange(20) < 16), 4, 1)
     adata = table_of(rng.poisson(10**5 * amounts / amounts.sum(axis=1, keepdims=True)), group=group)

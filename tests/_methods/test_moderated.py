@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import small_studies
 from bad_methods import called, lax_t, pooled_t, proportions
-from builders import assert_same, community, run, table_of
+from builders import assert_no_contradiction, assert_same, community, run, table_of
 from criteria import assert_controlled, assert_covers, false_share
 from implant import COHORTS
 from scipy import stats
@@ -135,8 +135,8 @@ def test_three_replicates_show_a_one_way_change_and_its_size(depths):
     assert false_share(hits, folds > 1) < 0.07 < false_share(bad, folds > 1)
     assert changed["log2fc"].median() == pytest.approx(2, abs=0.1)
     assert_covers(2, changed[["log2fc", "log2fc_low", "log2fc_high"]], between=(0.92, 0.99))
-    for low, high in ("ci_low", "ci_high"), ("log2fc_low", "log2fc_high"):
-        assert ((table[low] > 0) | (table[high] < 0)).equals(table["pvalue"] < 0.05)
+    assert ((table["ci_low"] > 0) | (table["ci_high"] < 0)).equals(table["pvalue"] < 0.05)
+    assert_no_contradiction(table)
 
 
 def test_a_gene_that_is_switched_on_has_a_finite_change_and_no_upper_bound():
@@ -234,7 +234,7 @@ class TestRealStudies:
 def test_the_paragraph_names_the_model(small):
     moderated(small, reference="ctrl")
     text = ss.get.methods_text(small, "moderated_test")
-    assert all(words in text for words in ("moderated t-test", "log(count + 1)", "posterior", "Simes"))
+    assert all(words in text for words in ("moderated t-test", "log(count + 1)", "winsorized means", "Simes"))
 
 
 @pytest.mark.filterwarnings("ignore:.*too small for a rank test")

@@ -167,7 +167,9 @@ class TestFrames:
             rng.poisson(100 * rng.lognormal(0, 0.7, (80, 100)) * 5.0 ** np.outer(group, truth)), group=group
         )
         table = run(adata)
-        assert table["significant"][truth != 0].all()
+        # With no majority the shift stays at 0, in doubt. The risen shares are 5 / 2.25 times what they were.
+        assert table["significant"][truth < 0].all()
+        assert (table["pvalue"][truth > 0] < 0.05).mean() > 0.9
         assert table["significant"][truth == 0].sum() <= 4 < plain_wilcoxon(adata)[truth == 0].sum()
 
     def test_a_very_sparse_table_loses_no_sample(self):
@@ -195,22 +197,6 @@ class TestFrames:
         table = run(small, **HIGH)
         assert small.uns["sign_test"]["scale"] == "fractional counts"
         assert table["significant"].equals(expected["significant"])
-
-
-def test_an_effect_along_a_shared_factor_is_not_adjusted_away():
-    rng = np.random.default_rng(11)
-    group = np.arange(80) % 2
-    factor = rng.normal(size=80) + 1.5 * group
-    loadings = np.concatenate([np.tile([1, -1], 15), np.zeros(50)])
-    counts = rng.poisson(200 * np.exp(0.5 * np.outer(factor, loadings) + 0.5 * rng.normal(size=(80, 80))))
-    assert run(table_of(counts, group=group), latent_factors=True)["significant"].iloc[:30].sum() >= 27
-
-
-def test_a_shared_factor_that_is_noise_is_removed():
-    rng = np.random.default_rng(12)
-    logs = np.outer(rng.normal(size=120), np.tile([1, -1], 40)) + 0.5 * rng.normal(size=(120, 80))
-    adata = table_of(rng.poisson(200 * np.exp(logs)), group=np.arange(120) % 2)
-    assert run(adata, latent_factors=True)["se"].median() < 0.75 * run(adata)["se"].median()
 
 
 def test_each_level_is_compared_with_the_reference_alone(small):
@@ -267,9 +253,6 @@ def test_three_against_three_says_so(small, published):
         ({"shift_sd": 0}, "must be a positive number"),
         ({"shift_sd": 1, "frame": "total"}, "shift_sd applies only"),
         ({"shift_sd": 1, "load": "age"}, "shift_sd applies only"),
-        ({"latent_factors": True, "frame": "total"}, "latent_factors applies only"),
-        ({"latent_factors": True, "estimator": "marginal"}, "latent_factors applies only"),
-        ({"latent_factors": True, "published": True}, "latent_factors applies only"),
     ],
 )
 def test_refuses_what_it_cannot_honour(small, options, message):
@@ -298,6 +281,7 @@ class TestRealStudies:
         assert 0 < grew.mean() < 0.2
         assert not (grew & adata.var["sign_test_frame"]).any()
         assert (table.query("significant")["higher_in"] == "S").all()
+        assert table["significant"].sum() >= 90
 
     def test_dietswap_permuted_by_subject(self, study):
         adata, rng = study("dietswap"), np.random.default_rng(0)

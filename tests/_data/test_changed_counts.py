@@ -78,7 +78,7 @@ def test_a_stale_column_is_renewed_and_a_users_own_is_kept(tested):
 
 
 def test_a_library_size_of_format_version_1_does_not_outlive_its_counts():
-    adata = ad.read_h5ad(Path(__file__).parent / "data" / "results_format_1.h5ad")[1:].copy()
+    adata = ad.read_h5ad(Path(__file__).parents[1] / "data" / "results_format_1.h5ad")[1:].copy()
     adata.X = adata.X // np.where(adata.obs[["group"]] == "high", 5, 1)
     fresh = ad.AnnData(adata.X, obs=adata.obs[["group"]], var=adata.var[[]])
     assert_same(run(adata, frame="total", **HIGH), run(fresh, frame="total", **HIGH))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from bad_methods import called, proportions, wilcoxon
-from builders import NUMBERS, assert_same, community, run, table_of
+from builders import NUMBERS, assert_no_contradiction, assert_same, community, run, table_of
 from criteria import assert_controlled
 from scipy import sparse
 from statsmodels.stats.multitest import multipletests
@@ -50,8 +50,7 @@ def assert_close(screen, single):
     assert screen["status"].tolist() == single["status"].tolist()
     described = ["n_group", "n_reference", "prevalence_group", "mean_share_reference"]
     np.testing.assert_allclose(screen[described], single[described])
-    for name in ("statistic", "estimate"):
-        assert pd.Series(screen[name].to_numpy()).corr(pd.Series(single[name].to_numpy())) > 0.98
+    np.testing.assert_allclose(screen[NUMBERS[:-1]], single[NUMBERS[:-1]], rtol=1e-7, atol=1e-9)
 
 
 @pytest.mark.parametrize("options", [{}, {"covariates": ["age", "sex"]}])
@@ -62,7 +61,8 @@ def test_it_agrees_with_single_calls_and_corrects_over_all_pairs(taxa, options):
     np.testing.assert_allclose(tested["qvalue"], multipletests(tested["pvalue"], method="fdr_bh")[1])
     assert list(tested.index[tested["significant"]]) == [("m0", "15"), ("m0", "16")]
     assert tested.loc[("m0", "15"), "log2fc_low"] < 1 < tested.loc[("m0", "15"), "log2fc_high"]
-    assert ((tested["log2fc_low"] > 0) | (tested["log2fc_high"] < 0)).equals(tested["pvalue"] < 0.05)
+    assert_no_contradiction(tested)
+    np.testing.assert_allclose(table["share_qvalue"], screened(taxa, frame="total", **options)["qvalue"])
 
 
 def test_fold_changes_are_unbiased_within_subjects():

@@ -11,6 +11,7 @@ from scipy import sparse, stats
 from stored_cases import multimodal, saved
 
 import scsign as ss
+from scsign._methods.sign.default import DefaultTest
 from scsign.cli import main
 
 pytestmark = pytest.mark.filterwarnings(r"ignore:The \d+ samples share \d+ values of 'person'")
@@ -197,3 +198,18 @@ def test_the_command_reads_gaps_and_tests_them(gapped, tmp_path, monkeypatch):
     assert main(f"values.csv --metadata samples.csv {options}".split()) == 0
     written = pd.read_csv("scsign-results/results.tsv", sep="\t", index_col="feature").sort_index()
     np.testing.assert_allclose(written["pvalue"], run(gapped, "arm", method="moderated_test", **OMIT)["pvalue"])
+
+
+def test_a_fault_in_a_fit_is_not_taken_for_too_few_values(monkeypatch):
+    values = np.random.default_rng(0).normal(size=(20, 5))
+    values[0, 0] = np.nan
+
+    def broken(self, block):
+        if block.shape[0] < 20:
+            raise ValueError("a fault")
+        return call(self, block)
+
+    call = DefaultTest.__call__
+    monkeypatch.setattr(DefaultTest, "__call__", broken)
+    with pytest.raises(ValueError, match="a fault"):
+        run(table_of(values, group=np.arange(20) % 2), frame="none", missing="omit")

@@ -158,9 +158,9 @@ def test_edited_labels_are_a_doubt(small, write):
     assert "the labels have changed" in answer(write(small))
 
 
-@pytest.mark.filterwarnings("ignore:The 72 samples share")
+@pytest.mark.filterwarnings("ignore:The 72 samples share", "ignore:Left out 2 samples")
 def test_the_call_repeats_every_kind_of_test(write):
-    adata = ad.read_h5ad(DATA / "results_format_5.h5ad")
+    adata = ad.read_h5ad(DATA / "results_format_7.h5ad")
     calls = [html.unescape(own) for own in re.findall(r'(?s)<pre class="call">(.*?)</pre>', write(adata))]
     assert len(calls) == len(result_keys(adata))
     again = ad.AnnData(adata.X, obs=adata.obs, var=adata.var[[]], layers={"gapped": adata.layers["gapped"]})
