@@ -42,9 +42,8 @@ def fit_contrasts(options: FramedMethod, study: Study, frames: Frames, test: Tes
 def _with_fold_changes(effects: Effects, contrast: Comparison, frame: Frame, errors: Errors) -> Effects:
     tested = effects.status == TESTED
     columns = fold_changes(mean_ratios(contrast, frame, tested), contrast.design.span, *frame.shifts, errors=errors)
-    return replace(
-        effects, columns={**effects.columns, **{name: scatter(own, tested) for name, own in columns.items()}}
-    )
+    changes = {name: scatter(values, tested) for name, values in columns.items()}
+    return replace(effects, columns={**effects.columns, **changes})
 
 
 def _shifts(
@@ -54,9 +53,8 @@ def _shifts(
     if options.shift_sd is None or options.published:
         return {}, []
     if study.question.kind == CURVE:
-        return {
-            "curve_shift": _by_row([shift_record(shift) | {"rival": np.nan} for shift in frames.contrasts[0].shifts])
-        }, []
+        records = [shift_record(shift) | {"rival": np.nan} for shift in frames.contrasts[0].shifts]
+        return {"curve_shift": _by_row(records)}, []
     reports = [
         report_shift(
             contrast,

@@ -3,9 +3,9 @@
 docs/statistics.md gives the model, and the reason for each constant.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -65,19 +65,18 @@ def estimate_shift(
     support = softmax(likelihoods)
     centre, precision, scatter, share = (np.array([centres, precisions, _MODELS[:, 0], shares]) @ support).tolist()
     gap = 0 if rough is None else (centre - rough.centre) / (1 + abs(rough.centre))
-    looseness = np.linalg.norm([scatter, gap, _LEAST_SCATTER]) / (_TIGHT * shift_sd)
-    trust = float(_step(1 / looseness, 6) * _step(share / _MAJORITY, 40))
+    looseness = math.hypot(scatter, gap, _LEAST_SCATTER) / (_TIGHT * shift_sd)
+    trust = _step(1 / looseness, 6) * _step(share / _MAJORITY, 40)
 
     sd = np.sqrt(trust * 0.25 / precision + ((1 - trust) * _DOUBT * shift_sd) ** 2)
     # Another reading may be right: any model's centre, or the median if it lies within reach of the prior.
     chances = np.append(trust * support, (1 - trust) * np.exp(-((median / (_REACH * shift_sd)) ** 2)))
     gaps = np.append(centres, median) - trust * centre
     below, above = np.sqrt(sd**2 + np.maximum([-gaps, gaps], 0) ** 2 @ chances)
-    return Shift(
-        trust * centre, float(below), float(above), trust * centre + (1 - trust) * median, precision**-0.5, scatter
-    )
+    most = trust * centre + (1 - trust) * median
+    return Shift(trust * centre, float(below), float(above), most, precision**-0.5, scatter)
 
 
-def _step(ratio: Any, steepness: int) -> Any:
+def _step(ratio: float, steepness: int) -> float:
     """Rises smoothly from 0 to 1, through 1/2 at a ratio of 1."""
-    return expit(steepness * np.log(max(ratio, 1e-300)))
+    return float(expit(steepness * np.log(max(ratio, 1e-300))))

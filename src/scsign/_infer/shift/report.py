@@ -76,4 +76,4 @@ def _reading(shift: float, hits: Floats) -> str:
     fold = np.exp(abs(shift))
     size = f"{fold:,.{int(fold < 10)}f}-fold"
     moved = "stayed about the same" if fold < 1.25 else f"rose {size}" if shift > 0 else f"fell {size}"
-    return f"{moved}, so that about {np.sum(hits > 0):,} features are higher and {np.sum(hits < 0):,} lower"
+    return f"{moved}, which makes about {np.sum(hits > 0):,} of the features higher and {np.sum(hits < 0):,} lower"

@@ -16,7 +16,7 @@ from scsign._infer.study import Comparison
 from scsign._infer.variance.slopes import Fit, SlopeModel, direction_models, robust_errors
 from scsign._types import Flags, Floats, Ints
 
-_COMMON = 0.6
+_COMMON = 0.6  # the prevalence at which a candidate has half its weight
 _LEAST_POOL = 40
 _STABLE_Z = 1.5
 _CAP = 0.9
@@ -73,11 +73,11 @@ def stable_frame(comparison: Comparison, shift_sd: float) -> Frame:
         map_features(MeanRatio(comparison, model, unshifted), table, n_jobs=comparison.n_jobs) for model in models
     ]
     rough = [shift(fit["slope"], robust_errors(fit)[0]) for fit in ratios]
-    start = np.array([own.estimate for own in rough])
+    start = np.array([each.estimate for each in rough])
 
     changes, errors = log_changes(comparison, models, unshifted * np.exp(design.positions @ start), needed)
     shifts = tuple(map(shift, (start + changes[needed]).T, errors[needed].T, rough))
-    estimates = np.array([own.estimate for own in shifts])
+    estimates = np.array([each.estimate for each in shifts])
     return Frame(
         size_factors=unshifted * np.exp(design.positions @ estimates),
         shifts=shifts,
@@ -100,7 +100,7 @@ def log_changes(
         n_jobs=comparison.n_jobs,
     )
     changes, errors = np.full((2, len(features), len(models)), np.nan)
-    response = np.maximum(fit["response"], 1e-9)
+    response = np.maximum(fit["response"], 1e-15)  # a feature with no reads left has a vast error
     changes[features], errors[features] = fit["slope"] / response, robust_errors(fit)[0] / response
     return changes, errors
 
@@ -126,10 +126,10 @@ def within_groups(comparison: Comparison, weights: Floats) -> Floats:
     weights, weighted, share, total, start = weights[candidates], np.zeros(design.n_samples), 0.0, 0.0, 0
     depth, capped = np.median(counts.totals / counts.reads.unit), partial(_capped_shares, totals=counts.totals)
     for shares in map_blocks(capped, counts.table.take(features=candidates), n_jobs=comparison.n_jobs):
-        own, means = weights[start : start + len(shares)], shares.mean(axis=1)
-        precise = own / (1 + _FEW_READS / (means * depth))  # the counting noise of few reads differs with depth
-        weighted, share, total = weighted + (precise / means) @ shares, share + own @ means, total + precise.sum()
-        start += len(own)
+        some, means = weights[start : start + len(shares)], shares.mean(axis=1)
+        precise = some / (1 + _FEW_READS / (means * depth))  # the counting noise of few reads differs with depth
+        weighted, share, total = weighted + (precise / means) @ shares, share + some @ means, total + precise.sum()
+        start += len(some)
     # The library counts as a few candidates, more if the real ones are sparse, so that no size factor is zero.
     guess = 2 * np.average(design.n_samples / comparison.tally.seen[:, candidates].sum(axis=0), weights=weights)
     relative = share * (weighted / total * weights.sum() + guess) / (weights.sum() + guess)
