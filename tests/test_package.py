@@ -98,6 +98,7 @@ def test_no_method_imports_another():
         ("import scsign; scsign.tl", ["matplotlib", "scanpy", "mudata", "statsmodels"]),
     ],
 )
+@pytest.mark.slow
 def test_slow_imports_wait_until_they_are_needed(code, absent):
     check = f"{code}; import sys; print([name for name in {absent} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "[]"
@@ -122,6 +123,7 @@ def test_public_functions_are_alike_and_documented(name):
 
 
 @pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.slow
 def test_examples_run(name, tmp_path, monkeypatch):
     import matplotlib.pyplot as plt
 

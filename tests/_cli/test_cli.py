@@ -44,6 +44,7 @@ def names(folder=OUT):
     return {path.name for path in Path(folder).glob("[!.]*")}
 
 
+@pytest.mark.slow
 def test_example_is_the_main_job(capsys):
     assert main(["--example", "--out", "a/b"]) == 0
     adata = ss.datasets.example()
@@ -66,6 +67,7 @@ def test_example_is_the_main_job(capsys):
 
 
 @pytest.mark.usefixtures("blank_plots")
+@pytest.mark.slow
 def test_reruns_replace_their_own_files_and_no_others():
     OUT.mkdir()
     (OUT / "notes.txt").write_text("mine")
@@ -95,6 +97,7 @@ def test_own_edited_and_input_files_are_never_replaced(capsys):
 
 @pytest.mark.usefixtures("blank_plots")
 @pytest.mark.parametrize(("error", "status"), [(KeyboardInterrupt(), 130), (OSError(28, "No space left"), 1)])
+@pytest.mark.slow
 def test_a_failed_run_leaves_everything_as_it_was(error, status, monkeypatch, capsys):
     def fail(*_, **__):
         raise error
@@ -114,6 +117,7 @@ def test_a_failed_run_leaves_everything_as_it_was(error, status, monkeypatch, ca
 
 
 @pytest.mark.usefixtures("blank_plots")
+@pytest.mark.slow
 def test_users_files_with_taxonomy_formulas_and_a_warning(capsys):
     adata = ss.datasets.example()
     adata.to_df().T.to_csv("table.tsv", sep="\t")
@@ -172,6 +176,7 @@ def test_messages_name_options_for_their_reader_and_spare_the_users_names(capsys
 
 
 @pytest.mark.usefixtures("blank_plots")
+@pytest.mark.slow
 def test_each_method_has_its_own_options():
     assert (
         main(
@@ -219,6 +224,7 @@ class TestManyTests:
         adata.obs.to_csv("obs.csv")
         return adata
 
+    @pytest.mark.slow
     def test_a_meta_analysis(self, adata, capsys):
         design = ["--groupby", "group", "--reference", "ctrl", "--groups", "high", "--null-check", "2"]
         assert main([FILES[0], "--metadata", "obs.csv", "--method", "meta_analysis", "--cohort", "study", *design]) == 0
@@ -240,6 +246,7 @@ class TestManyTests:
 
     @pytest.mark.filterwarnings("ignore::FutureWarning")
     @pytest.mark.parametrize("turned", [False, True])
+    @pytest.mark.slow
     def test_a_screen_of_a_second_table_and_then_of_its_h5mu(self, adata, turned):
         pytest.importorskip("mudata")
         table = pd.DataFrame(np.random.default_rng(0).normal(size=(72, 3)), adata.obs_names, ["x", "y", "z"])
@@ -277,6 +284,7 @@ class TestManyTests:
         (["group=ctrl", "group=low", "--subset", "sex!=f"], "group != 'high' and sex != 'f'"),
     ],
 )
+@pytest.mark.slow
 def test_subset(conditions, query):
     arguments = ["--groupby", "group", "--groups", "low", "--reference", "ctrl", "--frame", "total"]
     assert main([*FILES, *arguments, "--subset", *conditions]) == 0
@@ -316,6 +324,7 @@ def earlier_run():
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
 @pytest.mark.usefixtures("blank_plots")
+@pytest.mark.slow
 def test_a_full_disk_ends_with_one_line():
     before = earlier_run()
     # The table fits under this limit, and the h5ad does not.
@@ -330,6 +339,7 @@ def test_a_full_disk_ends_with_one_line():
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 @pytest.mark.usefixtures("blank_plots")
+@pytest.mark.slow
 def test_sigterm_while_writing_ends_with_one_line():
     before = earlier_run()
     with subprocess.Popen([sys.executable, "-m", "scsign", *QUICK], stderr=subprocess.PIPE, text=True) as process:

@@ -32,6 +32,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.slow
 def test_no_excess_of_small_p_values(form):
     studies = [table_of(FORMS[form](unequal_depths(seed)), group=GROUP) for seed in range(10)]
     bad = [wilcoxon(proportions(study), GROUP) for study in studies]

@@ -47,6 +47,7 @@ def test_backed_h5ad(original, storage, tmp_path):
 
 
 @pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.slow
 def test_backed_zarr(original, storage, tmp_path):
     import zarr
 
@@ -57,6 +58,7 @@ def test_backed_zarr(original, storage, tmp_path):
 
 @pytest.mark.parametrize("kind", ["h5ad", "zarr"])
 @pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.slow
 def test_read_lazy(original, storage, kind, tmp_path):
     adata = ad.experimental.read_lazy(saved(original[0], storage, tmp_path / f"x.{kind}"))
     assert_same(run(adata, **OPTIONS), original[1], tolerance=0)
@@ -82,6 +84,7 @@ def test_any_number_of_threads(original, n_jobs):
     assert_same(run(original[0].copy(), n_jobs=n_jobs, **OPTIONS), original[1], tolerance=0)
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker(original, tmp_path, monkeypatch):
     from distributed import Client, LocalCluster
 
@@ -105,6 +108,7 @@ def test_a_cluster_that_loses_a_worker(original, tmp_path, monkeypatch):
     assert_same(table, original[1], tolerance=1e-10)  # another process may round a sum differently
 
 
+@pytest.mark.slow
 def test_sparse_input_is_never_dense_as_a_whole():
     rng = np.random.default_rng(0)
     counts = sparse.random(2000, 25_000, 0.01, "csr", random_state=rng, data_rvs=lambda size: rng.integers(1, 9, size))

@@ -48,6 +48,7 @@ def alone(adata, feature):
 @pytest.mark.filterwarnings("ignore::scsign.ScsignWarning")
 @pytest.mark.parametrize("design", DESIGNS)
 @BOTH
+@pytest.mark.slow
 def test_a_features_result_is_that_of_its_own_samples(gapped, method, design):
     table = run(gapped, method=method, **OMIT, **DESIGNS[design])
     # The moderated test shares variances, so only its estimate is the feature's alone.
@@ -58,6 +59,7 @@ def test_a_features_result_is_that_of_its_own_samples(gapped, method, design):
         np.testing.assert_allclose(table.loc[[feature], columns], expected[columns], rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_real_metabolites_get_the_pvalues_of_their_own_samples(study, shared):
     values = pd.read_csv(shared / "data/mars_ibs/metabolites.csv.gz", index_col=0, converters={0: str})
     obs = study("mars_ibs").obs.loc[values.index]
@@ -160,6 +162,7 @@ class TestEitherWay:
         with pytest.warns(ss.ScsignWarning, match=r"1 sample \(no values\): 's0'"):
             assert_same(run(gapped, "arm", method=method, **options), expected)
 
+    @pytest.mark.slow
     def test_it_saves_draws_and_repeats(self, gapped, method, options, tmp_path):
         gapped.X = 100 * np.exp(gapped.X)
         run(gapped, "arm", method=method, subject="person", **options)

@@ -17,6 +17,8 @@ from scipy import sparse
 import scsign as ss
 from scsign._counts import matrices, sums
 
+pytestmark = pytest.mark.slow
+
 LAYOUTS = {"dense": np.asarray, "csr": sparse.csr_matrix, "csc": sparse.csc_matrix}
 WAYS = ["memory", "backed h5ad", "backed zarr", "lazy h5ad", "lazy zarr", "dask"]
 

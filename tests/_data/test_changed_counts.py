@@ -47,6 +47,7 @@ def test_a_library_size_that_scsign_wrote_does_not_outlive_its_counts(tested, su
 
 @pytest.mark.parametrize("subset", SUBSETS)
 @pytest.mark.parametrize("layer", [None, "counts"])
+@pytest.mark.slow
 def test_the_depth_from_before_filtering_is_kept(tested, subset, layer, tmp_path):
     sizes = tested.to_df().sum(axis=1)
     SUBSETS[subset](tested).write_h5ad(tmp_path / "saved.h5ad")
@@ -123,6 +124,7 @@ def analysed(small):
 @pytest.mark.parametrize(
     "steps", ["normalize_total", "log1p", "normalize_total log1p", "layer log1p scale", "raw scale"]
 )
+@pytest.mark.slow
 def test_normalising_afterwards_changes_nothing_that_is_shown(analysed, steps):
     expected = shown(analysed)
     for step in steps.split():

@@ -24,6 +24,7 @@ def assert_refused(adata, key, feature, **options):
 
 @pytest.mark.parametrize("suffix", ["h5ad", "zarr"])
 @pytest.mark.parametrize("column", ["sex", "age"])
+@pytest.mark.slow
 def test_a_shuffled_column(small, column, suffix, tmp_path):
     ss.tl.sign_test(small, column, frame="total")
     ss.tl.screen(small, [column], frame="total")

@@ -28,6 +28,7 @@ def logged(small):
 
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 @pytest.mark.parametrize("way", ["memory", "backed", "lazy"])
+@pytest.mark.slow
 def test_the_remedy_works(logged, call, way, tmp_path):
     logged.write_h5ad(path := tmp_path / "x.h5ad")
     if way != "memory":

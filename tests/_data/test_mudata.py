@@ -28,6 +28,7 @@ def mdata(small):
 
 @pytest.mark.parametrize("method", ["sign_test", "aldex2", "ancom", "ancombc"])
 @pytest.mark.parametrize("covariate", ["age", "mets:age", "butyrate", "mets:butyrate"])
+@pytest.mark.slow
 def test_columns_come_from_anywhere_by_name(mdata, small, method, covariate):
     small.obs["butyrate"] = mdata["mets"].to_df()["butyrate"]
     with pytest.warns(ss.ScsignWarning, match=rf"\(missing {covariate}\): 's00'"):
@@ -149,6 +150,7 @@ def test_a_modality_that_is_refused_is_named_and_none_is_written():
         ss.tl.sign_test(data, "group", **TWO, mod=["taxa"], frame={"genes": "none"})
 
 
+@pytest.mark.slow
 def test_the_command_tests_the_modalities_of_a_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = multimodal()

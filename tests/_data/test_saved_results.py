@@ -39,11 +39,13 @@ def saved(stem):
 
 
 @EACH
+@pytest.mark.slow
 def test_the_table_is_what_it_was_when_saved(saved, stem, key):
     assert_unchanged(stem, key, ss.get.results(saved, key))
 
 
 @pytest.mark.parametrize("version", range(5, FORMAT_VERSION + 1))
+@pytest.mark.slow
 def test_so_are_the_cohorts(saved, stem):
     assert_unchanged(stem, "cohorts", ss.get.results(saved, "meta_analysis", by_cohort=True))
 
@@ -59,6 +61,7 @@ def assert_unchanged(stem, key, now):
 
 
 @EACH
+@pytest.mark.slow
 def test_it_plots_and_describes_itself(saved, key):
     assert saved.uns[key]["params"].get("groupby", "age, sex and group") in ss.get.methods_text(saved, key)
     plots = [ss.pl.volcano, ss.pl.forest]
@@ -68,17 +71,20 @@ def test_it_plots_and_describes_itself(saved, key):
 
 
 @VERSIONS
+@pytest.mark.slow
 def test_the_methods_can_still_be_compared(saved):
     assert ss.pl.concordance(saved, KEYS[:4], group="high").axes[0].has_data()
 
 
 @EACH
+@pytest.mark.slow
 def test_its_parameters_still_run(saved, key):
     ss.tl.null_check(saved, key, n_permutations=1)
     assert saved.uns[key]["null_check"]["hits"].shape == (1, 1 if key == "screen" else len(saved.uns[key]["groups"]))
 
 
 @VERSIONS
+@pytest.mark.slow
 def test_unrecorded_warnings_are_not_taken_for_none(saved, version):
     assert load_entry(saved, "aldex2")["warnings"] == ([] if version >= 6 else None)
     if version >= 6:
@@ -104,6 +110,7 @@ def test_the_paragraph_says_how_they_were_found_then(saved, version):
 
 
 @VERSIONS
+@pytest.mark.slow
 def test_a_newer_format_is_refused(saved):
     saved.uns["sign_test"]["format_version"] = FORMAT_VERSION + 1
     with pytest.raises(ValueError, match="Upgrade"):

@@ -262,6 +262,7 @@ def studied(design):
     ("method", "design"),
     [(own, name) for own in METHODS for name in list(DESIGNS)[: {"sign_test": None, "moderated_test": 6}.get(own, 5)]],
 )
+@pytest.mark.slow
 def test_a_design_is_saved_repeated_checked_described_and_drawn(method, design, tmp_path):
     adata, (groupby, options, words) = studied(design), DESIGNS[design]
     table = run(adata, groupby, **options, **quick(method))
@@ -284,6 +285,7 @@ def test_a_design_is_saved_repeated_checked_described_and_drawn(method, design, 
 
 
 @pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.slow
 def test_the_command_takes_it(design, tmp_path, monkeypatch, capsys):
     adata, (groupby, options, _) = studied(design), DESIGNS[design]
     adata.write_h5ad(tmp_path / "study.h5ad")

@@ -30,6 +30,7 @@ def test_a_trial_finds_interactions_and_not_main_effects(method):
     assert set(table["contrast"]) == {"treated vs placebo, change over visit from baseline to week4"}
 
 
+@pytest.mark.slow
 def test_fold_changes_and_a_feature_that_only_the_treated_gain():
     tables = [interaction(trial(seed, cells=CELLS)) for seed in range(40)]
     for feature, truth in ("10", np.log2(50)), ("13", 0):

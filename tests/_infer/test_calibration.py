@@ -9,6 +9,8 @@ from scipy import stats
 
 import scsign as ss
 
+pytestmark = pytest.mark.slow
+
 SCENARIOS = {
     "null": {"changed": 0},
     "null_small": {"changed": 0, "n_per_group": 10},

@@ -52,6 +52,7 @@ def test_the_interval_of_a_few_samples_is_students_on_the_relative_values():
 
 @pytest.mark.parametrize("method", ["sign_test", "moderated_test", "ancombc", "ancom"])
 @pytest.mark.parametrize("depth", [2e3, 2e6])
+@pytest.mark.slow
 def test_a_change_in_carriage_does_not_depend_on_depth(method, depth):
     studies = (fold_changes.carriage(seed, depth, spread=0.3) for seed in range(40))
     table = pd.concat(run(own, method=method, reference="control")[: fold_changes.CHANGED] for own in studies)
@@ -80,6 +81,7 @@ def test_a_hit_whose_mean_points_the_other_way_is_cut_at_zero(function):
 
 
 @pytest.mark.parametrize("options", [{}, {"depth_ratio": 4}, {"confounded": True}, {"n_per_group": [1] * 80}], ids=str)
+@pytest.mark.slow
 def test_implanted_changes_come_back(options):
     source, tables = table_of(community(np.random.default_rng(0), 200, depth=20_000)), []
     for seed in range(40):

@@ -12,7 +12,11 @@ from real_studies import JUDGED
 
 import scsign as ss
 
-pytestmark = [pytest.mark.usefixtures("shared"), pytest.mark.filterwarnings("ignore::scsign.ScsignWarning")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.usefixtures("shared"),
+    pytest.mark.filterwarnings("ignore::scsign.ScsignWarning"),
+]
 
 
 def test_hits_replicate_in_the_other_half():

@@ -38,6 +38,7 @@ def test_sort(size, kind):
 @pytest.mark.parametrize(
     ("count", "keep"), list(product([1, 2, 4, 5, 9, 40, 10**6], [1e-4, 0.03, 0.25, 0.9, 0.9999, 1]))
 )
+@pytest.mark.slow
 def test_thinning_keeps_the_binomial_zeros_and_moments(count, keep):
     points, masses = np.zeros((2, MAX_POINTS))
     used = thin(float(count), float(keep), 1, points, masses, 0)

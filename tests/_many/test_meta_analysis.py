@@ -137,6 +137,7 @@ class TestEachCohort:
             {"frame": "total"},
         ],
     )
+    @pytest.mark.slow
     def test_in_every_design(self, design):
         tables = {name: cohort(seed, levels=("control", "mild", "case")) for seed, name in enumerate("ABC")}
         adata = joined(tables)
@@ -154,6 +155,7 @@ class TestEachCohort:
         assert "120 subjects" in ss.get.methods_text(adata, "meta_analysis")
 
     @pytest.mark.parametrize("form", ["NaN", "zero", "sparse", "sparse NaN"])
+    @pytest.mark.slow
     def test_adds_nothing_for_a_feature_that_it_never_reports(self, tables, form):
         tables["A"] = tables["A"][:, tables["A"].var_names.drop(["20", "30"])].copy()
         for name in "BC":
@@ -276,6 +278,7 @@ def test_the_order_of_samples_and_the_reference_do_not_matter(tables):
 
 
 @pytest.mark.parametrize("suffix", ["h5ad", "zarr"])
+@pytest.mark.slow
 def test_results_survive_saving_and_their_parameters_repeat_them(tables, tmp_path, suffix):
     adata = joined(dict(zip(["a/b", "=1", "$x$", "é"], tables.values(), strict=True)))
     table = pooled(adata, covariates=["age"])
@@ -346,6 +349,7 @@ class TestFiveCancerCohorts:
         assert len(hits) >= 30
         assert hits.loc[hits.index.str.startswith(cohorts.MARKERS), "higher_in"].tolist() == ["case"] * 4
 
+    @pytest.mark.slow
     def test_permuted_labels_seldom_give_a_hit(self):
         assert_controlled(
             lambda seed: cohorts.shuffled(seed)[0], lambda own: cohorts.pooled(own)["significant"], bad=lax_wilcoxon

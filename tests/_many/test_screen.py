@@ -140,6 +140,7 @@ def test_a_feature_may_have_a_covariates_name(both):
     assert_same(expected, screened(both, "metabolites", covariates=["age"]).loc["metabolites:age"])
 
 
+@pytest.mark.slow
 def test_an_exposure_that_follows_depth_gives_no_hit():
     rng = np.random.default_rng(0)
 
@@ -187,6 +188,7 @@ def test_threads_blocks_storage_and_order_do_not_matter(taxa, monkeypatch):
     assert_same(expected, screened(taxa, n_jobs=1), tolerance=0)
 
 
+@pytest.mark.slow
 def test_it_runs_on_a_cluster_from_a_file(taxa, tmp_path):
     distributed = pytest.importorskip("distributed")
     expected = screened(taxa.copy(), ["m0", "sex"])
@@ -226,6 +228,7 @@ def test_samples_under_other_names_are_refused(both):
 
 
 @pytest.mark.parametrize("suffix", ["h5ad", "zarr"])
+@pytest.mark.slow
 def test_results_survive_saving_and_their_parameters_repeat_them(taxa, tmp_path, suffix):
     table = screened(taxa, ["m0", "diet"], reference="meat", covariates=["age"])
     loaded = saved(taxa, tmp_path, suffix)
@@ -272,6 +275,7 @@ def test_what_needs_one_test_says_so(taxa):
 
 @pytest.mark.filterwarnings("ignore::scsign.ScsignWarning")
 @pytest.mark.usefixtures("shared")
+@pytest.mark.slow
 def test_real_metabolites():
     import screens
 

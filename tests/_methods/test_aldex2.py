@@ -66,6 +66,7 @@ def on_fixed_instances(adata, groupby, baseline, *, legacy=False, correction=BH,
 
 @pytest.mark.parametrize("case", RUNS)
 @pytest.mark.parametrize("legacy", [False, True])
+@pytest.mark.slow
 def test_published_two_groups(study, reference, case, legacy):
     name, setting = case.split()
     groupby, baseline, group = STUDIES[name]
@@ -241,6 +242,7 @@ def test_lvha_with_and_without_zeros(added):
     assert_array_equal(adata.var["aldex2_frame"], expected)
 
 
+@pytest.mark.slow
 def test_gamma_widens_the_interval_for_any_levels_and_denominator(small):
     options = {"reference": "ctrl", "denominator": ["t00", "t01", "t02"], "n_instances": 1000}
     sure, unsure = run("aldex2", small, **options), run("aldex2", small, gamma=1, **options)
@@ -272,6 +274,7 @@ def test_default_effect_sizes_are_adjusted_for_covariates():
     assert found[list(TESTS)].isna().all(axis=None)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_all_three_sizes(monkeypatch):
     adata = simulate(0, (100, 100), n_features=400)
     kept = run("aldex2", adata, n_jobs=1)
@@ -285,6 +288,7 @@ def test_memory_does_not_grow_with_all_three_sizes(monkeypatch):
 
 
 @pytest.mark.parametrize("scenario", NULLS)
+@pytest.mark.slow
 def test_null_studies_seldom_have_a_call(scenario):
     assert_seldom_calls("aldex2", scenario, n_instances=16)
 

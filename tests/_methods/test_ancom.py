@@ -51,6 +51,7 @@ def test_published_three_groups(small, reference):
 
 
 @pytest.mark.parametrize("correction", CORRECTIONS)
+@pytest.mark.slow
 def test_published_w_counts_corrected_tests_against_the_others_only(correction):
     adata = simulate(0, n_features=20, n_raised=5)
     found = run("ancom", adata, published=True, correction=correction, min_prevalence=0)
@@ -106,6 +107,7 @@ def test_identical_features_do_not_differ(published):
 
 
 @pytest.mark.parametrize("scenario", NULLS)
+@pytest.mark.slow
 def test_null_studies_seldom_have_a_call(scenario):
     assert_seldom_calls("ancom", scenario)
 

@@ -157,6 +157,7 @@ def test_default_does_not_depend_on_the_unit_of_the_exposure(small):
 
 
 @pytest.mark.parametrize("scenario", NULLS)
+@pytest.mark.slow
 def test_null_studies_seldom_have_a_call(scenario):
     assert_seldom_calls("ancombc", scenario)
 
@@ -171,6 +172,7 @@ def test_global_tests_hold_their_level():
         assert_level(found[column], bad=bad, most=0.06)
 
 
+@pytest.mark.slow
 def test_repeated_samples_need_their_subject():
     assert_controlled(
         lambda seed: simulate(seed, (8, 8), repeats=5), calls("ancombc", subject="subject"), bad=calls("ancombc")

@@ -65,6 +65,7 @@ def test_its_function_takes_the_shared_arguments_and_those_it_describes(method):
     [(name, own) for name in METHODS for own in (False, True) if not (own and name == "moderated_test")],
 )
 class TestResults:
+    @pytest.mark.slow
     def test_table_and_direction(self, small, test, method, published):
         counts = small.X.copy()
         table = test(small, published=published)
@@ -107,6 +108,7 @@ class TestResults:
         assert table.loc["ghost", NUMBERS].isna().all()
 
     @pytest.mark.parametrize("storage", [sparse.csr_matrix, sparse.csc_array, np.asfortranarray])
+    @pytest.mark.slow
     def test_storage_and_threads_do_not_matter(self, small, test, published, storage):
         other = small.copy()
         other.X = storage(small.X.astype(np.float32))
@@ -123,6 +125,7 @@ def test_a_view_gives_the_same_and_leaves_its_parent(small, test, method):
 
 
 @pytest.mark.parametrize("kind", ["h5ad", "zarr"])
+@pytest.mark.slow
 def test_results_survive_saving_whatever_the_names(small, test, method, tmp_path, kind):
     names = {"ctrl": "don't / won't", "low": "=1+1", "high": "$high$ é"}
     small.obs = small.obs.rename(columns={"group": "my group (a-b)", "age": "age * 2"})
@@ -199,6 +202,7 @@ class TestRefusals:
         refused(small, "'age' is infinite for the samples 's03'", covariates=["age"])
 
     @pytest.mark.parametrize("transform", ["log1p", "log1p of a subset", "log2 of counts per million", "unnormalised"])
+    @pytest.mark.slow
     def test_logarithms(self, small, refused, test, transform):
         expected, counts = test(small.copy()), small.X
         shares = counts / counts.sum(axis=1, keepdims=True)
@@ -263,6 +267,7 @@ class TestRefusals:
 
 
 @pytest.mark.parametrize("covariates", [[], ["marker", "sex"]])
+@pytest.mark.slow
 def test_no_result_depends_on_the_reference_or_on_a_third_level(small, test, covariates):
     small.obs["marker"] = np.exp(np.random.default_rng(0).normal(size=72) + 1.5 * (small.obs["group"] == "low"))
     alone, first = test(small, covariates=covariates), test(small, groups=None, covariates=covariates)

@@ -85,6 +85,7 @@ def test_corrections_agree_with_statsmodels(correction):
 
 
 @each_method
+@pytest.mark.slow
 def test_change_in_one_direction_is_not_blamed_on_the_rest(method):
     def draw(seed):
         study = simulate(seed, (60, 60), n_raised=18)
@@ -97,6 +98,7 @@ def test_change_in_one_direction_is_not_blamed_on_the_rest(method):
 
 @each_method
 @each_mode
+@pytest.mark.slow
 def test_storage_order_threads_and_an_empty_feature_change_nothing(small, method, published):
     options, rng = {"reference": "ctrl", "groups": ["low", "high"], "published": published}, np.random.default_rng(0)
     expected = run(method, small.copy(), n_jobs=1, **options)
@@ -143,6 +145,7 @@ def test_swapping_the_labels_mirrors_the_effect(method, options):
         {"groupby": "age", "covariates": ["group"]},
     ],
 )
+@pytest.mark.slow
 def test_saved_parameters_repeat_a_finite_result(small, tmp_path, method, options):
     small.obs["family"] = np.arange(72) % 20
     expected = run(method, small, rng=np.random.default_rng(1), **options)

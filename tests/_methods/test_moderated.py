@@ -88,6 +88,7 @@ def test_outlying_variances_neither_weaken_the_prior_nor_hide_under_it():
 
 
 @pytest.mark.parametrize("n_features", [8, 2000])
+@pytest.mark.slow
 def test_pvalues_are_uniform_under_the_model(n_features):
     rng, pvalues, known = np.random.default_rng(0), [], []
     for _ in range(4000 // n_features):
@@ -166,6 +167,7 @@ def test_estimated_counts_give_nearly_the_same():
     assert adata.uns["moderated_test"]["scale"] == "fractional counts"
 
 
+@pytest.mark.slow
 def test_a_small_group_in_a_sparse_table_gives_no_false_hits():
     rng = np.random.default_rng(0)
     assert_controlled(
@@ -174,6 +176,7 @@ def test_a_small_group_in_a_sparse_table_gives_no_false_hits():
 
 
 @pytest.mark.parametrize("frame", ["stable", "none"])
+@pytest.mark.slow
 def test_a_small_group_that_varies_more_gives_no_false_hits(frame):
     rng, spread = np.random.default_rng(0), np.repeat([0.1, 0.6], [20, 4])[:, None]
     assert_controlled(
@@ -213,6 +216,7 @@ def test_refusals(small):
 
 @pytest.mark.usefixtures("shared")
 class TestRealStudies:
+    @pytest.mark.slow
     def test_yeast_at_three_replicates(self):
         assert small_studies.yeast_power("moderated_test", 3) >= 0.87
         # Cultures differ as a whole, so 5% is out of reach: limma errs in 9 of these 100 draws, and edgeR in 11.
@@ -220,6 +224,7 @@ class TestRealStudies:
         assert small_studies.yeast_null_runs("moderated_test") <= 10 < bad
 
     @pytest.mark.parametrize("scenario", ["3 a group", "5 a group, depth"])
+    @pytest.mark.slow
     def test_implants(self, scenario):
         def draw(index):
             seed, cohort = divmod(index, len(COHORTS))

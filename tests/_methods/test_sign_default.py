@@ -283,6 +283,7 @@ class TestRealStudies:
         assert (table.query("significant")["higher_in"] == "S").all()
         assert table["significant"].sum() >= 90
 
+    @pytest.mark.slow
     def test_dietswap_permuted_by_subject(self, study):
         adata, rng = study("dietswap"), np.random.default_rng(0)
         nationality = adata.obs.groupby("subject")["nationality"].first()
@@ -296,6 +297,7 @@ class TestRealStudies:
         assert_controlled(draw, lambda own: run(own, subject="subject")["significant"], bad=plain_wilcoxon)
 
     @pytest.mark.filterwarnings("ignore")
+    @pytest.mark.slow
     def test_directions_agree_with_pydeseq2(self, study):
         from pydeseq2.dds import DeseqDataSet
         from pydeseq2.ds import DeseqStats

@@ -13,6 +13,7 @@ def options(request):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_order_does_not_matter(small, options, seed):
     rng = np.random.default_rng(seed)
     shuffled = small[rng.permutation(small.n_obs), rng.permutation(small.n_vars)].copy()

@@ -14,6 +14,8 @@ from stored_cases import TWO, analysed, multimodal
 import scsign as ss
 from scsign._report import render
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<b>x</b></script>"
 AWKWARD = {"t40": MARKUP, "t28": "=1+1", "t19": 'a, "b"\tc  d', "t02": "Größe {{ 1 }} <!--", "t07": "__proto__"}
 

@@ -159,6 +159,7 @@ def test_edited_labels_are_a_doubt(small, write):
 
 
 @pytest.mark.filterwarnings("ignore:The 72 samples share", "ignore:Left out 2 samples")
+@pytest.mark.slow
 def test_the_call_repeats_every_kind_of_test(write):
     adata = ad.read_h5ad(DATA / "results_format_7.h5ad")
     calls = [html.unescape(own) for own in re.findall(r'(?s)<pre class="call">(.*?)</pre>', write(adata))]

@@ -31,6 +31,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("method", "options", "said", "unsaid"), CASES)
+@pytest.mark.slow
 def test_text_follows_the_parameters(method, options, said, unsaid, tmp_path):
     adata = ss.datasets.example()
     getattr(ss.tl, method)(adata, "group", **TWO, **options)

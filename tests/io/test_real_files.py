@@ -10,6 +10,8 @@ from reading import RANKS, contents
 
 import scsign as ss
 
+pytestmark = pytest.mark.slow
+
 BACTEROIDES = "Bacteria Bacteroidetes Bacteroidia Bacteroidales Bacteroidaceae Bacteroides"
 ESCHERICHIA = "Bacteria Proteobacteria Gammaproteobacteria Enterobacteriales Enterobacteriaceae Escherichia"
 # Each example, with the assigned ranks of its first feature.

@@ -9,11 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 from reading import listed, workbook
 
 import scsign as ss
+
+pytestmark = pytest.mark.slow
 
 # Ids that have misled a reader, or could: numbers, missing values, separators, quotes and accents.
 AWKWARD = [

@@ -114,6 +114,7 @@ def assert_ticks_apart(ax):
 @pytest.mark.parametrize(
     ("count", "name"), [(2, "Decompensated_cirrhosis_"), (5, "WWWWWW"), (12, "Infant formula, month "), (30, "site ")]
 )
+@pytest.mark.slow
 def test_levels_never_collide(count, name):
     adata = study(group=[f"{name}{index}" for index in range(count)] * 8)
     run(adata, reference=f"{name}0", frame=["0", "1"])

@@ -277,6 +277,7 @@ def test_null_check_plot(adata):
     assert isinstance(ss.pl.null_check(adata, "ancom"), Axes)
 
 
+@pytest.mark.slow
 def test_names_stay_text_and_plots_change_nothing(tmp_path):
     adata = ss.datasets.example()
     adata.var_names = [rf"$\bad{name}$" for name in adata.var_names]

@@ -149,6 +149,7 @@ def test_other_columns_within_groups_get_none(name, size):
     assert run(adata)["n_group"].eq(3 * size).all()
 
 
+@pytest.mark.slow
 def test_the_null_check_and_the_command_take_every_cell_type(cells, tmp_path):
     pytest.importorskip("mudata")
     bulk = ss.pp.pseudobulk(cells, "donor", cell_type="type", groupby="visit")
@@ -181,6 +182,7 @@ def test_one_call_tests_every_cell_type(cells, tmp_path):
 
 @pytest.mark.parametrize("method", ["sign_test", "moderated_test"])
 @pytest.mark.filterwarnings("ignore:.*too small for a rank test")
+@pytest.mark.slow
 def test_cell_types_that_are_summed_already(study, method):
     summed = study("kuppe_pseudobulk")[:, :2000]
     bulk = ss.pp.pseudobulk(summed, "donor_id", cell_type="cell_type", min_cells=1)

@@ -147,6 +147,7 @@ def test_runs_are_the_stored_test_on_its_own_samples(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:The 96 samples share 16 values of 'person'")
+@pytest.mark.slow
 def test_subject_exposes_a_test_that_ignored_it():
     rng = np.random.default_rng(0)
     subjects = np.repeat(np.arange(16), 6)
@@ -164,6 +165,7 @@ def test_subject_exposes_a_test_that_ignored_it():
 
 
 @pytest.mark.parametrize("suffix", ["h5ad", "zarr"])
+@pytest.mark.slow
 def test_seeded_and_saved(suffix, tmp_path):
     adata = ss.datasets.example()
     ss.tl.sign_test(adata, "age", covariates=["group"])

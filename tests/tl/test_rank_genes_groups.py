@@ -60,6 +60,7 @@ def test_logged_values_are_unlogged():
 
 
 @pytest.mark.parametrize("key", ["sign_test", "levels"])
+@pytest.mark.slow
 def test_scanpy_plots_after_saving(key, tmp_path):
     adata = analysed()
     ss.tl.to_rank_genes_groups(adata, key)
