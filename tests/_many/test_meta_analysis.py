@@ -8,7 +8,7 @@ from bad_methods import lax_wilcoxon
 from builders import NUMBERS, assert_no_contradiction, assert_same, community, run, table_of, trial
 from criteria import assert_controlled, assert_covers, verdict
 from scipy import sparse
-from scipy.stats import false_discovery_control, norm
+from scipy.stats import binom, false_discovery_control, norm
 from statsmodels.stats.meta_analysis import combine_effects
 from stored_cases import saved
 
@@ -48,13 +48,19 @@ def of_cohort(adata, name):
 
 
 class TestPooling:
-    def test_consistent_changes_are_found_with_their_size(self, tables):
+    def test_consistent_changes_are_found(self, tables):
         table = pooled(joined(tables))
         assert list(table.index[table["significant"]]) == ["20", "21"]
         assert list(table.columns[-4:]) == ["tau2", "i2", "n_cohorts", "share_qvalue"]
-        assert table.loc["20", "log2fc_low"] < 3 < table.loc["20", "log2fc_high"]
-        assert table.loc["21", "log2fc_low"] < -3 < table.loc["21", "log2fc_high"]
         assert table.loc["20", ["n_group", "n_reference", "n_cohorts"]].tolist() == [120, 120, 4]
+
+    @pytest.mark.slow
+    def test_pooled_fold_changes_recover_the_truth(self):
+        studies = (joined({name: cohort([seed, index]) for index, name in enumerate("ABC")}) for seed in range(40))
+        table = pd.concat([pooled(adata).loc[["20", "21"]].assign(truth=[3, -3]) for adata in studies])
+        assert (table["log2fc"] / table["truth"]).mean() == pytest.approx(1, abs=0.05)
+        covered = table["truth"].between(table["log2fc_low"], table["log2fc_high"])
+        assert covered.sum() >= binom.ppf(0.01, len(table), 0.95)
 
     def test_it_agrees_with_statsmodels_given_tau2(self, tables):
         adata = joined(tables)
