@@ -97,10 +97,10 @@ def dietswap_null() -> None:
     adata, rng = load("dietswap").copy(), np.random.default_rng(0)
     nationality = adata.obs.groupby("subject")["nationality"].first()
     runs = np.zeros(2, dtype=int)
-    for _ in range(100):
+    for _ in range(400):
         adata.obs["shuffled"] = adata.obs["subject"].map(pd.Series(rng.permutation(nationality), nationality.index))
         runs += [sign_test(adata, "shuffled", subject=subject)["significant"].any() for subject in ("subject", None)]
-    print(f"dietswap, permuted by subject: hits in {runs[0]} of 100 runs, and {runs[1]} without subject=")
+    print(f"dietswap, permuted by subject: hits in {runs[0]} of 400 runs, and {runs[1]} without subject=")
 
 
 def plaque_by_oxygen() -> None:
