@@ -76,7 +76,7 @@ class Summable:
         adata = self.adata
         if features_summed(adata) == adata.n_vars:
             return None
-        # Only the fingerprint are fetched, since the table as a whole may not pass through this process.
+        # Only the fingerprint's cells are fetched, since the whole table may not pass through this process.
         fingerprint = Fingerprint.saved_in(adata.uns.get("library_size_source", {}))
         rows = _membership(positions_of(fingerprint.samples, adata.obs_names), adata.n_obs)
         columns = _membership(positions_of(fingerprint.features, adata.var_names), adata.n_vars)

@@ -121,14 +121,15 @@ def _pooled(fits: list[_Fit], n_features: int) -> Effects:
 def _pooled_changes(changes: Floats, low: Floats, high: Floats) -> dict[str, Floats]:
     """From cohorts by features. A bound stays open if no cohort has it."""
     bounds = np.array([low, high])
-    margins = np.where(np.isfinite(bounds), np.abs(bounds - changes), 0)
-    n_bounds = np.isfinite(bounds).sum(axis=0)
+    finite = np.isfinite(bounds)
+    margins = np.where(finite, np.abs(bounds - changes), 0)
+    n_bounds = finite.sum(axis=0)
     known = (n_bounds > 0).sum(axis=0) > 1
     if not known.any():
         return {}
     errors = margins.sum(axis=0) / np.maximum(n_bounds, 1) / Z_95
     pooled = pool(np.where(n_bounds > 0, changes, np.nan)[:, known], errors[:, known])
-    bounded = np.isfinite(bounds).any(axis=1)[:, known]
+    bounded = finite.any(axis=1)[:, known]
     found = pooled["estimate"], *np.where(bounded, [pooled["ci_low"], pooled["ci_high"]], [[-np.inf], [np.inf]])
     return {name: scatter(values, known) for name, values in zip(FOLD_CHANGES, found, strict=True)}
 
