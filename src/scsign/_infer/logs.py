@@ -25,17 +25,21 @@ class Logs:
     response: csc_array | None = None
     """For reads: each cell's slope against log depth, from 0 for a zero to 1 for many reads."""
 
+    def fit(self, models: list[SlopeModel]) -> Fit:
+        """Features by models. `response` is how much of a log fold change the slope shows."""
+        fits = []
+        for model in models:
+            squares, sizes = model.sample_weights**2, np.abs(model.sample_weights)
+            # Noise counts where it lies, and at least in the pooled variance, since the other samples still have theirs.
+            noise = (self.noise.T @ np.column_stack([squares, np.full(len(squares), squares.mean())])).max(axis=1)
+            response = np.ones(len(noise)) if self.response is None else self.response.T @ (sizes / sizes.sum())
+            fits.append(model.fit(self.values) | {"noise": noise, "response": response})
+        return {name: np.stack([fit[name] for fit in fits], axis=1) for name in fits[0]}
+
 
 def fit_logs(block: csc_array, *, models: list[SlopeModel], to_logs: Callable[[csc_array], Logs]) -> Fit:
-    """Features by models. `response` is how much of a log fold change the slope shows."""
-    logs, fits = to_logs(block), []
-    for model in models:
-        squares, sizes = model.sample_weights**2, np.abs(model.sample_weights)
-        # Noise counts where it lies, and at least in the pooled variance, since the other samples still have theirs.
-        noise = (logs.noise.T @ np.column_stack([squares, np.full(len(squares), squares.mean())])).max(axis=1)
-        response = np.ones(len(noise)) if logs.response is None else logs.response.T @ (sizes / sizes.sum())
-        fits.append(model.fit(logs.values) | {"noise": noise, "response": response})
-    return {name: np.stack([fit[name] for fit in fits], axis=1) for name in fits[0]}
+    """`Logs.fit` of a block."""
+    return to_logs(block).fit(models)
 
 
 def matched_logs(block: csc_array, *, ratios: Ratios) -> Logs:

@@ -32,6 +32,9 @@ class Shift:
     """Where most features lie: in the bulk as far as it is trusted, and otherwise at their median."""
     centre_se: float = 0.0
     scatter: float = 0.0
+    trust: float = 0.0
+    shared_error: float = 0.0
+    """The part of the doubt that comes from features moving together from sample to sample."""
 
     @classmethod
     def normal(cls, estimate: float, sd: float) -> "Shift":
@@ -50,7 +53,7 @@ KNOWN = Shift.normal(0, 0)
 
 
 def estimate_shift(
-    changes: Floats, errors: Floats, weights: Floats, shift_sd: float, rough: Shift | None = None
+    changes: Floats, errors: Floats, weights: Floats, shift_sd: float, shared_error: float, rough: Shift | None
 ) -> Shift:
     """The centre of the bulk is trusted if the bulk is tight and a majority. If not, the shift stays at 0, in doubt.
 
@@ -68,13 +71,13 @@ def estimate_shift(
     looseness = math.hypot(scatter, gap, _LEAST_SCATTER) / (_TIGHT * shift_sd)
     trust = _step(1 / looseness, 6) * _step(share / _MAJORITY, 40)
 
-    sd = np.sqrt(trust * 0.25 / precision + ((1 - trust) * _DOUBT * shift_sd) ** 2)
+    sd = np.sqrt(trust * 0.25 / precision + (trust * shared_error) ** 2 + ((1 - trust) * _DOUBT * shift_sd) ** 2)
     # Another reading may be right: any model's centre, or the median if it lies within reach of the prior.
     chances = np.append(trust * support, (1 - trust) * np.exp(-((median / (_REACH * shift_sd)) ** 2)))
     gaps = np.append(centres, median) - trust * centre
     below, above = np.sqrt(sd**2 + np.maximum([-gaps, gaps], 0) ** 2 @ chances)
     most = trust * centre + (1 - trust) * median
-    return Shift(trust * centre, float(below), float(above), most, precision**-0.5, scatter)
+    return Shift(trust * centre, float(below), float(above), most, precision**-0.5, scatter, trust, trust * shared_error)
 
 
 def _step(ratio: float, steepness: int) -> float:

@@ -72,7 +72,8 @@ class StableFrames:
         doubts = np.sqrt(np.array([above.T @ sizes, above @ sizes]) / (sizes.sum() - sizes))
         shown, models = shown_directions(whole.design, whole.units), direction_models(whole.design, whole.units)
         changes, errors = np.full((2, len(study.counts.features), len(sizes)), np.inf)
-        changes[:, shown], errors[:, shown] = log_changes(whole, models, size_factors, whole.testable_in_any_pair())
+        features = whole.testable_in_any_pair()
+        changes[:, shown], errors[:, shown], _ = log_changes(whole, models, size_factors, features, 1.0 * features)
         return Frame(size_factors, tuple(map(Shift, centres, *doubts)), changes, errors)
 
     def _by_level(self, study: Study) -> Floats:

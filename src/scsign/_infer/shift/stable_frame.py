@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csc_array
 
-from scsign._counts.blocks import map_blocks, map_features
+from scsign._counts.blocks import BLOCK_CELLS, joined_columns, map_blocks, map_features, map_tasks
 from scsign._design.design import split_trend
-from scsign._infer.logs import fit_logs, matched_logs
+from scsign._infer.logs import matched_logs
 from scsign._infer.mean_ratio import MeanRatio
 from scsign._infer.scores import Ratios
 from scsign._infer.shift.bulk import Shift, estimate_shift
 from scsign._infer.study import Comparison
+from scsign._infer.variance.regression import MIN_VARIANCE
 from scsign._infer.variance.slopes import Fit, SlopeModel, direction_models, robust_errors
 from scsign._types import Flags, Floats, Ints
 
@@ -37,6 +38,10 @@ class Frame:
     """Positions in the table."""
     mean_ratios: Fit | None = None
     """Of the testable features, before the shift is taken off."""
+    composition: Floats | float = 0.0
+    """The part of the log size factors, within groups, whose chance difference between them has entered the shift."""
+    bulk_logs: Floats | None = None
+    """By sample: how far the candidates together lie from the size factors."""
 
     @property
     def members(self) -> Ints:
@@ -51,11 +56,17 @@ class Frame:
         """
         return np.hypot(statistics, 1) / np.hypot(self.changes[features, direction], self.errors[features, direction])
 
-    def widening(self, statistics: Floats, features: Flags, direction: int = 0) -> Floats:
-        """The factor by which the doubt about the shift raises each standard error."""
+    def widening(self, statistics: Floats, features: Flags, direction: int = 0, related: Floats | float = 0) -> Floats:
+        """The factor by which the doubt about the shift raises each standard error.
+
+        `related` is each feature's correlation with `bulk_logs`. One that moves with the bulk shares its sampling
+        error, which then cancels. For one that moves against it, the errors add up.
+        """
         if not self.shifts:
             return np.ones(len(statistics))
-        return np.hypot(1, self.shifts[direction].doubt(statistics) * self.sensitivity(statistics, features, direction))
+        shift, rate = self.shifts[direction], self.sensitivity(statistics, features, direction)
+        shared = shift.shared_error * rate
+        return np.sqrt(1 + (shift.doubt(statistics) * rate) ** 2 - shared * np.minimum(2 * related, shared))
 
 
 def stable_frame(comparison: Comparison, shift_sd: float) -> Frame:
@@ -65,8 +76,9 @@ def stable_frame(comparison: Comparison, shift_sd: float) -> Frame:
     table, candidate = comparison.counts.table.take(features=needed), weights[needed] > 0
     unshifted = within_groups(comparison, weights)
 
-    def shift(changes: Floats, errors: Floats, rough: Shift | None = None) -> Shift:
-        return estimate_shift(changes[candidate], errors[candidate], weights[weights > 0], shift_sd, rough)
+    def shift(changes: Floats, errors: Floats, shared_error: float = 0, rough: Shift | None = None) -> Shift:
+        own = changes[candidate], errors[candidate], weights[weights > 0]
+        return estimate_shift(*own, shift_sd, shared_error, rough)
 
     models = direction_models(design, comparison.units)
     ratios = [
@@ -75,8 +87,10 @@ def stable_frame(comparison: Comparison, shift_sd: float) -> Frame:
     rough = [shift(fit["slope"], robust_errors(fit)[0]) for fit in ratios]
     start = np.array([each.estimate for each in rough])
 
-    changes, errors = log_changes(comparison, models, unshifted * np.exp(design.positions @ start), needed)
-    shifts = tuple(map(shift, (start + changes[needed]).T, errors[needed].T, rough))
+    shifted = unshifted * np.exp(design.positions @ start)
+    changes, errors, bulk_logs = log_changes(comparison, models, shifted, needed, weights)
+    shared_errors = [robust_errors(model.fit(bulk_logs[None]))[0][0] for model in models]
+    shifts = tuple(map(shift, (start + changes[needed]).T, errors[needed].T, shared_errors, rough))
     estimates = np.array([each.estimate for each in shifts])
     return Frame(
         size_factors=unshifted * np.exp(design.positions @ estimates),
@@ -85,24 +99,36 @@ def stable_frame(comparison: Comparison, shift_sd: float) -> Frame:
         errors=errors,
         candidates=np.flatnonzero(weights),
         mean_ratios={name: values[testable[needed]] for name, values in ratios[0].items()},
+        composition=shifts[0].trust * np.log(unshifted / comparison.counts.totals),
+        bulk_logs=bulk_logs,
     )
 
 
 def log_changes(
-    comparison: Comparison, models: list[SlopeModel], size_factors: Floats, features: Flags
-) -> tuple[Floats, Floats]:
-    """Features by models: the log change that would undo each slope of the log counts, and its standard error."""
+    comparison: Comparison, models: list[SlopeModel], size_factors: Floats, features: Flags, weights: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Features by models: the log change that would undo each slope of the log counts, and its standard error.
+
+    Last come the `bulk_logs` of the features that have `weights`.
+    """
     counts = comparison.counts
-    to_logs = partial(matched_logs, ratios=Ratios.matched(size_factors, counts.reads, comparison.design))
-    fit = map_features(
-        partial(fit_logs, models=models, to_logs=to_logs),
-        counts.table.take(features=features),
-        n_jobs=comparison.n_jobs,
-    )
+    slopes = partial(_log_slopes, models=models, ratios=Ratios.matched(size_factors, counts.reads, comparison.design))
+    table = counts.table.take(features=features)
+    parts = np.split(weights[features], range(0, table.shape[1], table.block_width(BLOCK_CELLS))[1:])
+    blocks = zip(table.blocks(BLOCK_CELLS), parts, strict=True)
+    fit = joined_columns(map_tasks(slopes, blocks, total=len(parts), n_jobs=comparison.n_jobs))
     changes, errors = np.full((2, len(features), len(models)), np.nan)
     response = np.maximum(fit["response"], 1e-15)  # a feature with no reads left has a vast error
     changes[features], errors[features] = fit["slope"] / response, robust_errors(fit)[0] / response
-    return changes, errors
+    return changes, errors, fit["summed"].sum(axis=0) / max(fit["weight"].sum(), 1e-15)
+
+
+def _log_slopes(weighted: tuple[csc_array, Floats], *, models: list[SlopeModel], ratios: Ratios) -> Fit:
+    """With the candidates' logs summed, each in units of its own noise, so that no one precise feature decides."""
+    logs = matched_logs(weighted[0], ratios=ratios)
+    fit = logs.fit(models)
+    weights = weighted[1] / np.sqrt((fit["variance"] + fit["noise"]).mean(axis=1) + MIN_VARIANCE)
+    return fit | {"summed": weights[None] @ logs.values, "weight": weights * fit["response"].mean(axis=1)}
 
 
 def candidate_weights(comparison: Comparison) -> Floats:

@@ -19,7 +19,7 @@ class SlopeModel(Regression):
     def __init__(self, exposure: Floats, covariates: Floats, units: Units) -> None:
         super().__init__(exposure[:, None], covariates, units)
         self.units, self.direction, self.length = units, self.directions[:, 0], float(self.lengths[0])
-        self.sample_weights = self.direction if units.weights is None else units.weights.T @ self.direction
+        self.sample_weights = units.on_samples(self.direction)
         """The slope is the sum of the samples' values with these weights, over `length`."""
         self._robust = np.square(self.adjusted_weights[0] * self.length)
         # A subject's contrast is as likely to be reversed, so it brings no skewness.

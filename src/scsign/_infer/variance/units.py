@@ -53,6 +53,10 @@ class Units:
         """Map an array whose first axis is samples."""
         return values if self.weights is None else self.weights @ values
 
+    def on_samples(self, weights: Floats) -> Floats:
+        """The samples' weights in a weighted sum of rows."""
+        return weights if self.weights is None else self.weights.T @ weights
+
     def modelled_variance(self, direction: Floats, scores: Floats, pooled: Floats) -> Floats:
         """The variance of a weighted sum of rows, from each feature's variance within and between subjects."""
         if self.weights is None or self.membership is None or self.within.all():

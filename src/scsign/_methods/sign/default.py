@@ -21,13 +21,18 @@ _ROWS_FOR_DEPTH = 12
 class DefaultTest:
     """One contrast, ready to be called on a block of features. Without `effects`, `se` is not on the scale of odds."""
 
-    def __init__(self, contrast: Comparison, ratios: Ratios, *, sign: str, estimator: str, effects: bool) -> None:
-        design, units, log_depth = contrast.design, contrast.units, np.log(ratios.depth)
+    def __init__(
+        self, contrast: Comparison, frame: Frame, ratios: Ratios, *, sign: str, estimator: str, effects: bool
+    ) -> None:
+        # Adjusting for the composition would take its noise out of the variance, and leave it in the shift.
+        design, units, log_depth = contrast.design, contrast.units, np.log(ratios.depth) - frame.composition
         self._ratios, self._sign, self._signs, self._standardize = ratios, sign, sign != "r", estimator == "ri"
         exposure, covariates = design.exposure[:, 0], design.covariates
         n_rows, n_columns = nuisance_basis(covariates, units).shape
         by_depth = estimator != "marginal" and n_rows - n_columns >= _ROWS_FOR_DEPTH and log_depth.std() > 1e-6
         self._test = ScoreTest(exposure, np.column_stack([covariates, log_depth]) if by_depth else covariates, units)
+        bulk = self._test.residuals(np.zeros(design.n_samples) if frame.bulk_logs is None else frame.bulk_logs)
+        self._bulk = units.on_samples(bulk / (np.linalg.norm(bulk) + 1e-9))
         self._effects, self._scale = effects, (4 if self._signs else 2) / design.span
 
         model = LogisticModel if self._signs else IndexModel
@@ -57,7 +62,8 @@ class DefaultTest:
             slope = unexplained @ self._exposure / (self._exposure @ self._exposure)
             least = 1e-3 if self._full is None else 0.05  # in standard errors, and well above the error of a fit
             se *= np.abs(self._log_odds_per_slope(outcome, slope, least * np.where(constant, 0, se)))
-        return {"z": slopes.z, "se": se, "scale": np.full(len(se), self._scale), "constant": constant}
+        related = unexplained @ self._bulk / (slopes.residual_length + 1e-9)
+        return {"z": slopes.z, "se": se, "related": related, "scale": np.full(len(se), self._scale), "constant": constant}
 
     def _log_odds_per_slope(self, outcome: Floats, slope: Floats, least: Floats) -> Floats:
         """The model's estimate over the plain slope of the scores, which converts the tested slope to log odds.
@@ -83,7 +89,7 @@ class DefaultTest:
 def allow_for_shift(found: dict[str, Any], frame: Frame, features: Flags) -> dict[str, Any]:
     """From what `DefaultTest` gave to the result's columns."""
     z, se, scale = found.pop("z"), found.pop("se"), found.pop("scale")
-    estimate, widening = se * z, frame.widening(z, features)
+    estimate, widening = se * z, frame.widening(z, features, related=found.pop("related"))
     z, se = z / widening, se * widening
     # Wilson's score interval on the log odds scale, which excludes 0 exactly when p < 0.05.
     size = np.clip(np.abs(estimate) / scale, 1e-9, 300)

@@ -69,7 +69,8 @@ def _fit_contrast(
         if design.n_tested > 1:
             values = numbers(study.columns.exposure)[part.hypothesis.samples]
             return _apply(joint.CurveTest(part, _ratios(part, frame), values, sign=sign), table, study)
-        test = default.DefaultTest(part, _ratios(part, frame), sign=sign, estimator=options.estimator, effects=effects)
+        ratios = _ratios(part, frame)
+        test = default.DefaultTest(part, frame, ratios, sign=sign, estimator=options.estimator, effects=effects)
         columns = _apply(test, table, study)
         if changes and frame.size_factors is None and not part.counts.may_be_logs:
             ratio = MeanRatio(part, direction_models(part.design, part.units)[0], None)
