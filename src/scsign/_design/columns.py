@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype, is_timedelta64_dtype
 
+from scsign._design.linear import distinct_rows
 from scsign._messages import NotEstimableError, either, listing, named, option, warn
 from scsign._types import Flags, Floats, Ints
 
@@ -142,14 +143,23 @@ def numbers(column: pd.Series) -> Floats:
     return values
 
 
-def winsorized(exposure: pd.Series) -> Floats:
-    """Pull far outliers in to Tukey's outer fences. A few samples would otherwise hold all of a test's leverage."""
+def winsorized(exposure: pd.Series, units: Ints) -> Floats:
+    """Pull far outliers in to Tukey's outer fences. A few samples would otherwise hold all of a test's leverage.
+
+    Outliers are lone and few. A planned dose is neither: several `units` share it, or a tenth of the samples reach it.
+    """
     values = numbers(exposure)
     low, high = np.quantile(values, [0.25, 0.75])
     if low == high:  # mostly one value, such as zero
         low, high = np.quantile(np.append(values[values != low], [low]), [0.25, 0.75])
         low, high = min(low, np.median(values)), max(high, np.median(values))
-    pulled = np.clip(values, low - 3 * (high - low), high + 3 * (high - low))
+    fences, ordered = [low - 3 * (high - low), high + 3 * (high - low)], np.sort(values)
+    if fences[0] <= ordered[0] and ordered[-1] <= fences[1]:
+        return values
+    held, holders = np.unique(distinct_rows(np.column_stack([values, units]))[0][:, 0], return_counts=True)
+    tenth = max(1, len(values) // 10 - 1)
+    usual = [*fences, ordered[tenth], ordered[-1 - tenth], *held[holders > 1]]
+    pulled = np.clip(values, min(usual), max(usual))
     if (moved := pulled != values).any():
         warn(
             f"{exposure.name!r} has far outliers, in the samples {listing(exposure.index[moved])}. They were pulled in "

@@ -42,11 +42,11 @@ class Hypothesis:
         return f"{self.group!r} against {self.reference!r}" + f" at {self.visit!r}" * bool(self.visit)
 
 
-def column_design(column: pd.Series, levels: tuple[str, ...] | None, *, guarded: bool) -> Design:
-    """A flag for each level but the first, or a number, whose far outliers are pulled in if `guarded`."""
+def column_design(column: pd.Series, levels: tuple[str, ...] | None, units: Ints | None = None) -> Design:
+    """A flag for each level but the first, or a number, whose far outliers among any `units` are pulled in."""
     if levels is not None:
         return Design.of_levels(levels, exposure_codes(column, levels))
-    values = winsorized(column) if guarded else numbers(column)
+    values = numbers(column) if units is None else winsorized(column, units)
     design = Design.of_levels((f"lower {column.name}", f"higher {column.name}"), halves(column))
     return replace(design, exposure=values[:, None], span=2 * float(values.std()))
 

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 
+import numpy as np
+
 from scsign._design.checks import check_estimable, check_sizes
 from scsign._design.columns import Columns, subject_codes
 from scsign._design.covariates import code_covariates
@@ -94,12 +96,12 @@ class Plan:
         question, guarded, self.columns = self.question, self._guarded, columns
         self._covariates, self._terms = code_covariates(columns)
         self._nesting = subject_codes(columns.subjects)
-        self._bare = column_design(columns.exposure, question.levels, guarded=guarded and question.kind != CURVE)
+        units = None if not guarded else self._nesting[-1] if self._nesting else np.arange(len(columns.exposure))
+        self._bare = column_design(columns.exposure, question.levels, None if question.kind == CURVE else units)
         self._visits = []
         if columns.visit is not None:
             # A late visit is no outlier: within subjects it gives none of them more weight than another.
-            fence = guarded and not self._nesting
-            self._visits = against_first(column_design(columns.visit, question.visits, guarded=fence))
+            self._visits = against_first(column_design(columns.visit, question.visits, None if self._nesting else units))
 
     def _crossed(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
         if self.columns.visit is None:

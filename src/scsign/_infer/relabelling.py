@@ -82,12 +82,12 @@ class CohortRelabelling:
 
 def _design(question: Question, columns: Columns) -> tuple[Design, Flags]:
     """The tested column with all that it must stay linked to, and flags for the covariates that code levels."""
-    design = column_design(columns.exposure, question.levels, guarded=False).adjusted(*code_covariates(columns))
+    design = column_design(columns.exposure, question.levels).adjusted(*code_covariates(columns))
     coded = {
         term: all(not is_number(own) or own.nunique() <= 2 for own in each) for term, each in columns.terms.items()
     }
     if columns.visit is not None:
-        visits, name = column_design(columns.visit, question.visits, guarded=False), str(columns.visit.name)
+        visits, name = column_design(columns.visit, question.visits), str(columns.visit.name)
         design, coded[name] = design.adjusted(visits.exposure, (name,) * visits.n_tested), question.visits is not None
     return design, np.array([coded[term] for term in design.covariate_terms], dtype=bool)
 

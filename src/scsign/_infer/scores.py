@@ -96,6 +96,15 @@ class Ratios:
         keep = self.keep * offsets if offsets.size else self.keep
         return Scores(values, keep, spreads[0], spreads[1], spreads[2], sign)
 
+    def logs(self, block: csc_array) -> Floats:
+        """Features by samples: rough logs of the ratios, with one read added, or a zero at half the least amount."""
+        if self.counted:
+            return np.log1p(self.in_reads(block)[0].T.toarray() * self.keep) - np.log(self.depth)
+        values = block.T.toarray()
+        if self.logged:
+            return values
+        return np.log(np.maximum(values, values.min(axis=1, keepdims=True, where=values > 0, initial=np.inf) / 2))
+
     def countable(self, block: csc_array) -> tuple[Floats, int]:
         """The block's values in units that stand for whole reads, and the floor under which they count as none.
 

@@ -22,6 +22,8 @@ class SlopeModel(Regression):
         self.sample_weights = units.on_samples(self.direction)
         """The slope is the sum of the samples' values with these weights, over `length`."""
         self._robust = np.square(self.adjusted_weights[0] * self.length)
+        self.imbalance = float(len(self._robust) ** 2 * self._robust.var())
+        """How unequally the rows bear on the slope: 0 in two equal groups."""
         # A subject's contrast is as likely to be reversed, so it brings no skewness.
         self._moment_weights = np.array(
             [self.direction, self._robust * self.direction, self._robust, ~units.reversible]

@@ -12,6 +12,7 @@ from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison
 from scsign._infer.variance.regression import Z_95, nuisance_basis
 from scsign._infer.variance.score_test import ScoreTest
+from scsign._infer.variance.spread import log_spreads, spread_widening
 from scsign._methods.sign.models import IndexModel, LogisticModel
 from scsign._types import Flags, Floats
 
@@ -62,8 +63,15 @@ class DefaultTest:
             slope = unexplained @ self._exposure / (self._exposure @ self._exposure)
             least = 1e-3 if self._full is None else 0.05  # in standard errors, and well above the error of a fit
             se *= np.abs(self._log_odds_per_slope(outcome, slope, least * np.where(constant, 0, se)))
-        related = unexplained @ self._bulk / (slopes.residual_length + 1e-9)
-        return {"z": slopes.z, "se": se, "related": related, "scale": np.full(len(se), self._scale), "constant": constant}
+        return {
+            "z": slopes.z,
+            "se": se,
+            "scale": np.full(len(se), self._scale),
+            "constant": constant,
+            "related": unexplained @ self._bulk / (slopes.residual_length + 1e-9),
+            "inflation": slopes.inflation,
+            "spreads": log_spreads(block, self._ratios, self._test, self._sign),
+        }
 
     def _log_odds_per_slope(self, outcome: Floats, slope: Floats, least: Floats) -> Floats:
         """The model's estimate over the plain slope of the scores, which converts the tested slope to log odds.
@@ -89,7 +97,8 @@ class DefaultTest:
 def allow_for_shift(found: dict[str, Any], frame: Frame, features: Flags) -> dict[str, Any]:
     """From what `DefaultTest` gave to the result's columns."""
     z, se, scale = found.pop("z"), found.pop("se"), found.pop("scale")
-    estimate, widening = se * z, frame.widening(z, features, related=found.pop("related"))
+    estimate, widening = se * z, spread_widening(found.pop("spreads"), found.pop("inflation"))
+    widening *= frame.widening(z / widening, features, related=found.pop("related"))
     z, se = z / widening, se * widening
     # Wilson's score interval on the log odds scale, which excludes 0 exactly when p < 0.05.
     size = np.clip(np.abs(estimate) / scale, 1e-9, 300)

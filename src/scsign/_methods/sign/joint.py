@@ -12,6 +12,7 @@ from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison
 from scsign._infer.variance.score_test import FLAT, ScoreTest
 from scsign._infer.variance.slopes import shown_directions
+from scsign._infer.variance.spread import N_COLUMNS, log_spreads, spread_widening
 from scsign._types import Flags, Floats
 
 
@@ -40,14 +41,18 @@ class JointTest:
         explained = np.vecdot(along, along) / np.where(total > FLAT * residuals.shape[1], total, np.nan)
 
         # The statistic is a weighted sum of the z^2 along each direction, so it takes on their corrections.
-        z, plain = np.zeros((2, len(total), len(self._weights)))
+        z, plain, inflation = np.zeros((3, len(total), len(self._weights)))
+        spreads = np.zeros((*z.shape, N_COLUMNS))
         for code, test in self._tests.items():
             slopes = test(scores.values, scores)
-            z[:, code], plain[:, code] = slopes.z, slopes.plain_z
+            z[:, code], plain[:, code], inflation[:, code] = slopes.z, slopes.plain_z, slopes.inflation
+            spreads[:, code] = log_spreads(block, self._ratios, test, self._sign)
         factor = (self._first.residual_df + 1) * explained / (plain**2 @ self._weights + 1e-12)
         sphericity = 1.0 if self._owners is None else self._sphericity(residuals - along @ self._directions.T)
         return {
             "z": z,
+            "inflation": inflation,
+            "spreads": spreads,
             "weights": np.outer(factor, self._weights),
             "df": np.full(len(z), self._directions.shape[1]),
             "sphericity": np.broadcast_to(sphericity, len(z)),
@@ -92,6 +97,7 @@ class CurveTest(JointTest):
 def allow_for_shift(found: dict[str, Any], frame: Frame, features: Flags) -> dict[str, Any]:
     """From what a joint test gave to the result's columns."""
     z, weights, df, sphericity = (found.pop(name) for name in ("z", "weights", "df", "sphericity"))
+    z = z / spread_widening(found.pop("spreads"), found.pop("inflation"))
     widening = np.column_stack([frame.widening(own, features, direction) for direction, own in enumerate(z.T)])
     statistic = np.vecdot(weights, np.square(z / widening))
     return {"statistic": statistic, "pvalue": chdtrc(df * sphericity, statistic * sphericity), **found}

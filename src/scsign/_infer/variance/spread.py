@@ -1,0 +1,55 @@
+"""Unequal spread, which ranks cannot show once they have separated: all of a small, erratic group may lie on one side.
+
+The logs still show it, whatever the effect, and the features together say how far each one's logs can be believed.
+"""
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from scsign._infer.scores import Ratios
+from scsign._infer.variance.regression import MIN_VARIANCE
+from scsign._infer.variance.slopes import SlopeModel
+from scsign._types import Floats
+
+N_COLUMNS = 4
+_UNEQUAL = 1 / 3  # the gap between two groups' shares of the samples, under which spread matters less and less
+
+
+def log_spreads(block: csc_array, ratios: Ratios, model: SlopeModel, sign: str) -> Floats:
+    """By feature: its logs' sandwich variance over their pooled one, a weight, and the model's imbalance and rows.
+
+    The weight falls to 0 at a prevalence of 1/2, since a rare feature's spread only follows its mean.
+    """
+    weights = 2 * np.diff(block.indptr) / block.shape[0] - 1
+    found = np.tile([1, 0, model.imbalance, len(model.basis)], (len(weights), 1))
+    if sign == "r" and len(common := np.flatnonzero(weights > 0)) and model.imbalance > 1e-12:
+        logs = ratios.logs(block if len(common) == len(weights) else block[:, common])
+        _, _, total, robust, _, _ = model.moments(logs, model.basis)
+        varies = total > MIN_VARIANCE * np.vecdot(logs, logs)
+        common = common[varies]
+        found[common, 0], found[common, 1] = robust[varies] * model.residual_df / total[varies], weights[common]
+    return found
+
+
+def spread_widening(spreads: Floats, allowed: Floats) -> Floats:
+    """The factor for each rank statistic's standard error, whose variance is `allowed` times the pooled one already."""
+    ratios, weights, imbalance, n_rows = np.moveaxis(spreads, -1, 0)
+    ratios = _shrunk(ratios, weights, 2 * imbalance / np.maximum(n_rows, 1))
+    # The variance of Wilcoxon's statistic in the two normal groups that have this imbalance and this ratio.
+    gap = np.sqrt(imbalance / (imbalance + 4))
+    share = np.minimum((1 + (ratios - 1) / (ratios + 1) / (gap + 1e-12)) / 2, 1)
+    variance = 3 / np.pi * ((1 + gap) * np.arcsin(share) + (1 - gap) * np.arcsin(1 - share))
+    needed = 1 + weights * np.minimum(gap / _UNEQUAL, 1) * (variance - 1)
+    return np.sqrt(np.fmax(needed / np.maximum(allowed, 1), 1))
+
+
+def _shrunk(ratios: Floats, weights: Floats, relative_noise: Floats) -> Floats:
+    """Empirical Bayes on cube roots, which are nearly normal. With equal spreads, all come out near 1."""
+    roots, shares = np.cbrt(ratios), weights / (weights.sum(axis=0) + 1)  # as if one more feature had a ratio of 1
+    mean = 1 + (shares * (roots - 1)).sum(axis=0)
+    noise = relative_noise * mean**2 / 9
+    between = np.maximum((shares * ((roots - mean) ** 2 - noise)).sum(axis=0), 0)
+    reliability = between / (between + noise + 1e-12)
+    # One standard deviation is added, since an extreme statistic is itself a sign of a large spread.
+    roots = mean + reliability * (roots - mean) + np.sqrt(reliability * noise)
+    return np.maximum(roots**3 + 3 * roots * noise * (1 - reliability), 1)
