@@ -26,7 +26,7 @@ def open_table(values: Any) -> Table:
     if sparse.issparse(values):
         source: Any = partial(_sparse_columns, sparse.csc_array(values))
     elif isinstance(values, np.ndarray):
-        source = partial(_dense_columns, np.asarray(values))
+        source = partial(_dense_columns, values if np.ma.isMaskedArray(values) else np.asarray(values))
     else:
         source = _Transposed(values).columns
     return Table(source, np.arange(n_samples), np.arange(n_features))
@@ -64,12 +64,19 @@ def check_numbers(values: Any) -> None:
         )
 
 
+def unmasked(values: Any) -> Any:
+    """With NaN for any masked cells, whose mask NumPy and SciPy would drop in silence."""
+    if not np.ma.isMaskedArray(values):
+        return values
+    return values.astype(np.float64).filled(np.nan) if np.ma.is_masked(values) else values.data
+
+
 def _sparse_columns(values: sparse.csc_array, columns: Ints) -> sparse.csc_array:
     return values[:, columns]
 
 
 def _dense_columns(values: np.ndarray, columns: Ints) -> sparse.csc_array:
-    block = np.ascontiguousarray(values[:, columns].T, dtype=np.float64)
+    block = np.ascontiguousarray(unmasked(values[:, columns]).T, dtype=np.float64)
     stored = block != 0
     starts = np.concatenate([[0], stored.sum(axis=1).cumsum()])
     cells = np.flatnonzero(stored)
@@ -90,7 +97,7 @@ class _Transposed:
         weakref.finalize(self, self._file.close)
         self._current: tuple[int, sparse.csc_array] | None = None
         for row, column, tile in _tiles(values):
-            self._spill(row, column, sparse.csc_array(tile))
+            self._spill(row, column, sparse.csc_array(unmasked(tile)))
 
     def columns(self, columns: Ints) -> sparse.csc_array:
         slabs = columns // self._width

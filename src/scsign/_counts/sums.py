@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from scsign._counts.blocks import cluster_threads, progress
-from scsign._counts.matrices import in_dask, tile_slices
+from scsign._counts.matrices import in_dask, tile_slices, unmasked
 
 _BASE = 2.0**30  # eight million digits still sum exactly
 _CHUNKS_A_ROUND, _CHUNKS_A_THREAD, _ROUNDS_A_TOTAL = 16, 4, 6
@@ -165,7 +165,8 @@ def _sum_chunk(chunk: Any, groups: Groups, only_counts: bool) -> Sums:
 
 
 def _sum_tile(tile: Any, groups: Groups, only_counts: bool) -> Sums:
-    tile = csr_array(tile.astype(_wide(tile.dtype)))
+    wide = _wide(tile.dtype)
+    tile = csr_array(unmasked(tile.astype(wide)))
     if groups.mask is not None:
         tile = csr_array(tile.multiply(groups.mask))
     rows, columns = groups.rows, groups.columns
@@ -176,6 +177,8 @@ def _sum_tile(tile: Any, groups: Groups, only_counts: bool) -> Sums:
     flaws = flaws_of(tile.data)
     if only_counts and flaws:
         return Sums([], flaws)
+    if "missing" not in flaws:  # whole numbers may have been masked only in cells that enter no sum
+        tile = tile.astype(wide, copy=False)
     rows = rows.T.tocsr()
     digits = _digits(tile) if "fractional" in flaws else [tile]
     return Sums([rows @ digit @ columns for digit in digits], flaws)

@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scsign._data.summed_cells import SummedCells
+from scsign._data.views import masked_values
 from scsign._messages import listing, named, option
 from scsign._types import Container, Modalities, as_list
 
@@ -18,6 +19,22 @@ def is_mudata(data: object) -> bool:
 
 def modality(data: Container, mod: str | None) -> AnnData:
     """The AnnData that holds the features."""
+    adata = _modality(data, mod)
+    check_names_loaded(adata)
+    return adata
+
+
+def check_names_loaded(adata: AnnData) -> None:
+    """Refuse an object whose `obs_names` or `var_names` only number its rows, while its tables have the real ones."""
+    for frame in adata.obs, adata.var:
+        if not isinstance(frame, pd.DataFrame) and frame.index_dim != frame.true_index_dim:
+            raise ValueError(
+                "This object was read with load_annotation_index=False, so positions stand in for the names of its "
+                "samples and features. Read it with load_annotation_index=True, or call .to_memory() on it."
+            )
+
+
+def _modality(data: Container, mod: str | None) -> AnnData:
     if isinstance(data, AnnData):
         if mod is not None:
             raise ValueError(
@@ -67,6 +84,8 @@ def matrix(adata: AnnData, layer: str | None) -> Any:
     layers = [name for name in adata.layers if name is not None]
     if layer is not None and layer not in layers:
         raise KeyError(f"{option('layer', layer)} does not exist. The layers are: {listing(layers, 20) or 'none'}.")
+    if (masked := masked_values(adata, layer)) is not None:
+        return masked
     values = adata.X if layer is None else adata.layers[layer]
     if values is None:
         raise ValueError(
@@ -82,6 +101,7 @@ def in_memory(frame: Any) -> pd.DataFrame:
 
 def check_unique_names(adata: AnnData) -> None:
     """Refuse ids that could not be told apart in a result."""
+    check_names_loaded(adata)
     for names, kind, axis in ((adata.obs_names, "Sample", "obs"), (adata.var_names, "Feature", "var")):
         if not names.is_unique:
             raise ValueError(

@@ -11,6 +11,7 @@ from scsign._counts.counts import Counts
 from scsign._counts.table import Table
 from scsign._data.container import in_memory
 from scsign._data.fingerprints import Fingerprint
+from scsign._data.views import detach
 from scsign._design.columns import is_number
 from scsign._messages import either, listing, warn
 from scsign._types import Floats, Ints
@@ -22,6 +23,7 @@ def write_library_size(
     adata: AnnData, sizes: Floats, layer: str | None, fingerprint: Fingerprint, n_summed: int
 ) -> None:
     """Store the sums of `n_summed` features, and what it takes to know them and their counts again."""
+    detach(adata)
     adata.obs[_COLUMN] = sizes
     # Unlike uns, obsm follows the samples through anndata.concat.
     adata.obsm[_RECORD] = np.column_stack([sizes, np.full(len(sizes), n_summed)]).astype(float)

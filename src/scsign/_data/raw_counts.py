@@ -6,7 +6,7 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from scsign._counts.matrices import in_dask, tile_slices
+from scsign._counts.matrices import in_dask, tile_slices, unmasked
 from scsign._counts.sums import flaws_of
 from scsign._data.views import behind
 from scsign._messages import either, listing, option
@@ -41,5 +41,5 @@ def raw_remedy(adata: AnnData) -> str:
 
 
 def _are_counts(tile: Any) -> bool:
-    data = tile.data if sparse.issparse(tile) else np.asarray(tile)
+    data = tile.data if sparse.issparse(tile) else np.asarray(unmasked(tile))
     return data.dtype.kind in "iuf" and not flaws_of(data) and bool((data > 1).any())

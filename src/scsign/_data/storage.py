@@ -18,6 +18,7 @@ from scsign._data.library_sizes import needs_writing, write_library_size
 from scsign._data.migration import migrated
 from scsign._data.resolve import Source
 from scsign._data.tested_labels import record_labels
+from scsign._data.views import detach
 from scsign._design.cohorts import COHORT
 from scsign._design.kinds import SCREEN
 from scsign._design.plan import Plan
@@ -135,6 +136,7 @@ def write(
     wanted = counted and needs_writing(adata, layer, counts.table, counts.row_sums)
     sizes = _library_sizes(adata, counts) if wanted else None
 
+    detach(adata)
     adata.varm[key] = slots.results  # first, since it detaches a view from its parent
     _remove_earlier(adata, key)
     adata.uns[key] = entry

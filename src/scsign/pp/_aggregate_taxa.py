@@ -8,7 +8,7 @@ import pandas as pd
 
 from scsign._counts.matrices import open_table
 from scsign._counts.profile import sum_rows
-from scsign._data.container import in_memory
+from scsign._data.container import check_names_loaded, in_memory
 from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import features_summed, write_library_size
 from scsign._data.raw_counts import counts_remedy
@@ -55,6 +55,7 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
     (['Blautia', 'unclassified Lachnospiraceae'], [[3, 4]])
     """
     matrix = Summable.of(adata, layer)
+    check_names_loaded(adata)
     rank = next(iter(rank_headings([rank])), rank)
     if rank not in RANKS:
         raise ValueError(f"{_spelled(rank)} is not known. Choose from {listing(RANKS, len(RANKS))}.")

@@ -19,6 +19,7 @@ from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import checked_library_size, stored_library_size, write_library_size
 from scsign._data.raw_counts import counts_remedy
 from scsign._data.sample_columns import sample_column
+from scsign._data.views import copy_of_features
 from scsign._design.columns import is_number, labels
 from scsign._messages import joined
 from scsign._types import Container, Flags, Modalities
@@ -115,7 +116,7 @@ def _filtered(
     if not keep.any():
         removed = joined([f"{rule} removes {(~flags).sum()}" for rule, flags in passed.items()])
         raise ValueError(f"No feature is left of {adata.n_vars}: {removed}. Lower them.")
-    filtered = adata[:, keep].to_memory() if adata.isbacked else adata[:, keep].copy()
+    filtered = copy_of_features(adata, keep)
     if stored_library_size(adata, layer, table) is None and profile.scale in _READS:
         fingerprint = Fingerprint.of(adata, table.take(features=keep))
         write_library_size(filtered, profile.row_sums, layer, fingerprint, adata.n_vars)

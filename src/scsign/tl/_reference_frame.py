@@ -8,6 +8,7 @@ from scsign._counts.profile import profile_table
 from scsign._counts.scales import ABUNDANCES
 from scsign._data.container import check_unique_names, matrix, modality
 from scsign._data.opening import check_scale
+from scsign._data.views import detach
 from scsign._infer.frames import GIVEN
 from scsign._infer.rionorm2 import rionorm2
 from scsign._messages import warn
@@ -57,6 +58,7 @@ def reference_frame(
         members, candidates = list(adata.var_names[clique.members]), list(adata.var_names[clique.pool])
     else:
         members = candidates = list(adata.var_names[flag_features(features, adata.var_names, "features")])
+    detach(adata)
     adata.var["reference_frame"] = adata.var_names.isin(members)
     method = "rionorm2" if features is None else GIVEN
     adata.uns["reference_frame"] = {"method": method, "candidates": candidates, "layer": layer}

@@ -15,6 +15,7 @@ from scsign._data.sample_columns import sample_column
 from scsign._data.storage import result_keys
 from scsign._data.stored import StoredTest
 from scsign._data.tables import load_results
+from scsign._data.views import detach
 from scsign._design.columns import exposure_codes
 from scsign._design.kinds import GROUPS, REST
 from scsign._design.words import contrast_name
@@ -99,6 +100,7 @@ def to_rank_genes_groups(
     keys = np.nan_to_num(fields["logfoldchanges"]), fields["scores"], fields.pop("sure"), fields.pop("called")
     order = np.lexsort(-np.array(keys))
     groupby = test.params["groupby"]
+    detach(adata)
     if not _holds_just(in_memory(adata.obs).get(groupby), levels):
         codes = exposure_codes(sample_column(data, test.mod, groupby, "groupby"), levels)
         others = (_OTHERS + "*" * (_OTHERS in levels),) * bool((codes < 0).any())
