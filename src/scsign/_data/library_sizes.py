@@ -41,15 +41,6 @@ def features_summed(adata: AnnData) -> int | None:
     return int(record["n_vars"]) if "total" in record and column.sum() <= record["total"] * (1 + 1e-9) else None
 
 
-def needs_writing(adata: AnnData, layer: str | None, table: Table, row_sums: Floats) -> bool:
-    """Whether the column is missing, or was written from earlier counts in the place of these."""
-    if _COLUMN not in adata.obs.columns:
-        return True
-    if features_summed(adata) != adata.n_vars or not _same_place(adata, layer):
-        return False
-    return not np.array_equal(in_memory(adata.obs)[_COLUMN].iloc[table.rows], row_sums)
-
-
 def stored_library_size(adata: AnnData, layer: str | None, table: Table) -> pd.Series | None:
     """The column for the table's samples, unless scsign wrote it and the table's row sums are the better guide.
 

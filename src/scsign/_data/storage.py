@@ -1,7 +1,7 @@
 """Writing a test's results into an AnnData, and reading back their entry."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,9 @@ import pandas as pd
 from anndata import AnnData
 
 from scsign import __version__
-from scsign._counts import scales
-from scsign._counts.counts import Counts
-from scsign._counts.profile import sum_rows
+from scsign._counts.counts import Counts, name_keys
 from scsign._data.feature_columns import ENTERS_AS
 from scsign._data.fingerprints import Fingerprint
-from scsign._data.library_sizes import needs_writing, write_library_size
 from scsign._data.migration import migrated
 from scsign._data.resolve import Source
 from scsign._data.tested_labels import record_labels
@@ -30,7 +27,7 @@ from scsign._messages import listing
 from scsign._methods.base import Method
 from scsign._types import Entry, Flags, Floats
 
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 
 
 def check_key(adata: AnnData, key: str) -> None:
@@ -115,6 +112,8 @@ def write(
     """Add what every entry has to the test's `own`, and only then change the object."""
     own = dict(own)
     labels = own.pop("labels")
+    sums = counts.totals if method.compositional else counts.row_sums
+    totals = {"samples": name_keys(counts.samples), "values": np.array(sums)}
     entry = {
         "format_version": FORMAT_VERSION,
         "version": __version__,
@@ -129,12 +128,8 @@ def write(
         "warnings": list(dict.fromkeys(own["warnings"])),
         "written": {name: list(getattr(slots, name)) for name in ("obs", "obsm", "varm")}
         | {"frame": slots.frame is not None, "layer": slots.layer is not None},
-        "witnesses": asdict(fingerprint) | {"labels": labels},
+        "witnesses": asdict(fingerprint) | {"labels": labels, "totals": totals},
     }
-    # Row sums of proportions would pass for depths in a later test on the counts.
-    counted, layer = counts.scale in (scales.COUNTS, scales.FRACTIONAL), own["params"]["layer"]
-    wanted = counted and needs_writing(adata, layer, counts.table, counts.row_sums)
-    sizes = _library_sizes(adata, counts) if wanted else None
 
     detach(adata)
     adata.varm[key] = slots.results  # first, since it detaches a view from its parent
@@ -143,8 +138,6 @@ def write(
     for place, written in ((adata.varm, slots.varm), (adata.obs, slots.obs), (adata.obsm, slots.obsm)):
         for name, values in written.items():
             place[name] = values
-    if sizes is not None:
-        write_library_size(adata, sizes, layer, fingerprint, adata.n_vars)
     if slots.frame is not None:
         adata.var[f"{key}_frame"] = slots.frame
     if slots.layer is not None:
@@ -207,14 +200,6 @@ def _over_all_samples(adata: AnnData, counts: Counts, values: Floats) -> Floats:
     whole = np.full((adata.n_obs, *values.shape[1:]), np.nan)
     whole[counts.table.rows] = values
     return whole
-
-
-def _library_sizes(adata: AnnData, counts: Counts) -> Floats:
-    sizes = _over_all_samples(adata, counts, counts.row_sums)
-    others = np.flatnonzero(np.isnan(sizes))
-    if len(others):
-        sizes[others] = sum_rows(replace(counts.table, rows=others))
-    return sizes
 
 
 def _remove_earlier(adata: AnnData, key: str) -> None:

@@ -12,7 +12,8 @@ from scsign._counts.blocks import SCAN_CELLS
 from scsign._counts.matrices import open_table
 from scsign._counts.table import Table
 from scsign._data.container import matrix
-from scsign._data.fingerprints import Fingerprint, Sightings
+from scsign._data.fingerprints import Fingerprint, Sightings, positions_of
+from scsign._messages import warn
 from scsign._types import Floats, Ints
 
 
@@ -36,6 +37,21 @@ def tested_matrix(adata: AnnData, key: str, entry: dict[str, Any], rows: Ints) -
         f"{place} no longer holds the values that {key!r} tested, and no layer does. Put a copy of them in a layer, or "
         "run the test again. The stored results are not affected."
     )
+
+
+def tested_totals(adata: AnnData, key: str, rows: Ints) -> Floats | None:
+    """What the values were shares of in the test, if features have been dropped since and the table cannot tell."""
+    entry = adata.uns[key]
+    record = entry.get("witnesses", {}).get("totals")
+    if record is None or adata.n_vars == int(entry["n_vars"]):
+        return None
+    totals, found = np.full(adata.n_obs, np.nan), positions_of(np.asarray(record["samples"]), adata.obs_names)
+    totals[found[found >= 0]] = np.asarray(record["values"])[found >= 0]
+    if not np.isnan(totals[rows]).any():
+        return totals[rows]
+    if "library_size" not in adata.obs.columns:
+        warn(f"Samples and features have changed since {key!r}, so shares are of the features that are left.")
+    return None
 
 
 def _matrices(adata: AnnData, layer: str | None) -> Iterator[Any]:
