@@ -7,8 +7,10 @@ from scsign._design.kinds import GROUPS, NUMBER
 
 def migrated(entry: dict[str, Any]) -> dict[str, Any]:
     """The entry as the current format would hold it. `format_version` still says how it was saved."""
-    steps = _from_version_1, _from_version_2, _from_version_3, _from_version_4, _from_version_5
-    # Version 7 changed how results are found. What earlier ones hold still reads as it is.
+    steps = (
+        *(_from_version_1, _from_version_2, _from_version_3, _from_version_4),
+        *(_from_version_5, _from_version_6, _from_version_7),
+    )
     for step in steps[entry["format_version"] - 1 :]:
         entry = step(entry)
     return entry
@@ -49,3 +51,13 @@ def _from_version_4(entry: dict[str, Any]) -> dict[str, Any]:
 def _from_version_5(entry: dict[str, Any]) -> dict[str, Any]:
     """Warnings were not kept, which is not the same as having none."""
     return entry | {"warnings": None}
+
+
+def _from_version_6(entry: dict[str, Any]) -> dict[str, Any]:
+    """Results were found in another way, but stored alike."""
+    return entry
+
+
+def _from_version_7(entry: dict[str, Any]) -> dict[str, Any]:
+    """Rows bore no stamp."""
+    return entry | {"stamp": None}

@@ -14,6 +14,8 @@ from scsign._data.feature_columns import ENTERS_AS
 from scsign._data.fingerprints import Fingerprint
 from scsign._data.migration import migrated
 from scsign._data.resolve import Source
+from scsign._data.slots import foreign_slots, is_entry, replace_slots
+from scsign._data.stamps import STAMP, check_rows, fields_of, mixed_up, own_fields, stamp_of, stamped
 from scsign._data.tested_labels import record_labels
 from scsign._data.views import detach
 from scsign._design.cohorts import COHORT
@@ -23,11 +25,12 @@ from scsign._design.words import LOG_SHARE, record_design
 from scsign._infer.result import Result
 from scsign._infer.stacks import Stack
 from scsign._infer.study import Study
-from scsign._messages import listing
+from scsign._messages import joined, listing
 from scsign._methods.base import Method
 from scsign._types import Entry, Flags, Floats
 
 FORMAT_VERSION = 8
+_IN_EVERY_FORMAT = ("method", "version", "params", "groups", "n_obs", "n_vars", "left_out", "written")
 
 
 def check_key(adata: AnnData, key: str) -> None:
@@ -36,11 +39,16 @@ def check_key(adata: AnnData, key: str) -> None:
         raise ValueError(f"key_added={key!r} cannot be saved. Use text without a slash.")
     if f"{key}_frame" == "reference_frame":
         raise ValueError("key_added='reference' would overwrite var['reference_frame']. Choose another key.")
+    if key in ("log1p", "reference_frame"):
+        raise ValueError(f"uns[{key!r}] has a meaning of its own to later tests. Choose another key_added.")
     stored = result_keys(adata)
     if f"{key}_cohorts" in stored or (key.endswith("_cohorts") and key.removesuffix("_cohorts") in stored):
         raise ValueError(f"key_added={key!r} clashes with where a meta-analysis keeps its cohorts. Choose another key.")
-    if not _is_result(adata.uns.get(key)) and (key in adata.uns or key in adata.layers):
-        raise ValueError(f"{key!r} already names something else in uns or layers. Choose another key_added.")
+    if foreign := foreign_slots(adata, key):
+        raise ValueError(
+            f"key_added={key!r} already names something else, which is not known to be a test's: {joined(foreign)}. "
+            "Choose another key_added, or delete that first."
+        )
 
 
 @dataclass(frozen=True)
@@ -130,23 +138,23 @@ def write(
         | {"frame": slots.frame is not None, "layer": slots.layer is not None},
         "witnesses": asdict(fingerprint) | {"labels": labels, "totals": totals},
     }
+    if "stack" in entry:
+        entry["stack"] = entry["stack"] | {"columns": [*entry["stack"]["columns"], STAMP]}
+    entry[STAMP] = stamp_of(_without_fingerprint(entry))
+    entry["fields"] = list(fields_of(entry))
+    varm = {name: stamped(values, entry[STAMP], entry) for name, values in {key: slots.results, **slots.varm}.items()}
+    var = {} if slots.frame is None else {f"{key}_frame": slots.frame}
+    layers = {} if slots.layer is None else {key: slots.layer}
 
     detach(adata)
-    adata.varm[key] = slots.results  # first, since it detaches a view from its parent
-    _remove_earlier(adata, key)
+    adata.varm[key] = varm[key]  # first, since it detaches a view from its parent
+    replace_slots(adata, key, {"varm": varm, "var": var, "obs": slots.obs, "obsm": slots.obsm, "layers": layers})
     adata.uns[key] = entry
-    for place, written in ((adata.varm, slots.varm), (adata.obs, slots.obs), (adata.obsm, slots.obsm)):
-        for name, values in written.items():
-            place[name] = values
-    if slots.frame is not None:
-        adata.var[f"{key}_frame"] = slots.frame
-    if slots.layer is not None:
-        adata.layers[key] = slots.layer
 
 
 def result_keys(adata: AnnData) -> list[str]:
     """The keys under which tests are stored."""
-    return [key for key in adata.varm if _is_result(adata.uns.get(key))]
+    return [key for key in adata.varm if is_entry(adata.uns.get(key))]
 
 
 def load_entry(adata: AnnData, key: str) -> dict[str, Any]:
@@ -157,9 +165,18 @@ def load_entry(adata: AnnData, key: str) -> dict[str, Any]:
     entry = _without_fingerprint(adata.uns[key])
     if entry["format_version"] > FORMAT_VERSION:
         raise ValueError(f"The results under {key!r} were saved by scsign {entry['version']}. Upgrade to read them.")
+    if not entry.keys() >= set(_IN_EVERY_FORMAT):
+        raise mixed_up(key)
+    if entry["format_version"] >= 8:
+        fields = set(entry.get("fields", ()))
+        if not fields or not fields <= set(fields_of(adata.uns[key])):
+            raise mixed_up(key)
+        entry = own_fields(entry, fields) | {name: entry[name] for name in entry.keys() & {"null_check"}}
     if entry.get("design") == SCREEN:  # what every other test has an argument for
         entry["params"] |= {"published": False, "rng": 0, "interaction": None}
-    return migrated(entry)
+    entry = migrated(entry)
+    check_rows(adata.varm[key], key, entry)
+    return entry
 
 
 def plain(value: Any) -> Any:
@@ -176,10 +193,6 @@ def plain(value: Any) -> Any:
 def _without_fingerprint(entry: Mapping[str, Any]) -> Entry:
     """In plain types. The fingerprint has a cell for each sample and feature, and is read as arrays."""
     return {name: plain(value) for name, value in entry.items() if name != "witnesses"}
-
-
-def _is_result(entry: object) -> bool:
-    return isinstance(entry, Mapping) and "format_version" in entry and "method" in entry
 
 
 def column_name(name: str, index: int, n_contrasts: int) -> str:
@@ -200,18 +213,3 @@ def _over_all_samples(adata: AnnData, counts: Counts, values: Floats) -> Floats:
     whole = np.full((adata.n_obs, *values.shape[1:]), np.nan)
     whole[counts.table.rows] = values
     return whole
-
-
-def _remove_earlier(adata: AnnData, key: str) -> None:
-    if not _is_result(adata.uns.get(key)):
-        return
-    written = migrated(_without_fingerprint(adata.uns[key]))["written"]
-    for frame, names in ((adata.obs, written["obs"]), (adata.var, [f"{key}_frame"] * written["frame"])):
-        for name in names:
-            if name in frame.columns and isinstance(frame, pd.DataFrame):
-                del frame[name]
-    for place, names in ((adata.obsm, written["obsm"]), (adata.varm, written["varm"])):
-        for name in names:
-            place.pop(name, None)
-    if written["layer"] and key in adata.layers:
-        del adata.layers[key]

@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scsign._data.container import in_memory
+from scsign._data.stamps import STAMP, check_rows, mixed_up
 from scsign._data.storage import column_name, load_entry
 from scsign._design.words import contrast_name, higher_in, is_screen
 from scsign._infer.result import FOLD_CHANGES, STATISTICS
@@ -36,7 +37,7 @@ def contrast_results(adata: AnnData, key: str, entry: Entry, contrasts: Sequence
     wide, count = in_memory(adata.varm[key]).reset_index(drop=True), len(entry["groups"])
     stored = list(dict.fromkeys([*_SHARED_COLUMNS, *entry["columns"]]))
     names = [[column_name(name, index, count) for name in stored] for index in range(count)]
-    per_feature = wide.drop(columns=np.ravel(names), errors="ignore")
+    per_feature = wide.drop(columns=[*np.ravel(names), STAMP], errors="ignore")
     # Columns that an earlier format lacks come out as NaN.
     tables = [wide.reindex(columns=names[index]).set_axis(stored, axis=1).join(per_feature) for index in contrasts]
     return _labelled(pd.concat(tables, ignore_index=True).astype({"status": str}), adata, entry, contrasts)
@@ -72,7 +73,11 @@ def checked_entry(adata: AnnData, key: str) -> Entry:
 
 def load_stack(adata: AnnData, name: str, entry: Entry) -> Stack:
     """`name` is its key in `varm`."""
-    return Stack.saved(np.asarray(adata.varm[name]), entry["stack"])
+    if name not in adata.varm:
+        raise mixed_up(name)
+    check_rows(values := np.asarray(adata.varm[name]), name, entry)
+    stack = Stack.saved(values, entry["stack"])
+    return stack if entry[STAMP] is None else Stack(stack.values[:, :, :-1], stack.columns[:-1], stack.statuses)
 
 
 def _labelled(table: pd.DataFrame, adata: AnnData, entry: Entry, contrasts: Sequence[int]) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from scsign._data.container import check_names_loaded, in_memory
 from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import features_summed, write_library_size
 from scsign._data.raw_counts import counts_remedy
-from scsign._data.storage import load_entry, result_keys
+from scsign._data.slots import written_obs
 from scsign._messages import either, listing
 from scsign.io._lineage import RANKS, rank_headings, with_ranks
 from scsign.pp._summing import Summable
@@ -76,8 +76,7 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
         raise ValueError(f"The values are negative or logarithms, so their sums mean nothing. {counts_remedy(adata)}")
 
     var = taxonomy.iloc[np.unique(taxon, return_index=True)[1]].set_axis(pd.Index(_names(list(position))))
-    stale = [name for key in result_keys(adata) for name in load_entry(adata, key)["written"]["obs"]]
-    obs = in_memory(adata.obs).drop(columns=stale, errors="ignore")
+    obs = in_memory(adata.obs).drop(columns=written_obs(adata))
     summed = ad.AnnData(matrix.alike(sums.values), obs=obs, var=var.assign(n_features=np.bincount(taxon)))
     if (n_summed := features_summed(adata)) is not None:
         table, earlier = open_table(summed.X), matrix.depth_before_filtering()

@@ -1,6 +1,8 @@
 """Fixing the reference frame ahead of the tests."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+from anndata import AnnData
 
 from scsign._counts.counts import flag_features
 from scsign._counts.matrices import open_table
@@ -8,6 +10,7 @@ from scsign._counts.profile import profile_table
 from scsign._counts.scales import ABUNDANCES
 from scsign._data.container import check_unique_names, matrix, modality
 from scsign._data.opening import check_scale
+from scsign._data.stored import fixed_frame
 from scsign._data.views import detach
 from scsign._infer.frames import GIVEN
 from scsign._infer.rionorm2 import rionorm2
@@ -24,7 +27,8 @@ def reference_frame(
     over all samples, whatever their group. This is the paper's frame. :func:`sign_test` does not need this step: by
     default it chooses a wider frame itself, which is safer when many features change.
 
-    Writes `var["reference_frame"]` and `uns["reference_frame"]`.
+    Writes `var["reference_frame"]` and `uns["reference_frame"]`. It replaces a frame that it fixed earlier, and refuses
+    to replace one of your own.
 
     Parameters
     ----------
@@ -46,6 +50,7 @@ def reference_frame(
     """
     adata = modality(data, mod)
     check_unique_names(adata)
+    _check_target(adata)
     values = matrix(adata, layer)
     if features is None:
         table = open_table(values)
@@ -62,3 +67,14 @@ def reference_frame(
     adata.var["reference_frame"] = adata.var_names.isin(members)
     method = "rionorm2" if features is None else GIVEN
     adata.uns["reference_frame"] = {"method": method, "candidates": candidates, "layer": layer}
+
+
+def _check_target(adata: AnnData) -> None:
+    record, frame = adata.uns.get("reference_frame"), fixed_frame(adata)
+    if record is not None and not (isinstance(record, Mapping) and "candidates" in record):
+        raise ValueError("uns['reference_frame'] holds something that tl.reference_frame did not write. Rename it.")
+    if frame is not None and (record is None or not adata.var_names[frame.members].isin(record["candidates"]).all()):
+        raise ValueError(
+            "var['reference_frame'] is not known to come from tl.reference_frame, which would overwrite it. Rename it, "
+            "or delete it with del adata.var['reference_frame']."
+        )

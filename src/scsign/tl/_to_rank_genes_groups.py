@@ -1,5 +1,6 @@
 """Results in the layout of scanpy's `rank_genes_groups`."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -16,10 +17,11 @@ from scsign._data.storage import result_keys
 from scsign._data.stored import StoredTest
 from scsign._data.tables import load_results
 from scsign._data.views import detach
-from scsign._design.columns import exposure_codes
+from scsign._design.columns import exposure_codes, labels
 from scsign._design.kinds import GROUPS, REST
 from scsign._design.words import contrast_name
 from scsign._infer.result import TESTED
+from scsign._many import ANALYSES
 from scsign._messages import warn
 from scsign._types import Container, Flags, Floats
 
@@ -68,7 +70,8 @@ def to_rank_genes_groups(
         one reference, which is then ``"rest"`` for two groups, and ``"comparator"`` for more. Pass False for scanpy's
         own layout, in which only the compared groups have lists, and titles and violins show the reference itself.
     key_added
-        The name in `uns`, which scanpy takes as `key`.
+        The name in `uns`, which scanpy takes as `key`. An earlier export there is replaced. Anything else, such as
+        scanpy's own markers, is refused.
 
     Examples
     --------
@@ -93,15 +96,17 @@ def to_rank_genes_groups(
         levels = tuple(test.entry["groups"])
     if not isinstance(key_added, str) or not key_added or "/" in key_added or key_added in result_keys(adata):
         raise ValueError(f"key_added={key_added!r} must be text without a slash, and not the key of a stored test.")
+    groupby, column = test.params["groupby"], f"{key_added}_group"
+    regrouped = not _holds_just(in_memory(adata.obs).get(groupby), levels)
+    _check_target(test, key_added, regrouped=regrouped)
 
     fields, listed = _fields(test), tuple(test.entry["groups"])
     if mirror and test.entry["design"] == GROUPS:
         fields, listed = _with_mirror_image(fields), levels
     keys = np.nan_to_num(fields["logfoldchanges"]), fields["scores"], fields.pop("sure"), fields.pop("called")
     order = np.lexsort(-np.array(keys))
-    groupby = test.params["groupby"]
     detach(adata)
-    if not _holds_just(in_memory(adata.obs).get(groupby), levels):
+    if regrouped:
         codes = exposure_codes(sample_column(data, test.mod, groupby, "groupby"), levels)
         others = (_OTHERS + "*" * (_OTHERS in levels),) * bool((codes < 0).any())
         levels += others  # the heat map fails on a sample without a group
@@ -109,7 +114,7 @@ def to_rank_genes_groups(
             order = np.vstack([order, np.abs(fields["scores"][0]).argsort(kind="stable")])
             fields = {name: np.pad(fields[name], [(0, 1), (0, 0)], constant_values=_NEUTRAL[name]) for name in fields}
             listed = levels
-        groupby = f"{key_added}_group"
+        groupby = column
         adata.obs[groupby] = pd.Categorical.from_codes(codes % len(levels), pd.Index(levels, dtype=object))
         for stale in (f"dendrogram_{groupby}", f"{groupby}_colors"):
             adata.uns.pop(stale, None)
@@ -121,7 +126,33 @@ def to_rank_genes_groups(
         reference = REST if len(levels) == 2 and REST not in levels else "comparator"
     params = {"groupby": groupby, "reference": reference, "method": test.entry["method"], "use_raw": False}
     params |= {"layer": test.params["layer"], "corr_method": test.params["correction"]}
-    adata.uns[key_added] = {"params": params, **export}
+    wrote_column = regrouped or _wrote_column(adata.uns.get(key_added), column)
+    adata.uns[key_added] = {"params": params | {"wrote_column": wrote_column}, **export}
+
+
+def _check_target(test: StoredTest, key_added: str, *, regrouped: bool) -> None:
+    """Refuse to replace anything but an earlier export, or a column that only repeats the tested one."""
+    adata, column, tested = test.adata, f"{key_added}_group", test.params["groupby"]
+    earlier = adata.uns.get(key_added)
+    params = earlier.get("params") if isinstance(earlier, Mapping) else None
+    if key_added in adata.uns and not (isinstance(params, Mapping) and params.get("method") in ANALYSES):
+        raise _taken(key_added, f"uns[{key_added!r}]")
+    if regrouped and column in adata.obs.columns and not _wrote_column(earlier, column):
+        held = labels(in_memory(adata.obs)[column])
+        repeats = (held == labels(sample_column(test.data, test.mod, tested, "groupby"))) | (held == _OTHERS)
+        if column == tested or not (repeats | held.isna()).all():
+            raise _taken(key_added, f"obs[{column!r}]")
+
+
+def _taken(key_added: str, slot: str) -> ValueError:
+    return ValueError(
+        f"key_added={key_added!r} would overwrite {slot}, which is not known to be an earlier export. Choose another "
+        "key_added, or delete that first."
+    )
+
+
+def _wrote_column(export: Any, column: str) -> bool:
+    return export is not None and bool(export["params"].get("wrote_column", export["params"].get("groupby") == column))
 
 
 def _fields(test: StoredTest) -> dict[str, Floats]:
