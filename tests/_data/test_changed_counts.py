@@ -27,6 +27,7 @@ SUBSETS = {
 def tested():
     adata = table_of(community(np.random.default_rng(0), 60), group=np.arange(60) % 2)
     adata.var["genus"] = [f"G{index // 2}" for index in range(80)]
+    ss.pp.library_size(adata)
     run(adata)
     return adata
 
@@ -68,10 +69,37 @@ def test_a_depth_from_before_filtering_is_never_lost_or_trusted_in_silence(teste
         run(adata, frame="total")
 
 
-def test_a_stale_column_is_renewed_and_a_users_own_is_kept(tested):
+@pytest.mark.parametrize("method", ["sign_test", "moderated_test", "ancombc"])
+def test_an_earlier_test_does_not_remember_dropped_features(small, method):
+    never = small[:, 5:].copy()
+    run(small, method=method, **HIGH)
+    assert "library_size" not in small.obs
+    table = run(small[:, 5:].copy(), method=method, **HIGH)
+    assert_same(table, run(never, method=method, **HIGH))
+    assert table["mean_share_group"].sum() == pytest.approx(1)
+
+
+@pytest.mark.filterwarnings("ignore:.*was computed on")
+def test_plots_of_a_subset_show_shares_of_the_tested_library(small):
+    small = small[small.obs["group"] != "low"].copy()
+    run(small, frame=["t00", "t01", "t03"], **HIGH)
+    shares = 100 * small.to_df().div(small.X.sum(axis=1), axis=0)
+    subset = small[::-1, :10].copy()
+    for ax, expected in (
+        (ss.pl.feature(subset, "t02", relative_to="library"), shares["t02"]),
+        (ss.pl.reference_frame(subset).axes[2], shares[["t00", "t01", "t03"]].sum(axis=1)),
+    ):
+        drawn = np.concatenate([points.get_offsets()[:, 1] for points in ax.collections])
+        np.testing.assert_allclose(np.sort(drawn), np.sort(expected))
+    plt.close("all")
+
+
+def test_a_test_changes_no_library_size(tested):
+    sizes = tested.X.sum(axis=1)
     tested.X = tested.X // 2
-    run(tested)
-    np.testing.assert_array_equal(tested.obs["library_size"], tested.X.sum(axis=1))
+    assert run(tested, frame="total")["mean_share_group"].sum() == pytest.approx(1)
+    np.testing.assert_array_equal(tested.obs["library_size"], sizes)
+    ss.pp.library_size(tested)
     tested.obs["library_size"] *= 4
     table = run(tested, frame="total")
     np.testing.assert_array_equal(tested.obs["library_size"], 4 * tested.X.sum(axis=1))

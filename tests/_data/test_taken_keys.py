@@ -72,6 +72,7 @@ def test_leftovers_without_their_entry_are_replaced(small, rebuilt):
     np.testing.assert_allclose(analyse(rebuilt(small))["pvalue"], expected["pvalue"])
 
 
+@pytest.mark.filterwarnings("ignore::scsign.ScsignWarning")
 @pytest.mark.parametrize("version", [1, 6])
 def test_leftovers_of_earlier_formats_are_replaced(version):
     saved = ad.read_h5ad(Path(__file__).parents[1] / "data" / f"results_format_{version}.h5ad")

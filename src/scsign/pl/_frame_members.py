@@ -15,6 +15,7 @@ from scsign._data.container import matrix, modality
 from scsign._data.sample_columns import sample_column
 from scsign._data.storage import plain, result_keys
 from scsign._data.stored import StoredFrame, StoredTest, fixed_frame, frame_of_test
+from scsign._data.tested_values import tested_totals
 from scsign._design.columns import is_missing
 from scsign._design.design import Design
 from scsign._infer.scores import Ratios
@@ -49,7 +50,9 @@ def draw_members(
     frame, grouping = source.frame, source.grouping
     counts, members = source.table.take(features=frame.candidates).dense(), frame.members[frame.candidates]
     profile = profile_table(source.table, source.adata.obs_names[source.table.rows], source.adata.var_names)
-    sizes = library_sizes(source.adata, source.layer, source.table, profile.scale)
+    sizes = tested_totals(source.adata, key, source.table.rows) if key in result_keys(source.adata) else None
+    if sizes is None:
+        sizes = library_sizes(source.adata, source.layer, source.table, profile.scale)
     shares = 100 * counts / np.where(sizes > 0, sizes, 1)[:, None]
     ratios = _log_ratios(shares, members)
     names = feature_names(source.adata, list(source.adata.var_names[frame.members]), label_by)

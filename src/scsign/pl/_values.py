@@ -10,6 +10,7 @@ from scsign._counts.scales import ABUNDANCES
 from scsign._data.container import modality
 from scsign._data.stored import StoredTest, tested_modalities
 from scsign._data.tables import contrast_results
+from scsign._data.tested_values import tested_totals
 from scsign._design.columns import exposure_codes
 from scsign._design.kinds import REST, TREND
 from scsign._design.words import is_screen
@@ -81,8 +82,11 @@ def sample_divisors(test: StoredTest, relative_to: str | None) -> tuple[Floats, 
 def sample_totals(test: StoredTest, kinds: Collection[str]) -> Floats:
     """Each sample's library size, or NaN if its values are of none of these scales."""
     table, sizes = test.table(), np.full(len(test.rows), np.nan)
+    tested = tested_totals(test.adata, test.key, test.rows)
     for own, scale in test.scaled_parts():
-        if scale in kinds:
+        if scale in kinds and tested is not None:
+            sizes[own] = tested[own]
+        elif scale in kinds:
             sizes[own] = library_sizes(
                 test.adata, test.params["layer"], missing_as_zeros(table.take(samples=own)), scale
             )

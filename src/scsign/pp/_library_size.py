@@ -11,7 +11,8 @@ from scsign._types import Container
 def library_size(data: Container, *, layer: str | None = None, mod: str | None = None) -> None:
     """Write each sample's total to `obs["library_size"]`, in place of any earlier value.
 
-    Tests use that column for as long as the counts stay the same, so call this before you drop features by hand.
+    Tests use that column for as long as the counts stay the same, so call this before you drop features by hand
+    if their reads should still count. Tests never write it: without it, they take the table's totals as they stand.
 
     Parameters
     ----------
