@@ -33,16 +33,17 @@ def analysed(method, reference, prefix):
 @pytest.mark.parametrize("axis", [0, 1])
 def test_no_merge_gives_the_wrong_direction(method, axis):
     parts = analysed(method, "a", "p"), analysed(method, "b", "q" if axis else "p")
-    read = []
+    read, refusals = [], []
     for merge, uns_merge in product(MERGES, MERGES):
         joined = ad.concat(parts, axis=axis, merge=merge, uns_merge=uns_merge)
         try:
             table = ss.get.results(joined, "own", by_cohort=method == "meta_analysis")
         except (KeyError, ValueError) as error:
-            assert MIXED in str(error) or "no results under" in str(error)
+            refusals.append(str(error))
         else:
             assert set(table[table["feature"].isin(["p0", "q0"])]["higher_in"]) == {"b"}
             read.append((merge, uns_merge))
+    assert all(MIXED in own or "no results under" in own for own in refusals)
     assert read == ([] if axis else [("first", "first")])
 
 

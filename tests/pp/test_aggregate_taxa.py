@@ -96,6 +96,7 @@ def test_earlier_results_are_left_behind_and_the_depth_is_kept():
     ss.tl.sign_test(common, "group", reference="ctrl", groups=["high"], frame="total")
     assert len(common.obs.columns) > len(columns)
     genera = aggregate_taxa(common, "genus")
-    assert (list(genera.obs), list(genera.varm), list(genera.uns)) == (columns, [], ["library_size_source"])
+    assert (list(genera.obs), list(genera.varm)) == (columns, [])
+    assert set(genera.uns) == {"library_size_source", "library_size_dropped"}
     assert genera.X.sum() < depths.sum()
     np.testing.assert_array_equal(genera.obs["library_size"], depths)

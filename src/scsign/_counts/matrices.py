@@ -68,7 +68,7 @@ def unmasked(values: Any) -> Any:
     """With NaN for any masked cells, whose mask NumPy and SciPy would drop in silence."""
     if not np.ma.isMaskedArray(values):
         return values
-    return values.astype(np.float64).filled(np.nan) if np.ma.is_masked(values) else values.data
+    return np.ma.filled(values.astype(np.float64), np.nan) if np.ma.is_masked(values) else values.data
 
 
 def _sparse_columns(values: sparse.csc_array, columns: Ints) -> sparse.csc_array:

@@ -48,7 +48,7 @@ def written_obs(adata: AnnData) -> list[str]:
 
 def replace_slots(adata: AnnData, key: str, slots: Mapping[str, Mapping[str, Any]]) -> None:
     """Empty all that the key claims, none of which may be foreign, and fill these."""
-    sums = in_memory(adata.obsm.get(_CHECKSUMS, pd.DataFrame(index=adata.obs_names)))
+    sums = in_memory(adata.obsm.get(_CHECKSUMS, pd.DataFrame(index=adata.obs_names))).copy()
     for place, name in list(_filled(adata, key)):
         holder = getattr(adata, place)
         if name not in slots[place] and (place not in ("obs", "var") or isinstance(holder, pd.DataFrame)):
@@ -58,7 +58,7 @@ def replace_slots(adata: AnnData, key: str, slots: Mapping[str, Mapping[str, Any
         for name, values in own.items():
             getattr(adata, place)[name] = values
             if place in ("obs", "obsm", "layers"):
-                sums = sums.assign(**{name: _checksums(values)})
+                sums[name] = _checksums(values)
     adata.obsm.pop(_CHECKSUMS, None)
     if len(sums.columns):
         adata.obsm[_CHECKSUMS] = sums.set_axis(adata.obs_names)

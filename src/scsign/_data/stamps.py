@@ -60,16 +60,16 @@ def check_rows(values: Any, key: str, entry: Entry) -> None:
 def fields_of(entry: Mapping[str, Any], above: str = "") -> Iterator[str]:
     """The path of each value, however deep."""
     for name, value in entry.items():
-        yield from fields_of(value, f"{above}{name}/") if isinstance(value, Mapping) else [above + name]
+        yield from fields_of(value, f"{above}{name}/") if isinstance(value, Mapping) else [f"{above}{name}"]
 
 
 def own_fields(entry: Mapping[str, Any], fields: set[str], above: str = "") -> Entry:
     """Without what a merge has added from another test."""
-    kept = {}
+    kept: Entry = {}
     for name, value in entry.items():
-        if not isinstance(value, Mapping) or not value:
-            kept |= {name: value} if above + name in fields or isinstance(value, Mapping) else {}
-        elif inner := own_fields(value, fields, f"{above}{name}/"):
+        if not isinstance(value, Mapping):
+            kept |= {name: value} if f"{above}{name}" in fields else {}
+        elif (inner := own_fields(value, fields, f"{above}{name}/")) or not value:
             kept[name] = inner
     return kept
 

@@ -18,7 +18,7 @@ _RANK_OF_PREFIX |= {f"d_{level}": rank for level, rank in enumerate(RANKS)}
 # In order of preference, for tables that have both a domain and a kingdom.
 _RANK_OF_HEADING = {rank: rank for rank in RANKS} | {"superkingdom": "domain", "kingdom": "domain"}
 _RANK_OF_HEADING |= {f"tax{heading}": rank for heading, rank in _RANK_OF_HEADING.items()}
-_NUMBERED_LEVEL = re.compile(r"(rank|taxonomy|ta)\d+")
+NUMBERED_LEVEL = re.compile(r"(rank|taxonomy|ta)\d+")
 
 _ROOTS = ("Root", "root", "root_1", "cellular organisms")
 _PREFIX = re.compile(r"(D_\d+|[A-Za-z]{1,2})__|([dkpcofgs]):")
@@ -134,7 +134,7 @@ def rank_headings(columns: Iterable[object]) -> dict[str, object]:
 def with_ranks(var: pd.DataFrame, levels: Sequence[str] | None = None) -> pd.DataFrame | None:
     """Replace the taxonomy in `var`, be it rank columns, a lineage column or the ids, with clean rank columns."""
     headings = rank_headings(var.columns)
-    numbered = [column for column in var.columns if _NUMBERED_LEVEL.fullmatch(plain(column))]
+    numbered = [column for column in var.columns if NUMBERED_LEVEL.fullmatch(plain(column))]
     lineages, used = None, list(headings.values())
     if len(headings) < 2:
         if len(numbered) > 1:

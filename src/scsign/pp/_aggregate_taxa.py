@@ -1,6 +1,7 @@
 """Sum features into taxa."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import anndata as ad
 import numpy as np
@@ -13,8 +14,11 @@ from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import features_summed, write_library_size
 from scsign._data.raw_counts import counts_remedy
 from scsign._data.slots import written_obs
+from scsign._design.columns import is_number
 from scsign._messages import either, listing
 from scsign.io._lineage import RANKS, rank_headings, with_ranks
+from scsign.pp._dropped_reads import RECORD, DroppedReads
+from scsign.pp._lineage_names import names_of
 from scsign.pp._summing import Summable
 
 # Names from the domain down, with "" where unassigned.
@@ -82,7 +86,20 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
         table, earlier = open_table(summed.X), matrix.depth_before_filtering()
         sizes, n_summed = (sum_rows(table), summed.n_vars) if earlier is None else (earlier.to_numpy(), n_summed)
         write_library_size(summed, sizes, None, Fingerprint.of(summed, table), n_summed)
+    _keep_dropped_reads(adata, summed)
     return summed
+
+
+def _keep_dropped_reads(adata: ad.AnnData, summed: ad.AnnData) -> None:
+    """Without the names that summing has hidden, whose other reads can no longer be excluded."""
+    if RECORD not in adata.uns or "library_size" not in summed.obs or not is_number(summed.obs["library_size"]):
+        return
+    if dropped := DroppedReads.saved_in(adata, summed.obs["library_size"].to_numpy(dtype=float, na_value=np.nan)):
+        before, after = (
+            frozenset().union(*names_of(in_memory(own.var), np.ones(own.n_vars, dtype=bool))) for own in (adata, summed)
+        )
+        hidden = before - after
+        replace(dropped, names=[names - hidden for names in dropped.names]).save(summed)
 
 
 def _spelled(rank: str) -> str:

@@ -1,29 +1,39 @@
-"""Dropping rare features."""
+"""Dropping rare and unwanted features."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
-from functools import partial
 from numbers import Real
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
 from scsign._counts import scales
-from scsign._counts.blocks import feature_totals
+from scsign._counts.blocks import SCAN_CELLS, feature_totals
 from scsign._counts.expression import LEAST_COUNT, LEAST_TOTAL, expressed
 from scsign._counts.matrices import open_table
 from scsign._counts.missing import missing_as_zeros
-from scsign._counts.profile import Profile, is_logged, profile_table
-from scsign._data.container import matrix, modality, modality_names
+from scsign._counts.profile import Profile, is_logged, profile_table, sum_rows
+from scsign._counts.table import Table
+from scsign._data.container import in_memory, matrix, modality, modality_names
 from scsign._data.fingerprints import Fingerprint
-from scsign._data.library_sizes import checked_library_size, stored_library_size, write_library_size
+from scsign._data.library_sizes import (
+    checked_library_size,
+    features_summed,
+    stored_library_size,
+    totals,
+    write_library_size,
+)
 from scsign._data.raw_counts import counts_remedy
 from scsign._data.sample_columns import sample_column
 from scsign._data.views import copy_of_features
 from scsign._design.columns import is_number, labels
-from scsign._messages import joined
-from scsign._types import Container, Flags, Modalities
+from scsign._messages import joined, listing, named, warn
+from scsign._types import Container, Flags, Floats, Modalities, as_list
 from scsign.io._mudata import new_mudata
+from scsign.pp._dropped_reads import RECORD, DroppedReads
+from scsign.pp._lineage_names import bearing, names_of
 
 _READS = (scales.COUNTS, scales.FRACTIONAL)
 
@@ -31,6 +41,7 @@ _READS = (scales.COUNTS, scales.FRACTIONAL)
 def filter_features(
     data: Container,
     *,
+    exclude: str | Sequence[str] | None = None,
     groupby: str | None = None,
     min_count: float | None = None,
     min_prevalence: float | None = None,
@@ -45,10 +56,19 @@ def filter_features(
     `min_count` switches on. It keeps a gene that reaches `min_count`, scaled by each sample's depth over the median
     depth, in as many samples as the smallest group has. Each sample of that group beyond the tenth counts as 0.7.
 
+    Rare features' reads still count in the depth, and those that `exclude` names do not. So that a later call can
+    exclude features that this one drops as rare, their reads are kept in `uns["library_size_dropped"]`.
+
     Parameters
     ----------
     data
         Samples in `obs`, features in `var`. It is left as it is.
+    exclude
+        Features to treat as if the table had never held them, such as ``["Chloroplast", "Mitochondria"]``. Each is a
+        feature's id or a whole name at any rank, in any case, from rank columns of `var` or from lineages in a column
+        or in `var_names`. A prefix such as `c__` narrows a name to that rank, if it occurs there. A name that matches
+        nothing gives a warning. The reads also leave an existing `obs["library_size"]`, which is taken to count them.
+        The other rules apply to what is left; pass ``min_prevalence=0`` to keep all of that.
     groupby
         The `obs` column of the groups that will be compared. Only their sizes are used. Without it, all samples are
         one group.
@@ -70,6 +90,7 @@ def filter_features(
     >>> import scsign as ss
     >>> common = ss.pp.filter_features(ss.datasets.example(), min_prevalence=0.5)
     >>> expressed = ss.pp.filter_features(ss.datasets.example(), groupby="group")
+    >>> cleaned = ss.pp.filter_features(ss.datasets.example(), exclude=["t00"], min_prevalence=0)
     """
     if min_count is None and groupby is not None:
         min_count = LEAST_COUNT
@@ -81,23 +102,97 @@ def filter_features(
         raise ValueError(f"min_prevalence is a share of samples between 0 and 1, not {min_prevalence!r}.")
     if min_count is not None and not (isinstance(min_count, Real) and 0 <= min_count < np.inf):
         raise ValueError(f"min_count must be a number of reads, 0 or more, not {min_count!r}.")
-    names = modality_names(data, mod)
-    filtered = partial(_filtered, data, groupby, min_count, min_prevalence, min_total, layer)
-    if isinstance(mod, str) or (mod is None and len(names) == 1):
-        return filtered(names[0])
-    return _recombined(data, names, filtered)
+    unwanted = as_list(exclude)
+    if not all(isinstance(name, str) and name.strip() for name in unwanted):
+        raise ValueError(f"exclude takes names of taxa or features, not {listing(unwanted)}.")
+    names, unmatched = modality_names(data, mod), dict.fromkeys(unwanted)
+
+    def filtered(name: str | None) -> AnnData:
+        adata = modality(data, name)
+        if unwanted:
+            adata, matched = _without(adata, unwanted, layer)
+            for own in matched:
+                unmatched.pop(own, None)
+        groups = None if groupby is None else sample_column(data, name, groupby, "groupby")
+        return _filtered(adata, groups, min_count, min_prevalence, min_total, layer)
+
+    single = isinstance(mod, str) or (mod is None and len(names) == 1)
+    result = filtered(names[0]) if single else _recombined(data, names, filtered)
+    if unmatched:
+        warn(
+            f"{named('exclude')}: no feature has {listing(unmatched)} as its id or as a whole name in its lineage, so "
+            "that drops nothing."
+        )
+    return result
+
+
+def _without(adata: AnnData, unwanted: list[str], layer: str | None) -> tuple[AnnData, list[str]]:
+    """As if it had never held the features of these names, and the names that some feature bore."""
+    table = missing_as_zeros(open_table(matrix(adata, layer)))
+    sizes, n_summed = _numbers(stored_library_size(adata, layer, table)), features_summed(adata)
+    saved = None if sizes is None else DroppedReads.saved_in(adata, sizes)
+    dropped = saved or DroppedReads.none(adata.n_obs, known=n_summed is None or sizes is None)
+    names = names_of(in_memory(adata.var), np.ones(adata.n_vars, dtype=bool)) + dropped.names
+    matches = {name: bearing(names, name) for name in unwanted}
+    present, earlier = np.split(np.logical_or.reduce(list(matches.values())), [adata.n_vars])
+    if present.all():
+        raise ValueError(f"No feature is left of {adata.n_vars}: {named('exclude')} names them all.")
+    if not dropped.known.all():
+        warn(
+            "obs['library_size'] may count features that were dropped earlier and can no longer be looked up, so any "
+            f"of them that {named('exclude')} names stay in it. Exclude first, or renew it with pp.library_size."
+        )
+    matched = [name for name, flags in matches.items() if flags.any()]
+    if not matched:
+        return adata, matched
+    kept, rest = copy_of_features(adata, ~present), table.take(features=~present)
+    if "library_size" not in adata.obs.columns:
+        return kept, matched
+
+    profile = profile_table(table, adata.obs_names, adata.var_names)
+    scale = _scale(profile, adata, layer)
+    elsewhere = sizes is None and n_summed not in (None, adata.n_vars) and scale not in _READS
+    if elsewhere or scale not in (*scales.ABUNDANCES, scales.BINARY):
+        raise ValueError(
+            f"The excluded reads must leave obs['library_size'], but these are {scale}. "
+            f"{counts_remedy(adata)} Or delete the column."
+        )
+    filled = profile.row_sums > 0
+    checked_library_size(adata, layer, table.take(samples=filled), profile.row_sums[filled], scale)
+    if sizes is None:
+        if n_summed is not None:
+            write_library_size(kept, sum_rows(rest), layer, Fingerprint.of(adata, rest), kept.n_vars)
+        return kept, matched
+    gone = sum_rows(table.take(features=present)) * _worth(sizes, profile, dropped)
+    sizes = sizes - gone - dropped.take(earlier).reads.sum(axis=1)
+    if n_summed is None:
+        kept.obs["library_size"] = sizes if (sizes % 1).any() else sizes.astype(np.int64)
+    else:
+        write_library_size(kept, sizes, layer, Fingerprint.of(adata, rest), n_summed - int(present.sum()))
+    dropped.take(~earlier).save(kept)
+    return kept, matched
+
+
+def _numbers(column: pd.Series | None) -> Floats | None:
+    return column.to_numpy(dtype=float, na_value=np.nan) if column is not None and is_number(column) else None
+
+
+def _worth(sizes: Floats, profile: Profile, dropped: DroppedReads) -> Floats:
+    """What a value of 1 adds to each library size, which beside proportions may be in reads."""
+    sums = profile.row_sums
+    if totals(sizes, sums, profile.scale) is sizes:
+        return np.ones(len(sizes))
+    return np.nan_to_num((sizes - dropped.reads.sum(axis=1)) / np.where(sums > 0, sums, np.inf))
 
 
 def _filtered(
-    data: Container,
-    groupby: str | None,
+    adata: AnnData,
+    groups: pd.Series | None,
     min_count: float | None,
     min_prevalence: float,
     min_total: float,
     layer: str | None,
-    mod: str | None,
 ) -> AnnData:
-    adata = modality(data, mod)
     table = open_table(matrix(adata, layer))
     table = missing_as_zeros(table) if min_count is None else table
     profile = profile_table(table, adata.obs_names, adata.var_names)
@@ -110,21 +205,42 @@ def _filtered(
         filled = profile.row_sums > 0
         samples = table.take(samples=filled)
         depths = checked_library_size(adata, layer, samples, profile.row_sums[filled], profile.scale)
-        size = int(filled.sum()) if groupby is None else _smallest_group(data, mod, groupby, filled)
+        size = int(filled.sum()) if groups is None else _smallest_group(groups[filled])
         passed[f"min_count={min_count}"] = expressed(samples, depths, min_count, size)
     keep = np.logical_and.reduce(list(passed.values()))
     if not keep.any():
         removed = joined([f"{rule} removes {(~flags).sum()}" for rule, flags in passed.items()])
         raise ValueError(f"No feature is left of {adata.n_vars}: {removed}. Lower them.")
     filtered = copy_of_features(adata, keep)
-    if stored_library_size(adata, layer, table) is None and profile.scale in _READS:
-        fingerprint = Fingerprint.of(adata, table.take(features=keep))
-        write_library_size(filtered, profile.row_sums, layer, fingerprint, adata.n_vars)
+    _keep_depth(adata, filtered, keep, layer, table, profile)
     return filtered
 
 
+def _keep_depth(
+    adata: AnnData, filtered: AnnData, keep: Flags, layer: str | None, table: Table, profile: Profile
+) -> None:
+    column, dropped = stored_library_size(adata, layer, table), None
+    if (sizes := _numbers(column)) is not None:
+        own = features_summed(adata) is None
+        dropped = DroppedReads.saved_in(adata, sizes) or DroppedReads.none(adata.n_obs, known=own)
+    elif column is None and profile.scale in _READS:
+        sizes, dropped = profile.row_sums, DroppedReads.none(adata.n_obs, known=True)
+        write_library_size(filtered, sizes, layer, Fingerprint.of(adata, table.take(features=keep)), adata.n_vars)
+    if keep.all():
+        return
+    filtered.uns.pop(RECORD, None)
+    if sizes is not None and dropped is not None and _scale(profile, adata, layer) in scales.ABUNDANCES:
+        values = sparse.hstack(list(table.take(features=~keep).blocks(SCAN_CELLS)), format="csr")
+        reads = sparse.diags_array(_worth(sizes, profile, dropped)) @ values
+        dropped.with_more(reads, names_of(in_memory(adata.var), ~keep)).save(filtered)
+
+
+def _scale(profile: Profile, adata: AnnData, layer: str | None) -> str:
+    return scales.LOGGED if is_logged(profile, adata.uns, layer) else profile.scale
+
+
 def _check_reads(profile: Profile, adata: AnnData, layer: str | None) -> None:
-    scale = scales.LOGGED if is_logged(profile, adata.uns, layer) else profile.scale
+    scale = _scale(profile, adata, layer)
     if scale not in _READS or not profile.row_sums.any():
         found = f"{scale} ({profile.example})" if profile.example else "only zeros"
         raise ValueError(
@@ -133,9 +249,8 @@ def _check_reads(profile: Profile, adata: AnnData, layer: str | None) -> None:
         )
 
 
-def _smallest_group(data: Container, mod: str | None, groupby: str, samples: Flags) -> int:
-    column = sample_column(data, mod, groupby, "groupby")[samples]
-    sizes = labels(column).value_counts()
+def _smallest_group(column: pd.Series) -> int:
+    groupby, sizes = column.name, labels(column).value_counts()
     if sizes.empty:
         raise ValueError(f"groupby={groupby!r} has no value for any sample with counts.")
     if is_number(column) and len(sizes) > 2 and sizes.min() == 1:
@@ -146,7 +261,7 @@ def _smallest_group(data: Container, mod: str | None, groupby: str, samples: Fla
     return int(sizes.min())
 
 
-def _recombined(data: Container, names: Sequence[str | None], filtered: partial[AnnData]) -> Container:
+def _recombined(data: Container, names: Sequence[str | None], filtered: Callable[[str | None], AnnData]) -> Container:
     """The filtered modalities, with what the MuData held about their samples."""
     modalities = {}
     for name in names:
