@@ -10,6 +10,7 @@ from scsign._counts.profile import profile_table
 from scsign._counts.scales import ABUNDANCES
 from scsign._data.container import check_unique_names, matrix, modality
 from scsign._data.opening import check_scale
+from scsign._data.storage import plain
 from scsign._data.stored import fixed_frame
 from scsign._data.views import detach
 from scsign._infer.frames import GIVEN
@@ -70,7 +71,7 @@ def reference_frame(
 
 
 def _check_target(adata: AnnData) -> None:
-    record, frame = adata.uns.get("reference_frame"), fixed_frame(adata)
+    record, frame = plain(adata.uns.get("reference_frame")), fixed_frame(adata)
     if record is not None and not (isinstance(record, Mapping) and "candidates" in record):
         raise ValueError("uns['reference_frame'] holds something that tl.reference_frame did not write. Rename it.")
     if frame is not None and (record is None or not adata.var_names[frame.members].isin(record["candidates"]).all()):
