@@ -11,6 +11,7 @@ from scsign._counts.counts import Counts
 from scsign._counts.table import Table
 from scsign._data.container import in_memory
 from scsign._data.fingerprints import Fingerprint
+from scsign._data.views import detach
 from scsign._design.columns import is_number
 from scsign._messages import either, listing, warn
 from scsign._types import Floats, Ints
@@ -22,6 +23,7 @@ def write_library_size(
     adata: AnnData, sizes: Floats, layer: str | None, fingerprint: Fingerprint, n_summed: int
 ) -> None:
     """Store the sums of `n_summed` features, and what it takes to know them and their counts again."""
+    detach(adata)
     adata.obs[_COLUMN] = sizes
     # Unlike uns, obsm follows the samples through anndata.concat.
     adata.obsm[_RECORD] = np.column_stack([sizes, np.full(len(sizes), n_summed)]).astype(float)
@@ -37,15 +39,6 @@ def features_summed(adata: AnnData) -> int | None:
         return int(n_summed.max()) if np.array_equal(column, sizes) else None
     record = adata.uns.get(_RECORD, {})  # format version 1 kept only the sum, which dropping samples lowers
     return int(record["n_vars"]) if "total" in record and column.sum() <= record["total"] * (1 + 1e-9) else None
-
-
-def needs_writing(adata: AnnData, layer: str | None, table: Table, row_sums: Floats) -> bool:
-    """Whether the column is missing, or was written from earlier counts in the place of these."""
-    if _COLUMN not in adata.obs.columns:
-        return True
-    if features_summed(adata) != adata.n_vars or not _same_place(adata, layer):
-        return False
-    return not np.array_equal(in_memory(adata.obs)[_COLUMN].iloc[table.rows], row_sums)
 
 
 def stored_library_size(adata: AnnData, layer: str | None, table: Table) -> pd.Series | None:

@@ -1,6 +1,7 @@
 """Sum features into taxa."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import anndata as ad
 import numpy as np
@@ -8,13 +9,16 @@ import pandas as pd
 
 from scsign._counts.matrices import open_table
 from scsign._counts.profile import sum_rows
-from scsign._data.container import in_memory
+from scsign._data.container import check_names_loaded, in_memory
 from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import features_summed, write_library_size
 from scsign._data.raw_counts import counts_remedy
-from scsign._data.storage import load_entry, result_keys
+from scsign._data.slots import written_obs
+from scsign._design.columns import is_number
 from scsign._messages import either, listing
 from scsign.io._lineage import RANKS, rank_headings, with_ranks
+from scsign.pp._dropped_reads import RECORD, DroppedReads
+from scsign.pp._lineage_names import names_of
 from scsign.pp._summing import Summable
 
 # Names from the domain down, with "" where unassigned.
@@ -55,6 +59,7 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
     (['Blautia', 'unclassified Lachnospiraceae'], [[3, 4]])
     """
     matrix = Summable.of(adata, layer)
+    check_names_loaded(adata)
     rank = next(iter(rank_headings([rank])), rank)
     if rank not in RANKS:
         raise ValueError(f"{_spelled(rank)} is not known. Choose from {listing(RANKS, len(RANKS))}.")
@@ -75,14 +80,26 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
         raise ValueError(f"The values are negative or logarithms, so their sums mean nothing. {counts_remedy(adata)}")
 
     var = taxonomy.iloc[np.unique(taxon, return_index=True)[1]].set_axis(pd.Index(_names(list(position))))
-    stale = [name for key in result_keys(adata) for name in load_entry(adata, key)["written"]["obs"]]
-    obs = in_memory(adata.obs).drop(columns=stale, errors="ignore")
+    obs = in_memory(adata.obs).drop(columns=written_obs(adata))
     summed = ad.AnnData(matrix.alike(sums.values), obs=obs, var=var.assign(n_features=np.bincount(taxon)))
     if (n_summed := features_summed(adata)) is not None:
         table, earlier = open_table(summed.X), matrix.depth_before_filtering()
         sizes, n_summed = (sum_rows(table), summed.n_vars) if earlier is None else (earlier.to_numpy(), n_summed)
         write_library_size(summed, sizes, None, Fingerprint.of(summed, table), n_summed)
+    _keep_dropped_reads(adata, summed)
     return summed
+
+
+def _keep_dropped_reads(adata: ad.AnnData, summed: ad.AnnData) -> None:
+    """Without the names that summing has hidden, whose other reads can no longer be excluded."""
+    if RECORD not in adata.uns or "library_size" not in summed.obs or not is_number(summed.obs["library_size"]):
+        return
+    if dropped := DroppedReads.saved_in(adata, summed.obs["library_size"].to_numpy(dtype=float, na_value=np.nan)):
+        before, after = (
+            frozenset().union(*names_of(in_memory(own.var), np.ones(own.n_vars, dtype=bool))) for own in (adata, summed)
+        )
+        hidden = before - after
+        replace(dropped, names=[names - hidden for names in dropped.names]).save(summed)
 
 
 def _spelled(rank: str) -> str:
