@@ -226,7 +226,7 @@ def against_explicit_pairs(folder: Path) -> None:
     )
     ours()
     table, obs = ss.get.results(adata), adata.obs
-    design = np.column_stack([obs["diagnosis"] == "cancer", obs["library_size"], obs["gender"] == "m", obs["fit"]])
+    design = np.column_stack([obs["diagnosis"] == "cancer", adata.X.sum(axis=1), obs["gender"] == "m", obs["fit"]])
     ratios = adata.X[:, (table["status"] == "tested").to_numpy()] / obs[["sign_test_frame_level"]].to_numpy()
     first, second = np.triu_indices(adata.n_obs, 1)
     differences = design[second] - design[first]

@@ -9,20 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from scsign._data.cell_types import Untested, for_cell_type
 from scsign._data.container import modality, modality_names
 from scsign._data.opening import left_out_warnings
 from scsign._data.resolve import Source, resolve
-from scsign._data.storage import check_key, store
+from scsign._data.storage import check_key, store, store_untested
 from scsign._infer.corrections import adjust, simes
 from scsign._infer.result import Result
 from scsign._infer.size import size_warnings
 from scsign._infer.study import Study
-from scsign._messages import NotEstimableError, listing, noting_warnings, option, warn, within
+from scsign._messages import NotEstimableError, joined, listing, noting_warnings, option, warn, within
 from scsign._methods import driver
 from scsign._methods.base import Method
 from scsign._types import Container, Modalities, Seed
 
-_BY_MODALITY = ("layer", "frame", "missing")
+_BY_MODALITY = ("layer", "scale", "frame", "missing")
 Store = Callable[[list[str]], None]
 """Writes a finished job's results, with its warnings."""
 Job = Callable[[], Store]
@@ -32,9 +33,16 @@ def run(kind: type[Method], /, *, data: Container, mod: Modalities, key_added: s
     """Take all the arguments of a function in `tl`."""
 
     def prepare(name: str | None, given: dict[str, Any]) -> Job:
-        method = kind.of(given)
-        source = resolve(data, name, method, given)
-        return partial(_test, method.validated(source.study), source, key_added)
+        method, (narrowed, untested) = kind.of(given), for_cell_type(data, name, given)
+        if narrowed is None and all(for_cell_type(data, own, given)[0] is None for own in modality_names(data, mod)):
+            narrowed, untested = given, []  # whose refusal names the cause
+        if untested:
+            titles = joined([f"{group!r} against {reference!r}" for group, reference in untested])
+            warn(f"There are too few samples to test {titles}.")
+        if narrowed is None:
+            return lambda: partial(store_untested, modality(data, name), key_added, kind.name, untested)
+        source = resolve(data, name, method, narrowed)
+        return partial(_test, method.validated(source.study), source, key_added, untested)
 
     run_jobs(prepare, data, mod, key_added, arguments | {"rng": seed_of(arguments["rng"])})
 
@@ -61,7 +69,7 @@ def run_jobs(
         stores[name](warnings[name])
 
 
-def _test(method: Method, source: Source, key: str) -> Store:
+def _test(method: Method, source: Source, key: str, untested: Untested) -> Store:
     result = _with_omnibus(method, driver.adjusted(method, driver.fit(method, source.study)))
     for message in [
         *([] if result.study.cohorts else _idle_covariates(result.study)),
@@ -70,7 +78,7 @@ def _test(method: Method, source: Source, key: str) -> Store:
         *left_out_warnings(result.study.left_out),
     ]:
         warn(message)
-    return partial(store, source, key, method, result)
+    return partial(store, source, key, method, result, untested)
 
 
 def seed_of(rng: Seed) -> int:

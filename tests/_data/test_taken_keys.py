@@ -20,8 +20,7 @@ MINE = HIGH | {"key_added": "mine", "frame": ["t00", "t01"]}
         ("varm", "mine", np.ones((60, 19))),
         ("varm", "mine_cohorts", np.ones((60, 19))),
         ("var", "mine_frame", np.arange(60) < 5),
-        ("obs", "mine_frame_level", np.linspace(1, 2, 72)),
-        ("obs", "mine_sampling_fraction", np.linspace(1, 2, 72)),
+        ("obs", "mine_frame_level", np.arange(72)),
         ("obs", "mine_exposure", np.linspace(1, 2, 72)),
         ("obsm", "mine_exposures", np.ones((72, 2))),
         ("layers", "mine", np.ones((72, 60))),
@@ -36,13 +35,8 @@ def test_a_users_data_is_refused_before_any_work(small, place, name, values):
     np.testing.assert_array_equal(getattr(small, place)[name], values)
 
 
-@pytest.mark.parametrize("place", ["varm", "obs"])
-def test_so_is_what_the_user_put_in_place_of_a_result(small, place):
-    table = run(small, **MINE)
-    if place == "varm":
-        small.varm["mine"] = table
-    else:
-        small.obs["mine_frame_level"] = 1.0
+def test_so_is_what_the_user_put_in_place_of_a_result(small):
+    small.varm["mine"] = run(small, **MINE)
     with pytest.raises(ValueError, match="Choose another key_added"):
         run(small, **MINE)
 

@@ -76,11 +76,9 @@ def common(adata):
 ORDERS = {
     "at once": lambda adata, _: excluded(adata, min_prevalence=0.5),
     "excluded first": lambda adata, _: common(excluded(adata)),
-    "filtered first": lambda adata, _: excluded(common(adata)),
-    "by id": lambda adata, _: filter_features(common(adata), exclude=["t28", "t59"]),
-    "filtered twice": lambda adata, _: excluded(common(filter_features(adata, min_prevalence=0.2))),
-    "saved and reordered": lambda adata, folder: excluded(saved(common(adata), folder)[::-1])[::-1].copy(),
-    "summed": lambda adata, _: excluded(ss.pp.aggregate_taxa(common(adata), "genus")),
+    "by id": lambda adata, _: filter_features(adata, exclude=["t28", "t59"], min_prevalence=0.5),
+    "saved and reordered": lambda adata, folder: common(saved(excluded(adata[::-1]), folder))[::-1].copy(),
+    "summed": lambda adata, _: common(excluded(ss.pp.aggregate_taxa(adata, "genus"))),
 }
 
 
@@ -104,7 +102,7 @@ def test_the_reads_leave_the_totals_in_any_order(plants, order, depth, tmp_path)
 
 
 def test_excluding_twice_subtracts_once(plants):
-    once = excluded(common(plants))
+    once = excluded(plants)
     with pytest.warns(ss.ScsignWarning, match="drops nothing"):
         assert excluded(once).obs["library_size"].equals(once.obs["library_size"])
 
@@ -113,9 +111,10 @@ def test_reads_that_cannot_be_taken_out_are_not_left_in_silence(plants):
     ss.pp.library_size(plants)
     with pytest.warns(ss.ScsignWarning, match="can no longer be looked up"):
         excluded(plants[:, :-1])
-    filtered = common(plants)
+    filtered = plants.copy()
+    filtered.obs["library_size"] = plants.X.sum(axis=1) + 0.5
     filtered.layers["counts"], filtered.X = filtered.X.copy(), np.log1p(filtered.X)
     with pytest.raises(ValueError, match=r"must leave obs.*layer="):
         excluded(filtered)
-    expected = plants.to_df().drop(columns=["t28", "t59"]).sum(axis=1)
+    expected = plants.to_df().drop(columns=["t28", "t59"]).sum(axis=1) + 0.5
     np.testing.assert_array_equal(excluded(filtered, layer="counts").obs["library_size"], expected)

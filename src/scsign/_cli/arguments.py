@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from scsign import __version__
 from scsign._cli import UsageError
+from scsign._counts.scales import DECLARED
 from scsign._design.kinds import ARGUMENTS
 from scsign._many import ANALYSES
 from scsign._many.meta import MetaAnalysis
@@ -34,6 +35,7 @@ SHARED: dict[str, dict[str, Any]] = {
     "groupby": {"metavar": "COLUMN", "help": "the column to test: levels, or a number (required, but for a screen)"},
     **ARGUMENTS,
     "layer": {"help": "the layer of an h5ad that holds the counts"},
+    "scale": {"choices": DECLARED, "help": "what the table holds, if its values do not settle that"},
     "mod": {"nargs": "+", "help": "the modalities of an h5mu to test"},
     "min_prevalence": {"metavar": "SHARE", "type": float, "help": "rarer features are not tested (default: 0.05)"},
     "published": {"action": "store_true", "help": "give the original's numbers instead of the safer defaults"},
@@ -139,6 +141,14 @@ def _parser() -> ArgumentParser:
         action="extend",
         default=[],
         help="keep only these samples, as in site=gut,stool or visit!=3",
+    )
+    reader.add_argument(
+        "--categorical",
+        metavar="COLUMN",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="columns whose numbers are only labels, such as those of batches",
     )
     reader.add_argument("--aggregate", metavar="RANK", help="sum the features to a rank, such as genus")
     reader.add_argument(

@@ -14,8 +14,8 @@ from scsign import get, io, pl, pp, tl
 from scsign._cli import UsageError
 from scsign._cli.arguments import READER, SHARED, given
 from scsign._cli.folder import check_folder, staged
+from scsign._cli.metadata import make_categorical, subset
 from scsign._cli.saving import write_data
-from scsign._cli.subset import subset
 from scsign._cli.tables import summary, write_table
 from scsign._data.container import modality, modality_names
 from scsign._data.exposures import screened_modalities
@@ -117,6 +117,8 @@ def _read_h5mu(options: Namespace) -> Container:
 def _analyse(options: Namespace, data: Container, mods: list[Any]) -> Container:
     if options.subset:
         data = subset(data, mods, options.subset)
+    for name in options.categorical:
+        make_categorical(data, name)
     arguments = given(options, SHARED, ANALYSES[options.method].options())
     if options.method == "screen":  # which draws nothing at random; the seed is the null check's
         arguments.pop("rng", None)

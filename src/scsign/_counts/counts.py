@@ -11,6 +11,9 @@ from scipy.sparse import csc_array
 
 from scsign._counts.blocks import SCAN_CELLS, map_blocks
 from scsign._counts.depth import Reads
+from scsign._counts.floors import SMALL_COUNTS, Floor, count_bins
+from scsign._counts.logarithms import Logarithm
+from scsign._counts.scales import ABUNDANCES
 from scsign._counts.table import Table, columns_of
 from scsign._messages import listing, named
 from scsign._types import Flags, Floats, Ints, as_list
@@ -22,17 +25,28 @@ class Tally:
 
     seen: Ints
     """The number of samples with a non-zero value."""
-    usable: Ints
-    """The same, less the counts under the detection floor if the method takes those for zeros."""
+    largest: Floats
+    """The largest number of reads, if a floor is in force."""
     shares: Floats
     """The sum of the shares of the library."""
     known: Ints
     """The number of samples whose value is not missing."""
+    histogram: Floats
+    """By small counts, in place of features: the number of values with that count, but for zero."""
 
     def merged(self, codes: Ints, count: int) -> "Tally":
-        """Sum the cells that have each of `count` codes."""
-        parts: list[Any] = [self.seen, self.usable, self.shares, self.known]
-        return Tally(*(np.array([part[codes == code].sum(axis=0) for code in range(count)]) for part in parts))
+        """Join the cells that have each of `count` codes."""
+
+        def joined(part: Any, how: Any = np.sum) -> Any:
+            return np.array([how(part[codes == code], axis=0, initial=0) for code in range(count)])
+
+        largest = joined(self.largest, np.max)
+        return Tally(joined(self.seen), largest, joined(self.shares), joined(self.known), joined(self.histogram))
+
+    def floors(self) -> list[Floor]:
+        """Each cell's own, since groups may have been filtered differently."""
+        zeros = (self.known - self.seen)[:, self.seen.any(axis=0)].sum(axis=1)
+        return [Floor.of(row) for row in np.column_stack([zeros, self.histogram[:, 1:]])]
 
 
 @dataclass(frozen=True)
@@ -43,7 +57,8 @@ class Counts:
     samples: pd.Index
     var: pd.DataFrame
     scale: str
-    may_be_logs: bool
+    logarithm: Logarithm | None
+    """If it holds logs to a known base."""
     row_sums: Floats
     library_size: Floats
     """`obs["library_size"]` if it holds for these counts, else the row sums."""
@@ -56,6 +71,11 @@ class Counts:
     @property
     def features(self) -> pd.Index:
         return self.var.index
+
+    @property
+    def logged(self) -> bool:
+        """Whether the values are compared by their differences, and not by their ratios."""
+        return self.scale not in ABUNDANCES
 
     def take(self, samples: Flags) -> "Counts":
         if samples.all():
@@ -73,12 +93,13 @@ class Counts:
 
     def tally(self, cells: Ints, *, floored: bool, n_jobs: int | None) -> Tally:
         """One pass gives what every comparison of these cells needs."""
-        least = self.reads.unit * (self.reads.floor - 0.5) if floored and self.reads.floor > 1 else None
-        count = partial(_tally, cells=cells, totals=self.totals, least=least)
-        parts = map_blocks(count, self.incomplete or self.table, n_jobs=n_jobs, cells=SCAN_CELLS)
-        seen, usable, shares, gaps = np.concatenate(list(parts), -1)
-        known = np.bincount(cells)[:, None] - gaps
-        return Tally(seen.astype(np.int64), usable.astype(np.int64), shares.copy(), known.astype(np.int64))
+        unit = self.reads.unit if floored and self.reads.exact else None
+        count = partial(_tally, cells=cells, totals=self.totals, unit=unit)
+        blocks = map_blocks(count, self.incomplete or self.table, n_jobs=n_jobs, cells=SCAN_CELLS)
+        parts, histograms = zip(*blocks, strict=True)
+        seen, largest, shares, gaps = np.concatenate(parts, -1)
+        known = (np.bincount(cells)[:, None] - gaps).astype(np.int64)
+        return Tally(seen.astype(np.int64), largest.copy(), shares.copy(), known, np.sum(histograms, axis=0))
 
 
 def name_keys(names: pd.Index) -> Ints:
@@ -98,13 +119,17 @@ def flag_features(names: str | Sequence[str], features: pd.Index, argument: str)
     return features.isin(wanted)
 
 
-def _tally(block: csc_array, *, cells: Ints, totals: Floats, least: Floats | None) -> Floats:
+def _tally(block: csc_array, *, cells: Ints, totals: Floats, unit: Floats | None) -> tuple[Floats, Floats]:
     shape = cells.max() + 1, block.shape[1]
     places = cells[block.indices] * shape[1] + columns_of(block)
     count = partial(np.bincount, places, minlength=shape[0] * shape[1])
     shares, gaps = block.data / totals[block.indices], np.zeros(shape[0] * shape[1])
     if (missing := np.isnan(block.data)).any():
         shares[missing], gaps = 0, count(missing)
-    seen = count() - gaps
-    usable = seen if least is None else count(block.data > least[block.indices])
-    return np.array([seen, usable, count(shares), gaps], dtype=float).reshape(4, *shape)
+    largest, histogram = np.full(len(gaps), np.inf if unit is None else 0.0), np.zeros(shape[0] * (SMALL_COUNTS + 1))
+    if unit is not None:
+        bins = count_bins(block.data / unit[block.indices])
+        np.maximum.at(largest, places, bins.astype(float))
+        histogram += np.bincount(cells[block.indices] * (SMALL_COUNTS + 1) + bins, minlength=len(histogram))
+    found = np.array([count() - gaps, largest, count(shares), gaps], dtype=float)
+    return found.reshape(4, *shape), histogram.reshape(shape[0], -1)

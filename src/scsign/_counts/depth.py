@@ -1,10 +1,11 @@
 """Depth matching: how far to thin each sample so that depth no longer tracks the exposure."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.stats import rankdata
 
+from scsign._counts.floors import Floor
 from scsign._design.design import Design, split_trend
 from scsign._types import Flags, Floats, Ints
 
@@ -17,8 +18,7 @@ class Reads:
 
     unit: Floats
     """The value of one read in each sample: 1 for counts."""
-    floor: int = 1
-    """Fewer reads than this are not reliably reported, so they count as none, before thinning and after it."""
+    floor: Floor = field(default_factory=Floor)
     exact: bool = True
     """False if the value of a read also differs by feature, as in TPM."""
 

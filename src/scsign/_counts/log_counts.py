@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_array
 
+from scsign._counts.floors import Floor
 from scsign._counts.main_effects import MainEffects
 from scsign._counts.table import columns_of
 from scsign._kernels.log_counts import thinned_logs
 from scsign._kernels.thinning import MAX_POINTS
-from scsign._types import Floats
+from scsign._types import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,14 @@ class Thinning:
     """The chance that each sample keeps a read, and the count below which none is reported."""
 
     keep: Floats
-    floor: int
+    floor: Floor
     main_effects: MainEffects | None = None
 
     def by_feature(self, block: csc_array) -> Floats:
         """Features by samples: that chance, once an interaction's main effects are undone too."""
         if self.main_effects is None:
             return np.broadcast_to(self.keep, block.shape[::-1])
-        return self.keep * self.main_effects.keep_rates(block, self.keep, self.floor)
+        return self.keep * self.main_effects.keep_rates(block, self.keep, self.floor.by_feature(block))
 
 
 def log_counts(block: csc_array, thinning: Thinning | None) -> LogCounts:
@@ -48,12 +49,12 @@ def log_counts(block: csc_array, thinning: Thinning | None) -> LogCounts:
     if thinning is None:
         return LogCounts(block.log1p(), np.zeros(n_features), np.ones(n_features))
     keep = thinning.by_feature(block)[columns_of(block), block.indices]
-    values, noise, slope, _ = thinned_moments(block, keep, thinning.floor)
+    values, noise, slope, _ = thinned_moments(block, keep, thinning.floor.by_feature(block))
     return LogCounts(values, noise.sum(axis=0) / n_samples, slope.sum(axis=0) / n_samples)
 
 
-def thinned_moments(block: csc_array, keep: Floats, floor: int) -> list[csc_array]:
+def thinned_moments(block: csc_array, keep: Floats, floors: Ints) -> list[csc_array]:
     """The rows of `thinned_logs`, each in the shape of the block. `keep` has an entry for each stored count."""
     moments = np.empty((4, block.nnz))
-    thinned_logs(block.data, keep, floor, np.empty(MAX_POINTS), np.empty(MAX_POINTS), moments)
+    thinned_logs(block.data, keep, floors[columns_of(block)], np.empty(MAX_POINTS), np.empty(MAX_POINTS), moments)
     return [csc_array((row, block.indices, block.indptr), shape=block.shape) for row in moments]

@@ -36,12 +36,13 @@ class MainEffects:
     def of(cls, design: Design) -> "MainEffects | None":
         return cls(design.main_effects, design.codes) if design.n_main_effects else None
 
-    def keep_rates(self, reads: csc_array, keep: Floats, floor: int) -> Floats:
+    def keep_rates(self, reads: csc_array, keep: Floats, floors: Ints) -> Floats:
         """Features by samples: the further chance that a read survives, once `keep` has matched the depths."""
         matched, room, moments = keep[reads.indices], np.empty((2, MAX_POINTS)), np.empty((4, reads.nnz))
+        by_cell = floors[columns_of(reads)]
 
         def logs(further: Floats) -> tuple[Floats, Floats]:
-            thinned_logs(reads.data, matched * further, floor, room[0], room[1], moments)
+            thinned_logs(reads.data, matched * further, by_cell, room[0], room[1], moments)
             return moments[0], moments[2] + moments[3]
 
         effects = self._effects(reads, logs)

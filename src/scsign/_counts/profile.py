@@ -1,8 +1,7 @@
 """What kind of numbers a table holds, and what one read is worth in it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,16 @@ from scipy.sparse import csc_array
 from scsign._counts.blocks import SCAN_CELLS, map_blocks
 from scsign._counts.cells import CellPicker, Cells, candidates
 from scsign._counts.depth import Reads
-from scsign._counts.scales import BINARY, COUNTS, FRACTIONAL, LOGGED, RELATIVE, SIGNED
+from scsign._counts.floors import SMALL_COUNTS, Floor, count_bins
+from scsign._counts.logarithms import VERY_WIDE, Logarithm, scale_by_spread
+from scsign._counts.scales import BINARY, COUNTS, FRACTIONAL, LOG_BASES, LOGGED, READS, RELATIVE, SIGNED
 from scsign._counts.table import Table
-from scsign._types import Floats, Ints
+from scsign._messages import option
+from scsign._types import Flags, Floats, Ints
 
-_LARGEST_LOG = 30  # log2 of a billion
-_LARGEST_NARROW_LOG, _NARROW = 64, 16  # log2 intensities go higher, but unlike amounts they span a narrow range
 _PERCENT = 100.5
 _NEARLY_ALL = 0.95
-_SMALL_COUNTS = 100
-_SOFT_FLOOR = 10
-_MOST_CENSORED = 0.1
+_FEW_READS = 10
 _LEAST_READS = np.arange(1, 11)  # what a sample's smallest value may stand for
 
 
@@ -35,6 +33,10 @@ class Profile:
     """What a pass or a few over a table show."""
 
     scale: str
+    unframed_scale: str
+    """The same if the values are not taken as shares, so that their sums are no guide."""
+    logarithm: Logarithm | None
+    """If it holds logs to a known base."""
     row_sums: Floats
     reads: Reads
     seen: Ints
@@ -42,22 +44,41 @@ class Profile:
     cells: Cells
     example: str
     """A cell that shows the scale, for messages."""
-    could_be_logs: bool
-    """True for small fractions that are not shares of a whole, whatever `scale` takes them for."""
     compositional: bool
     """Whether the values are plainly reads or shares of a whole, and not such things as concentrations."""
+    has_pseudocount: bool
 
 
-def profile_table(table: Table, samples: pd.Index, features: pd.Index, *, n_jobs: int | None = None) -> Profile:
-    """Sum the samples, count each feature's sightings, and name the scale. Empty samples change none of it."""
-    row_sums, tally, parts, start = np.zeros(table.shape[0]), np.zeros(_SMALL_COUNTS + 1), [], 0
+@dataclass(frozen=True)
+class _Reading:
+    scale: str
+    unframed_scale: str
+    reads: Reads
+    piled: tuple[float, float] = (0, 0)
+    """The number of cells at the smallest value, and one read above it."""
+
+
+def profile_table(
+    table: Table,
+    samples: pd.Index,
+    features: pd.Index,
+    *,
+    noted: Logarithm | None = None,
+    declared: str | None = None,
+    n_jobs: int | None = None,
+) -> Profile:
+    """Sum the samples, count each feature's sightings, and name the scale. Empty samples change none of it.
+
+    `noted` may be of this table or of another layer. `declared` is the user's word, which settles the scale.
+    """
+    row_sums, histogram, parts, start = np.zeros(table.shape[0]), np.zeros(SMALL_COUNTS + 1), [], 0
     examples: dict[str, str] = {}
     picker = CellPicker(table.shape[0])
     for part in map_blocks(_scan, table, n_jobs=n_jobs, cells=SCAN_CELLS):
         for kind, (row, column, value) in part["examples"].items():
             examples.setdefault(kind, f"sample {samples[row]!r} has {value:g} for {features[start + column]!r}")
         row_sums += part["row_sums"]
-        tally += part["tally"]
+        histogram += part["histogram"]
         parts.append(part["seen"])
         picker.add(start, part["cells"])
         start += len(part["seen"])
@@ -65,31 +86,53 @@ def profile_table(table: Table, samples: pd.Index, features: pd.Index, *, n_jobs
         raise MissingValuesError(
             f"The table has missing or infinite values: {examples['missing']}. Fill them in or drop them."
         )
+    if "negative" in examples and declared not in (None, *LOG_BASES):
+        raise ValueError(f"With {option('scale', declared)} no value can be negative, but {examples['negative']}.")
 
-    filled, seen = row_sums[row_sums > 0], np.concatenate(parts)
-    tally[0] = len(filled) * np.count_nonzero(seen) - seen.sum()  # features that are never seen take no part
-    scale, reads = COUNTS, Reads(np.ones(len(row_sums)), _detection_floor(tally))
-    could_be_logs = False
-    if "negative" in examples:
-        scale = SIGNED
-    elif "fraction" in examples:
-        scale, reads = _fractional_scale(table, row_sums, tally[0], n_jobs)
-        could_be_logs = not tally[_LARGEST_LOG:].any() and not _closed(row_sums)
-    elif tally[1] and not tally[2:].any():
-        scale = BINARY
-    elif len(filled) and 0 < np.ptp(filled) <= 1e-3 * filled.max() and tally[0] and tally[1] < len(filled) / 2:
-        scale, reads = _fractional_scale(table, row_sums, tally[0], n_jobs)  # such as counts per million, rounded
-    if scale == RELATIVE:
-        compositional = reads.exact or _closed(row_sums) or _NEARLY_ALL * _PERCENT < row_sums.max() <= _PERCENT
-    else:  # whole numbers that are all large are intensities
-        compositional = scale in (COUNTS, FRACTIONAL) and tally[1:-1].any()
-    example = next((examples[kind] for kind in ("negative", "fraction", "any") if kind in examples), "")
-    return Profile(scale, row_sums, reads, seen, picker.picked(), example, could_be_logs, bool(compositional))
+    filled, seen, cells = row_sums[row_sums > 0], np.concatenate(parts), picker.picked()
+    histogram[0] = len(filled) * np.count_nonzero(seen) - seen.sum()  # features that are never seen take no part
+    whole, ones = "fraction" not in examples, Reads(np.ones(len(row_sums)))
+    # Such as counts per million, rounded.
+    rounded = len(filled) and 0 < np.ptp(filled) <= 1e-3 * filled.max() and histogram[0] > 0
+    if "negative" in examples or declared in LOG_BASES:
+        scale = SIGNED if "negative" in examples else LOGGED
+        found = _Reading(scale, scale, ones)
+    elif declared is None and whole and histogram[1] and not histogram[2:].any():
+        found = _Reading(BINARY, BINARY, ones)
+    elif declared == "counts" or (declared is None and whole and not (rounded and histogram[1] < len(filled) / 2)):
+        scale, least = COUNTS if whole else FRACTIONAL, np.argmax(histogram[1:] > 0) + 1
+        piled = tuple(histogram[least : least + 2]) if least < SMALL_COUNTS - 1 else (0, 0)
+        # Whole numbers that are all large are intensities.
+        unframed = scale if declared or histogram[1:-1].any() else RELATIVE
+        found = _Reading(scale, unframed, Reads(ones.unit, Floor.of(histogram) if whole else Floor()), piled)
+    else:
+        found = _fractions(table, row_sums, histogram[0], declared, n_jobs)
+        if declared is None:
+            spread = cells[2].max() * seen.sum() / row_sums.sum()
+            found = _unless_logs(found, table, row_sums, noted, very_wide=spread > VERY_WIDE, n_jobs=n_jobs)
 
-
-def is_logged(found: Profile, uns: Mapping[str, Any], layer: str | None) -> bool:
-    """Whether scanpy has noted that it took logs of these values."""
-    return layer is None and "log1p" in uns and found.scale in (FRACTIONAL, RELATIVE)
+    logarithm = noted if found.unframed_scale == LOGGED else None
+    if declared in LOG_BASES and (logarithm is None or logarithm.base != LOG_BASES[declared]):
+        logarithm = Logarithm(LOG_BASES[declared])
+    if found.scale == RELATIVE:
+        percent = _NEARLY_ALL * _PERCENT < row_sums.max() <= _PERCENT
+        compositional = found.reads.exact or _constant(row_sums) or row_sums.max() <= _PERCENT / 100 or percent
+    else:
+        compositional = found.scale in READS and histogram[1:-1].any()
+    # Reads that pile up at the smallest value would come with zeros, unless those were moved there.
+    piled = found.piled[0] - found.piled[1] > 3 * np.sqrt(sum(found.piled))
+    return Profile(
+        scale=found.scale,
+        unframed_scale=found.unframed_scale,
+        logarithm=logarithm,
+        row_sums=row_sums,
+        reads=found.reads,
+        seen=seen,
+        cells=cells,
+        example=next((examples[kind] for kind in ("negative", "fraction", "any") if kind in examples), ""),
+        compositional=bool(compositional),
+        has_pseudocount=bool(piled and not histogram[0] and declared is None),
+    )
 
 
 def sum_rows(table: Table) -> Floats:
@@ -104,99 +147,116 @@ def _scan(block: csc_array) -> dict[str, Any]:
         if flags.any():
             at = flags.argmax()
             examples[kind] = block.indices[at], np.searchsorted(block.indptr, at, side="right") - 1, data[at]
-    tally = np.zeros(_SMALL_COUNTS + 1) if "missing" in examples else _tally(block)
+    histogram = np.zeros(SMALL_COUNTS + 1) if "missing" in examples else _histogram(block)
     return {
         "row_sums": block @ np.ones(block.shape[1]),
         "seen": np.diff(block.indptr).astype(np.int64),
-        "tally": tally,
+        "histogram": histogram,
         "examples": examples,
         "cells": candidates(block),
     }
 
 
-def _tally(block: csc_array, *, unit: Floats | None = None) -> Floats:
+def _histogram(block: csc_array, *, unit: Floats | None = None) -> Floats:
     """How many cells hold each small count but zero, with all larger ones last."""
-    reads = block.data if unit is None else np.rint(block.data / unit[block.indices])
-    return np.bincount(np.clip(reads, 1, _SMALL_COUNTS).astype(int), minlength=_SMALL_COUNTS + 1).astype(float)
+    reads = block.data if unit is None else block.data / unit[block.indices]
+    return np.bincount(count_bins(reads), minlength=SMALL_COUNTS + 1).astype(float)
 
 
-def _detection_floor(tally: Floats) -> int:
-    """The smallest count that the table reports in full. Denoisers and filters turn smaller ones into zeros.
-
-    Where zero is the commonest count, sampling makes 1 the next, and each larger one rarer. A gap shows a floor, and
-    a slow rise a soft one, which is followed only as far as it costs little data.
-    """
-    small = tally[1:-1]
-    most = small.max()
-    if tally[0] < most:
-        return 1
-    peak = np.argmax(small + 3 * np.sqrt(most) >= most)
-    affordable = np.sum(small.cumsum() <= _MOST_CENSORED * tally[1:].sum())
-    lowest = np.argmax(small > 0)
-    return 1 + int(min(peak, max(lowest, min(affordable, _SOFT_FLOOR - 1))))
-
-
-def _fractional_scale(table: Table, row_sums: Floats, n_zeros: float, n_jobs: int | None) -> tuple[str, Reads]:
-    """Tell proportions, estimated counts and logs apart.
+def _fractions(table: Table, row_sums: Floats, n_zeros: float, declared: str | None, n_jobs: int | None) -> _Reading:
+    """Tell proportions from estimated counts.
 
     Dividing counts by a sample's depth leaves them whole multiples of one read, which can then be recovered. If they
     were divided by gene or genome length too, the smallest value is only a rough guide.
     """
-    smallest, largest = np.full(len(row_sums), np.inf), 0.0
-    for low, high in map_blocks(_extremes, table, n_jobs=n_jobs, cells=SCAN_CELLS):
-        smallest, largest = np.minimum(smallest, low), max(largest, high)
-    filled = row_sums > 0
-    small_values = largest < max(_LARGEST_LOG, min(_LARGEST_NARROW_LOG, _NARROW * smallest.min()))
-    smallest[~filled] = 1.0
-    misses = partial(_lattice_misses, smallest=smallest, unlog=small_values)
-    totals = sum(map_blocks(misses, table, n_jobs=n_jobs, cells=SCAN_CELLS), np.zeros((1, len(row_sums))))
-    stored, fractions, off_log_lattice, off_lattice = totals[0], totals[1], totals[2], totals[3:]
-    on_lattice = (off_lattice == 0).any(axis=0)
-    exact = on_lattice[filled].mean() >= 0.5
-    unit = smallest / np.where(on_lattice & exact, _LEAST_READS[(off_lattice == 0).argmax(axis=0)], 1)
-    closed = _closed(row_sums)
-
-    if small_values and not exact:
-        logged_counts = (off_log_lattice[filled] == 0).mean() > 0.5
-        if row_sums.max() > _PERCENT or (logged_counts and not closed):
-            return LOGGED, Reads(unit)
-    relative = closed or row_sums.max() <= _PERCENT or fractions.sum() > 0.9 * stored.sum()
-    if not exact:
-        return (RELATIVE, Reads(unit, exact=False)) if relative else (FRACTIONAL, Reads(np.ones(len(unit))))
-    tallies = map_blocks(partial(_tally, unit=unit), table, n_jobs=n_jobs, cells=SCAN_CELLS)
-    tally = np.append(n_zeros, sum(tallies, np.zeros(1))[1:])
-    return RELATIVE if relative else FRACTIONAL, Reads(unit, _detection_floor(tally))
+    filled, smallest = row_sums > 0, _smallest(table, n_jobs)
+    misses = map_blocks(partial(_lattice_misses, smallest=smallest), table, n_jobs=n_jobs, cells=SCAN_CELLS)
+    totals = sum(misses, np.zeros((1, len(row_sums))))
+    stored, whole, small, small_whole, at_smallest, at_twice = totals[:6].sum(axis=1)
+    on_lattice = totals[6:] == 0
+    exact = on_lattice.any(axis=0)[filled].mean() >= 0.5 and declared != "intensity"
+    unit = smallest / np.where(on_lattice.any(axis=0) & exact, _LEAST_READS[on_lattice.argmax(axis=0)], 1)
+    relative = declared or _constant(row_sums) or row_sums.max() <= _PERCENT or whole < 0.1 * stored
+    scale, reads = (RELATIVE, Reads(unit, exact=False)) if relative else (FRACTIONAL, Reads(np.ones(len(unit))))
+    if exact:
+        histograms = map_blocks(partial(_histogram, unit=unit), table, n_jobs=n_jobs, cells=SCAN_CELLS)
+        reads = Reads(unit, Floor.of(np.append(n_zeros, sum(histograms, np.zeros(1))[1:])))
+    # Rounding makes large values whole, and a tenth of the small ones. Only reads make many of the small ones so.
+    unframed = scale if small_whole > small / 4 else RELATIVE
+    return _Reading(scale, unframed, reads, (at_smallest - filled.sum(), at_twice + stored / 100))
 
 
-def _closed(row_sums: Floats) -> bool:
-    """Whether the samples sum to a constant, or to at most 1."""
-    return bool(np.ptp(row_sums[row_sums > 0]) <= 1e-3 * row_sums.max() or row_sums.max() <= _PERCENT / 100)
+def _unless_logs(
+    found: _Reading, table: Table, row_sums: Floats, noted: Logarithm | None, *, very_wide: bool, n_jobs: int | None
+) -> _Reading:
+    """The reading of some fractions as amounts, or else as logs."""
+    logs, unit = _Reading(LOGGED, LOGGED, found.reads), found.reads.unit[row_sums > 0]
+    if noted is not None and _constant(sum_rows(table.mapped(noted.undo))):
+        return found if _constant(row_sums, 1e-6) else logs
+    if _constant(row_sums) or (very_wide and noted is None):
+        return found
+    recovered = found.scale == RELATIVE and found.reads.exact and not _constant(unit)
+    if not recovered and _unlogs_to_reads(table, n_jobs):
+        return logs
+    if very_wide or found.unframed_scale == FRACTIONAL or (scale := scale_by_spread(table, n_jobs)) == RELATIVE:
+        return found
+    if noted is not None and not recovered:
+        return logs
+    return _Reading(found.scale if recovered or row_sums.max() <= _PERCENT else scale, scale, found.reads)
 
 
-def _extremes(block: csc_array) -> tuple[Floats, float]:
+def _unlogs_to_reads(table: Table, n_jobs: int | None) -> bool:
+    """Whether, to some usual base and less one, most samples' values become multiples of their smallest."""
+    multiples = partial(_unlogged_multiples, smallest=_smallest(table, n_jobs))
+    hits, misses = sum(map_blocks(multiples, table, n_jobs=n_jobs, cells=SCAN_CELLS), np.zeros((2, 1, 1)))
+    return bool((((misses == 0) & (hits > 3)).sum(axis=1) > np.count_nonzero(hits + misses, axis=1) / 2).any())
+
+
+def _constant(values: Floats, tolerance: float = 1e-3) -> bool:
+    """Zeros aside."""
+    return bool(np.isfinite(values).all() and np.ptp(values[values > 0]) <= tolerance * values.max())
+
+
+def _smallest(table: Table, n_jobs: int | None) -> Floats:
+    """Each sample's smallest value but zero, or 1 if it has none."""
+    smallest = reduce(np.minimum, map_blocks(_smallest_in, table, n_jobs=n_jobs, cells=SCAN_CELLS))
+    return np.where(np.isfinite(smallest), smallest, 1)
+
+
+def _smallest_in(block: csc_array) -> Floats:
     smallest = np.full(block.shape[0], np.inf)
     np.minimum.at(smallest, block.indices, block.data)
-    return smallest, block.data.max(initial=0.0)
+    return smallest
 
 
-def _lattice_misses(block: csc_array, *, smallest: Floats, unlog: bool) -> Floats:
-    """By sample: its non-zeros, and those that are not whole, not whole once unlogged, and not whole in each unit."""
+def _off_lattice(multiples: Floats) -> Flags:
+    return np.abs(multiples - np.rint(multiples)) > 0.05
 
-    def count(rows: Ints, flags: Any = None) -> Floats:
-        return np.bincount(rows, flags, minlength=block.shape[0]).astype(float)
 
-    def misses(multiples: Floats) -> Any:
-        return np.abs(multiples - np.rint(multiples)) > 0.05
-
+def _lattice_misses(block: csc_array, *, smallest: Floats) -> Floats:
+    """Numbers of cells by sample: those that `_fractions` names, and then those that are not whole in each unit."""
+    count = partial(np.bincount, minlength=block.shape[0])
+    whole, small = block.data == np.rint(block.data), block.data < _FEW_READS
     multiples = block.data / smallest[block.indices]
-    near = multiples < _SMALL_COUNTS  # further out, the rounding of the smallest value would blur the lattice
+    near = multiples < SMALL_COUNTS  # further out, the rounding of the smallest value would blur the lattice
     rows, multiples = block.indices[near], multiples[near]
-    unlogged = np.expm1(block.data[near]) / np.expm1(smallest[rows]) if unlog else multiples
     return np.array(
         [
-            count(block.indices),
-            count(block.indices, block.data != np.rint(block.data)),
-            count(rows, misses(unlogged) & (unlogged < _SMALL_COUNTS)),
-            *(count(rows, misses(reads * multiples)) for reads in _LEAST_READS),
-        ]
+            *(count(block.indices[flags]) for flags in (slice(None), whole, small, small & whole)),
+            *(count(rows[np.abs(multiples - reads) < 1e-4]) for reads in (1, 2)),
+            *(count(rows, _off_lattice(reads * multiples)) for reads in _LEAST_READS),
+        ],
+        dtype=float,
     )
+
+
+def _unlogged_multiples(block: csc_array, *, smallest: Floats) -> Floats:
+    """By base and sample: the values that become small multiples of the smallest, and the small ones that do not."""
+    count, found = partial(np.bincount, minlength=block.shape[0]), []
+    for log_base in np.log(list(LOG_BASES.values())):
+        with np.errstate(over="ignore", invalid="ignore"):
+            multiples = np.expm1(block.data * log_base) / np.expm1(smallest * log_base)[block.indices]
+        near = (multiples > 1.05) & (multiples < SMALL_COUNTS)
+        rows, off = block.indices[near], _off_lattice(multiples[near])
+        found.append([count(rows[~off]), count(rows[off])])
+    return np.array(found, dtype=float).swapaxes(0, 1)

@@ -39,7 +39,7 @@ def open_cohorts(
         samples=opener.adata.obs_names[table.rows],
         var=parts[0].var,
         scale=min(kinds.difference(scales.ABUNDANCES) or ({scales.RELATIVE} & kinds) or kinds),
-        may_be_logs=any(own.may_be_logs for own in parts),
+        logarithm=None,
         row_sums=row_sums,
         library_size=sizes,
         totals=totals,

@@ -6,6 +6,9 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
+from scsign._counts.logarithms import Logarithm
+from scsign._counts.profile import Profile, profile_table
+from scsign._counts.table import Table
 from scsign._data.summed_cells import SummedCells
 from scsign._data.views import masked_values
 from scsign._messages import listing, named, option
@@ -58,7 +61,7 @@ def _modality(data: Container, mod: str | None) -> AnnData:
 
 def modality_names(data: Container, mod: Modalities) -> list[str | None]:
     """One or several, all of which exist. Of the cell types that `pp.pseudobulk` made, the default is all."""
-    if mod is None and is_mudata(data) and _holds_cell_types(data):
+    if mod is None and holds_cell_types(data):
         return list(data.mod)
     names = [None] if mod is None else list(dict.fromkeys(as_list(mod)))
     if not names:
@@ -68,9 +71,10 @@ def modality_names(data: Container, mod: Modalities) -> list[str | None]:
     return names
 
 
-def _holds_cell_types(data: Container) -> bool:
+def holds_cell_types(data: Container) -> bool:
+    """Whether the modalities are those that `pp.pseudobulk` made."""
     found: list[str] = []
-    for adata in data.mod.values():
+    for adata in data.mod.values() if is_mudata(data) else ():
         record = SummedCells.of(adata)
         column = None if record is None or record.cell_type is None else obs_column(adata, record.cell_type)
         if column is None or column.nunique() != 1:
@@ -92,6 +96,12 @@ def matrix(adata: AnnData, layer: str | None) -> Any:
             f"X is empty. Name the counts with {option('layer')}; the layers are: {listing(layers, 20) or 'none'}."
         )
     return values
+
+
+def profile_of(adata: AnnData, table: Table, declared: str | None = None, n_jobs: int | None = None) -> Profile:
+    """Of some samples of one of its matrices."""
+    names, noted = adata.obs_names[table.rows], Logarithm.noted_in(adata.uns)
+    return profile_table(table, names, adata.var_names, noted=noted, declared=declared, n_jobs=n_jobs)
 
 
 def in_memory(frame: Any) -> pd.DataFrame:

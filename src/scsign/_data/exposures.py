@@ -17,7 +17,7 @@ from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import warn_of_doubtful_depth
 from scsign._data.opening import Opener, check_input, leave_out
 from scsign._data.replicates import check_replicates
-from scsign._data.resolve import Earlier, complete_samples, read_columns, study_of
+from scsign._data.resolve import Earlier, complete_samples, read_columns, study_of, vouches_for_rows
 from scsign._data.sample_columns import sample_column, term_columns
 from scsign._design.columns import is_missing, is_number, label, levels_of
 from scsign._design.kinds import CURVE, PAIRWISE, TREND
@@ -148,8 +148,9 @@ def resolve_panel(
         raise ValueError("No exposure can be tested. For {!r}: {}".format(*next(iter(skipped.items()))))
     check_pairs(adata.n_vars, sum(len(study.plan.contrasts) for study in studies))
     if earlier is None:
-        largest = max(studies, key=lambda study: len(study.counts.samples))
-        check_replicates(data, adata, largest.plan, rows[largest.counts.table.rows], screen=True)
+        if not vouches_for_rows(arguments):
+            largest_first = sorted(studies, key=lambda study: -len(study.counts.samples))
+            check_replicates(data, adata, [(study.plan, study.counts) for study in largest_first])
         if method.compositional and counts.scale != RELATIVE:
             warn_of_doubtful_depth(adata, counts, np.zeros(len(rows), dtype=int))
     return Panel(adata, counts, fingerprint, opener.left_out, exposures, studies, skipped, winsorized)

@@ -7,7 +7,8 @@ import pandas as pd
 from anndata import AnnData
 
 from scsign._counts.matrices import open_table
-from scsign._counts.profile import MissingValuesError, is_logged, profile_table
+from scsign._counts.profile import MissingValuesError
+from scsign._data.container import matrix, profile_of
 from scsign._data.library_sizes import library_totals
 from scsign._design.words import LOG_SHARE
 from scsign._messages import listing
@@ -33,13 +34,13 @@ def feature_columns(adata: AnnData, names: Sequence[str], samples: pd.Index) -> 
     """
     if adata.X is None:
         raise ValueError(f"{listing(names, 1)} is read from its modality's X, which is empty. Fill that, or use obs.")
-    table, chosen = open_table(adata.X), adata.var_names.isin(names)
+    table, chosen = open_table(matrix(adata, None)), adata.var_names.isin(names)
     values, kind = table.take(features=chosen).dense(), VALUE
     try:
-        profile = profile_table(table, adata.obs_names, adata.var_names)
+        profile = profile_of(adata, table)
     except MissingValuesError:  # reads are never missing, but a metabolite may be
         profile = None
-    if profile is not None and profile.compositional and not is_logged(profile, adata.uns, None):
+    if profile is not None and profile.compositional:
         filled = profile.row_sums > 0
         totals = library_totals(adata, None, table.take(samples=filled), profile.row_sums[filled], profile.scale)
         shares, values, kind = values[filled] / totals[:, None], np.full(values.shape, np.nan), LOG_SHARE

@@ -59,5 +59,5 @@ def _from_version_6(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_7(entry: dict[str, Any]) -> dict[str, Any]:
-    """Rows bore no stamp."""
-    return entry | {"stamp": None}
+    """Rows bore no stamp, the base of logs was not known, and a numeric covariate was never taken as levels."""
+    return entry | {"params": entry["params"] | {"scale": None}, "stamp": None, "logarithm": None, "as_levels": []}

@@ -11,12 +11,12 @@ from anndata import AnnData
 from scsign._counts import scales
 from scsign._counts.counts import Counts
 from scsign._counts.missing import missing_as_zeros, missing_by_sample
-from scsign._counts.profile import MissingValuesError, Profile, is_logged, profile_table
+from scsign._counts.profile import MissingValuesError, Profile
 from scsign._counts.table import Table
-from scsign._data.container import check_unique_names, in_memory
+from scsign._data.container import check_unique_names, in_memory, profile_of
 from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import checked_library_size, totals
-from scsign._data.raw_counts import raw_remedy
+from scsign._data.raw_counts import counts_remedy, raw_remedy
 from scsign._messages import counted, either, listing, named, option, use_method
 from scsign._methods.base import Method
 from scsign._types import Flags
@@ -40,7 +40,14 @@ class Opener:
             incomplete = table.take(samples=self._without(n_missing == adata.n_vars, "no values", table))
             table = missing_as_zeros(incomplete)
         profile = _profile(table, adata, method, self.n_jobs)
-        scale = scale or check_scale(profile, method.scales, adata, self.layer)
+        if scale is None:
+            scale = (
+                check_scale(profile, method.scales, adata, self.layer)
+                if method.compositional
+                else profile.unframed_scale
+            )
+            if profile.has_pseudocount and method.compositional and not method.published:
+                _refuse_pseudocount(profile, adata)
         fingerprint = Fingerprint.named(adata, table, profile.cells)
         filled = self._without((profile.row_sums <= 0) & method.compositional, "no counts", table)
 
@@ -51,7 +58,7 @@ class Opener:
             samples=adata.obs_names[table.rows],
             var=in_memory(adata.var),
             scale=scale,
-            may_be_logs=scale not in scales.ABUNDANCES or profile.could_be_logs,
+            logarithm=None if scale in scales.ABUNDANCES else profile.logarithm,
             row_sums=row_sums,
             library_size=sizes,
             totals=totals(sizes, row_sums, scale) if method.compositional else np.ones(len(sizes)),
@@ -98,8 +105,7 @@ def left_out_warnings(left_out: dict[str, str]) -> list[str]:
 
 def check_scale(profile: Profile, accepts: Collection[str], adata: AnnData, layer: str | None) -> str:
     """Name the table's scale, and refuse it if the method cannot use it."""
-    found = scales.LOGGED if is_logged(profile, adata.uns, layer) else profile.scale
-    if found in accepts:
+    if (found := profile.scale) in accepts:
         return found
     others = [name for name in adata.layers if name not in (None, layer)]
     remedy = f"Name the raw counts with {option('layer')} (the other layers are: {listing(others) or 'none'})"
@@ -111,14 +117,25 @@ def check_scale(profile: Profile, accepts: Collection[str], adata: AnnData, laye
         remedy += (
             f", or, for values that are not compositional, use {use_method('sign_test')} with {option('frame', 'none')}"
         )
+        if found in (scales.LOGGED, scales.UNSURE):
+            remedy += f". If they are no logs, say so with {option('scale', 'relative')}"
     place = either("X", "The table") if layer is None else f"The layer {layer!r}"
     kind = "proportions or other relative abundances" if found == scales.RELATIVE else found
     raise ValueError(f"{place} holds {kind} ({profile.example}), but {problem}. {remedy}.{raw_remedy(adata)}")
 
 
+def _refuse_pseudocount(profile: Profile, adata: AnnData) -> None:
+    declared = option("scale", "relative" if profile.scale == scales.RELATIVE else "counts")
+    raise ValueError(
+        "The table has no zeros, and a pile of values at its smallest, so it seems to hold a pseudocount. That is a "
+        "larger share of a shallow sample than of a deep one, which gives false hits, and no test here needs it. "
+        f"Put the zeros back. If nothing was added or filled in, pass {declared}. {counts_remedy(adata)}"
+    )
+
+
 def _profile(table: Table, adata: AnnData, method: Method, n_jobs: int | None) -> Profile:
     try:
-        return profile_table(table, adata.obs_names[table.rows], adata.var_names, n_jobs=n_jobs)
+        return profile_of(adata, table, method.scale, n_jobs)
     except MissingValuesError as error:
         if method.missing_values is not None:
             raise MissingValuesError(f"{error} Only NaN counts as missing, so set the log of a zero to that.") from None

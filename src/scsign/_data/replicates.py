@@ -1,62 +1,172 @@
-"""Catching rows that a test would count as replicates although they come from one donor."""
+"""Catching rows that a test would count as replicates although they come from one donor.
 
-import re
-from collections.abc import Hashable, Iterator
+A column's name says nothing. What counts is how far ignoring the column would raise the variance of the statistics.
+"""
+
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy.sparse import csc_array
 
+from scsign._counts.blocks import map_blocks
+from scsign._counts.counts import Counts
 from scsign._data.container import in_memory, is_mudata
+from scsign._data.slots import written_obs
 from scsign._data.summed_cells import SummedCells
 from scsign._design.columns import is_number, subject_codes
-from scsign._design.linear import lies_within
+from scsign._design.design import Design
+from scsign._design.linear import lies_within, membership, orthonormal_basis, residualize
 from scsign._design.plan import Plan
+from scsign._infer.scores import Ratios
+from scsign._infer.variance.regression import nuisance_basis
+from scsign._infer.variance.units import Units, units_of
 from scsign._messages import either, listing, option, use_default, warn
-from scsign._types import Container, Ints
+from scsign._types import Container, Flags, Floats, Ints
 
-_UNITS = "donor|subject|patient|participant|individual|person|volunteer|animal|mouse|cage|litter|sample|orig.ident"
-_UNITS += "|replicate|(^|[^a-z])(ind|indiv|pid)"
-_NOT_UNITS = "batch|cluster|leiden|louvain|type|group|stage|score|date|day|time|dose|(^|[^a-z])age"
-_NOT_UNITS += "|diagnosis|disease|condition|status"
-_NAMED_AS_UNITS = re.compile(rf"({_UNITS})s?[\W_]*(id|uuid|no|nr|num|number|name|label|code)?$", re.IGNORECASE)
-_NAMED_OTHERWISE = re.compile(rf"({_NOT_UNITS})s?([^a-z]|$)", re.IGNORECASE)
 _AS_MANY_AS_CELLS = 100
-_GLANCE = 2000  # rows that are enough to rule out most columns
+_LARGEST_SHARE = 1 / 3  # of the rows, in one label
+# Subtypes and cohorts have few labels, and batches cross the groups. So a unit has many, and holds one exposure.
+_MANY, _SEVERAL, _LEAST = 10, 6, 4
+_NESTED, _PARTLY_NESTED = 0.7, 0.3  # the exposure's correlation within a label
+# At the first design effect, a p-value of 0.0001 is six times too small, and at the second twice.
+_VOID, _DOUBTFUL = 1.3, 1.1
+_INDEPENDENT_FEATURES = 10
+
+
+@dataclass(frozen=True, order=True)
+class _Finding:
+    """The gravest sorts last."""
+
+    void: bool
+    design_effect: float
+    is_text: bool
+    column: str
+    exposure: str
+    n_labels: int
+    n_units: int
 
 
 def check_replicates(
-    data: Container, adata: AnnData, plan: Plan, rows: Ints, *, published: bool = False, screen: bool = False
+    data: Container, adata: AnnData, tests: Sequence[tuple[Plan, Counts]], *, published: bool = False
 ) -> None:
-    """Refuse what is known to be counted twice, and warn of what seems to be. `rows` are those that take part."""
-    obs, record = in_memory(adata.obs), SummedCells.of(adata)
-    units = next(iter(subject_codes(plan.columns.subjects[:1])), np.arange(len(rows)))
-    message = None if record is None else _recorded_repeats(record, obs.iloc[rows], plan, units)
-    if message is None:
-        shared = [data.obs.reindex(adata.obs_names)] if is_mudata(data) and data.obs_names.is_unique else []
-        message = (_named_repeats if screen else _apparent_repeats)([obs, *shared], rows, plan, units)
+    """Refuse what is counted twice, and warn of what may be. Each test comes with the counts of its samples."""
+    obs, record, (plan, counts) = in_memory(adata.obs), SummedCells.of(adata), tests[0]
+    message = None if record is None else _recorded_repeats(record, obs.loc[counts.samples], plan)
+    frames = [obs.drop(columns=written_obs(adata))]
+    frames += [data.obs.reindex(adata.obs_names)] if is_mudata(data) and data.obs_names.is_unique else []
+    if findings := list(_findings(list(_candidates(frames)), adata.obs_names, tests)):
+        worst = max(findings)
+        message = _described(worst, [str(column.name) for column in plan.columns.subjects])
+        if worst.void and not published:
+            raise ValueError(message)
     if message is not None:
         warn(message + f" The published forms mostly take no subjects. {use_default()}" * published)
 
 
-def _unused_as_subjects(frames: list[pd.DataFrame], plan: Plan) -> Iterator[tuple[Hashable, pd.Series]]:
-    """A subject's name need be unique only within its cohort, or the units around it."""
-    used = [column.name for column in plan.columns.subjects]
-    return ((name, column) for frame in frames for name, column in frame.items() if name not in used)
+def _described(found: _Finding, subjects: list[str]) -> str:
+    remedy = option("subject", [found.column, *subjects] if subjects else found.column)
+    # With subjects there is no way to vouch for them, but to take the column away.
+    override = f"drop {found.column!r}" if subjects else f"pass {option('subject', [])}"
+    return (
+        f"The {found.n_units} {'subjects' if subjects else 'samples'} share {found.n_labels} values of "
+        f"{found.column!r}, and those with one value are alike, in their features and in {found.exposure!r}. Taking "
+        f"them as independent makes the variances about {found.design_effect:.1f} times too small, which "
+        f"{'gives' if found.void else 'can give'} false hits. If {found.column!r} names donors, cages or the like, "
+        f"pass {remedy}. If the rows are single cells, first sum them with {either('', 'scsign.')}pp.pseudobulk. If "
+        f"they are independent all the same, {override}."
+    )
 
 
-def _recorded_repeats(record: SummedCells, obs: pd.DataFrame, plan: Plan, units: Ints) -> str | None:
+def _candidates(frames: list[pd.DataFrame]) -> Iterator[tuple[pd.Series, Ints]]:
+    """The columns that could name units, with their codes. A missing label is one of its own."""
+    for name, column in (pair for frame in frames for pair in frame.items()):
+        if column.dtype.kind in "mMc" or (column.dtype.kind == "f" and (column.dropna() % 1).any()):
+            continue
+        with suppress(TypeError):  # such as a column of lists
+            codes = _codes(column)
+            if _LEAST <= codes.max() + 1 < np.count_nonzero(codes >= 0):
+                yield column.rename(name), np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
+
+
+def _findings(
+    candidates: list[tuple[pd.Series, Ints]], samples: pd.Index, tests: Sequence[tuple[Plan, Counts]]
+) -> Iterator[_Finding]:
+    likeness: dict[tuple[int, bytes], tuple[float, float]] = {}  # a screen's exposures share it
+    for plan, counts in tests if candidates else ():
+        rows, name = samples.get_indexer(counts.samples), str(plan.columns.exposure.name)
+        for hypothesis in plan.contrasts:
+            design, units = hypothesis.design, units_of(hypothesis.design)
+            owners = np.arange(design.n_samples) if design.subjects is None else design.subjects
+            exposure = residualize(units.rows(design.positions), nuisance_basis(design.covariates, units))
+            for index, (column, codes) in enumerate(candidates):
+                codes = codes[rows[hypothesis.samples]]
+                if column.name == name or not lies_within(owners, codes):
+                    continue
+                labels = pd.factorize(codes[np.unique(owners, return_index=True)[1]])[0][units.owners]
+                sizes = np.bincount(labels)
+                nested, weight = _correlation(_products(exposure.T, labels), sizes), int(sizes @ (sizes - 1))
+                if not weight or not _may_be_units(sizes, nested):
+                    continue
+                if (key := (index, rows[hypothesis.samples].tobytes())) not in likeness:
+                    likeness[key] = _likeness(counts, hypothesis.samples, design, units, labels)
+                (alike, error), per_row = likeness[key], nested * weight / len(labels)
+                void = len(sizes) >= _MANY and nested > _NESTED and 1 + (alike - 2 * error) * per_row > _VOID
+                if 1 + (alike - error) * per_row > _DOUBTFUL:
+                    sizes_told = len(sizes), len(np.unique(units.owners))
+                    effect = round(1 + alike * per_row, 6)
+                    yield _Finding(bool(void), effect, not is_number(column), str(column.name), name, *sizes_told)
+
+
+def _may_be_units(sizes: Ints, nested: float) -> bool:
+    if sizes.max() > _LARGEST_SHARE * sizes.sum():
+        return False
+    if len(sizes) >= _MANY:
+        return nested > _PARTLY_NESTED
+    return nested > _NESTED and (len(sizes) >= _SEVERAL or float(np.median(sizes)) >= _AS_MANY_AS_CELLS)
+
+
+def _likeness(counts: Counts, samples: Flags, design: Design, units: Units, labels: Ints) -> tuple[float, float]:
+    """The correlation within a label of what the design leaves of the features' ranks, and its standard error."""
+    counts, sizes = counts.take(samples), np.bincount(labels)
+    basis = orthonormal_basis(units.rows(design.matrix))
+    products = partial(_rank_products, ratios=Ratios.plain(counts.totals), units=units, basis=basis, labels=labels)
+    found = np.hstack(list(map_blocks(products, counts.table, n_jobs=None)))
+    n_features = np.clip(np.count_nonzero(found[1] > 1e-12), 1, _INDEPENDENT_FEATURES)
+    return _correlation(found, sizes), float(np.sqrt(2 / (sizes @ (sizes - 1)) / n_features))
+
+
+def _rank_products(block: csc_array, *, ratios: Ratios, units: Units, basis: Floats, labels: Ints) -> Floats:
+    return _products(residualize(units.rows(ratios.scores(block).values.T), basis).T, labels)
+
+
+def _products(residuals: Floats, labels: Ints) -> Floats:
+    """For each row: the sum of the products of two entries with one label, and the sum of squares."""
+    squares = np.vecdot(residuals, residuals)
+    return np.array([np.square(membership(labels) @ residuals.T).sum(axis=0) - squares, squares])
+
+
+def _correlation(sums: Floats, sizes: Ints) -> float:
+    """Pooled over the rows that `_products` was given."""
+    products, squares = sums.sum(axis=1)
+    return float(products * sizes.sum() / (sizes @ (sizes - 1) * squares + 1e-300))
+
+
+def _recorded_repeats(record: SummedCells, obs: pd.DataFrame, plan: Plan) -> str | None:
+    """What is known from the summing of cells. Ignored pairs only cost power, so they would not be found otherwise."""
     keys = [*record.sample, *filter(None, [record.split_by])]
     if not set(keys) <= set(obs.columns):
         return None
-    groups = _codes(plan.columns.exposure)
+    units = next(iter(subject_codes(plan.columns.subjects[:1])), np.arange(len(obs)))
     tested = {column.name for column in (plan.columns.exposure, plan.columns.visit) if column is not None}
     codes = {key: _codes(obs[key]) for key in record.sample}
-    # Of several columns that name a sample, the donor is one named so, or else one that lies within the groups.
+    # Of several columns that name a sample, the donor is one that lies within the groups, or else has the most labels.
     donors = [key for key in codes if key not in tested and codes[key].max() > 0]
-    donors = [key for key in donors if _NAMED_AS_UNITS.search(key)] or donors
-    donors.sort(key=lambda key: not lies_within(codes[key], groups))
+    donors.sort(key=lambda key: (not lies_within(codes[key], _codes(plan.columns.exposure)), -codes[key].max()))
     subject = option("subject", (donors or record.sample)[0])
 
     if record.cell_type in obs.columns:
@@ -66,83 +176,15 @@ def _recorded_repeats(record: SummedCells, obs: pd.DataFrame, plan: Plan, units:
                 f"Each sample has a row for each {record.cell_type!r}, and these are not independent replicates. Test "
                 f"one cell type's rows at a time, as pp.pseudobulk arranges with split=True, or pass {subject}."
             )
-    blocks = [_codes(own[0]) for own in plan.columns.terms.values() if len(own) == 1 and not is_number(own[0])]
+    blocks = [_codes(own[0]) for own in plan.columns.terms.values() if len(own) == 1]
     if len(keys) == 1 or not donors or any(lies_within(codes[key], units) for key in donors):
         return None
     if any(lies_within(codes[donors[0]], block) and lies_within(block, codes[donors[0]]) for block in blocks):
         return None  # a covariate pairs them
-    if record.split_by is not None and len(record.sample) == 1:
-        return (
-            f"pp.{record.function} split each {donors[0]!r} by {record.split_by!r}, so these samples are paired, but "
-            f"the test takes them as independent. Pass {subject}."
-        )
     return (
         f"pp.{record.function} made samples by {listing(keys)}, so each {donors[0]!r} may have several, which the test "
         f"takes as independent. If they are paired or come from one donor, pass {subject}."
     )
-
-
-def _apparent_repeats(frames: list[pd.DataFrame], rows: Ints, plan: Plan, units: Ints) -> str | None:
-    suspects = list(_suspects(frames, rows, plan, units))
-    if not suspects:
-        return None
-    return _shared_labels(plan, units, f"the test of {plan.columns.exposure.name!r}", *min(suspects)[1:])
-
-
-def _named_repeats(frames: list[pd.DataFrame], rows: Ints, plan: Plan, units: Ints) -> str | None:
-    """Among many exposures some will follow the donor, so a name that says donor is sign enough."""
-    for name, column in _unused_as_subjects(frames, plan):
-        if _NAMED_AS_UNITS.search(str(name)):
-            codes = _codes(column.iloc[rows])
-            known = codes >= 0
-            if not lies_within(codes[known], units[known]) and (n_labels := len(np.unique(codes[known]))) > 1:
-                return _shared_labels(plan, units, "the screen", n_labels, str(name))
-    return None
-
-
-def _shared_labels(plan: Plan, units: Ints, test: str, n_labels: int, name: str) -> str:
-    subjects = [str(column.name) for column in plan.columns.subjects]
-    return (
-        f"The {units.max() + 1} {'subjects' if subjects else 'samples'} share {n_labels} values of {name!r}, but "
-        f"{test} takes them as independent, which can give many false hits. If "
-        f"{name!r} names donors, cages or the like, pass {option('subject', [name, *subjects] if subjects else name)}. "
-        f"If the rows are single cells, first sum them with {either('', 'scsign.')}pp.pseudobulk."
-    )
-
-
-def _suspects(frames: list[pd.DataFrame], rows: Ints, plan: Plan, units: Ints) -> Iterator[tuple[bool, int, str]]:
-    """The columns with two of three signs of donors: such a name, nesting in the groups, and labels as large as cells'.
-
-    No one sign will do: a finer coding of the groups nests in them too. The likeliest and outermost sorts first.
-    """
-    groups, glance = _codes(plan.columns.exposure), slice(None, None, len(rows) // _GLANCE + 1)
-    for name, column in _unused_as_subjects(frames, plan):
-        if name == plan.columns.exposure.name or column.dtype.kind in "mMc":
-            continue
-        named = bool(_NAMED_AS_UNITS.search(str(name)))
-        with suppress(TypeError):  # such as a column of lists
-            if not named and (_NAMED_OTHERWISE.search(str(name)) or not _may_nest(column, rows, groups, glance)):
-                continue
-            codes = _codes(column.iloc[rows])
-            known = codes >= 0
-            labels, own_groups = codes[known], groups[known]
-            if lies_within(labels, units[known]):
-                continue
-            sizes = np.bincount(pd.unique(labels * len(rows) + units[known]) // len(rows))
-            large = np.median(sizes[sizes > 0]) >= _AS_MANY_AS_CELLS
-            nested = lies_within(labels, own_groups) and (
-                plan.question.levels is None or pd.Series(labels).groupby(own_groups).nunique().min() > 1
-            )
-            if named + int(large) + int(nested) > 1 and (n_labels := np.count_nonzero(sizes)) > 1:
-                yield not named, int(n_labels), str(name)
-
-
-def _may_nest(column: pd.Series, rows: Ints, groups: Ints, glance: slice) -> bool:
-    few = column.iloc[rows[glance]]
-    if few.dtype.kind == "f" and (few != few.round())[few.notna()].any():
-        return False
-    codes = _codes(few)
-    return lies_within(codes[codes >= 0], groups[glance][codes >= 0])
 
 
 def _codes(column: pd.Series) -> Ints:

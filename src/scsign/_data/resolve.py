@@ -17,8 +17,8 @@ from scsign._data.library_sizes import warn_of_doubtful_depth
 from scsign._data.opening import Opener, check_input, leave_out
 from scsign._data.replicates import check_replicates
 from scsign._data.sample_columns import sample_column, term_columns
-from scsign._design.cohorts import COHORT, completed_by_cohort, warn_of_absent_cohorts
-from scsign._design.columns import Columns, is_missing, label
+from scsign._design.cohorts import COHORT, completed_by_cohort, parts_of, warn_of_absent_cohorts
+from scsign._design.columns import Columns, is_missing
 from scsign._design.dates import as_dates
 from scsign._design.kinds import PLAIN
 from scsign._design.plan import Plan
@@ -76,15 +76,26 @@ def resolve(
         counts, fingerprint = opener.counts(table, earlier.scale if earlier else None)
     # Each cohort's own plan is guarded instead.
     plan = Plan(question, columns.take(counts.table.rows), guarded=not (method.published or by_cohort))
-    if earlier is None:
-        check_replicates(data, adata, plan, counts.table.rows, published=method.published)
     study = replace(study_of(opener, counts, plan, arguments["min_prevalence"]), cohorts=cohorts)
     if by_cohort:
         study = without_idle_cohorts(study)
+    if earlier is None and not vouches_for_rows(arguments):
+        check_replicates(data, adata, _tests(study), published=method.published)
     if method.compositional and counts.scale != scales.RELATIVE:
         warn_of_doubtful_depth(adata, counts, plan.whole.design.codes)
     params = {"groupby": arguments["groupby"], **question.params, **shared_params(arguments)}
     return Source(adata, study, fingerprint, params)
+
+
+def vouches_for_rows(arguments: Mapping[str, Any]) -> bool:
+    """``subject=[]`` says that the rows are independent, whatever they look like."""
+    return arguments["subject"] is not None and not as_list(arguments["subject"])
+
+
+def _tests(study: Study) -> list[tuple[Plan, Counts]]:
+    if not study.cohorts:
+        return [(study.plan, study.counts)]
+    return [(part.plan, study.of_cohort(part).counts) for part in parts_of(study.plan) if part.plan is not None]
 
 
 def complete_samples(opener: Opener, columns: Iterable[pd.Series], concerned: Flags) -> Flags:
@@ -97,7 +108,7 @@ def study_of(opener: Opener, counts: Counts, plan: Plan, min_prevalence: float) 
     """As the opener's method needs it."""
     method = opener.method
     floored, omits_missing = method.compositional and not method.published, method.missing_values == "omit"
-    return Study(counts, plan, min_prevalence, floored, omits_missing, opener.n_jobs, opener.left_out)
+    return Study(counts, plan, min_prevalence, method.published, floored, omits_missing, opener.n_jobs, opener.left_out)
 
 
 def shared_params(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -105,7 +116,7 @@ def shared_params(arguments: Mapping[str, Any]) -> dict[str, Any]:
     subjects = as_list(arguments["subject"])
     return {
         "covariates": list(dict.fromkeys(as_list(arguments["covariates"]))),
-        "subject": subjects if subjects[1:] else next(iter(subjects), None),
+        "subject": subjects[0] if len(subjects) == 1 else None if arguments["subject"] is None else subjects,
         "layer": arguments["layer"],
         "min_prevalence": float(arguments["min_prevalence"]),
     }
@@ -135,13 +146,11 @@ def read_columns(
 def _as_covariate(column: pd.Series, first_time: bool) -> pd.Series:
     if (dates := as_dates(column)) is None:
         return column
-    if not first_time:
-        return dates
-    warn(
-        f"The covariate {column.name!r} holds dates, from {dates.min():%d %B %Y} to {dates.max():%d %B %Y}, and counts "
-        f"in days. To adjust for each date as a batch, put a letter before each, as in "
-        f"'d{label(column.dropna().iloc[0])}'."
-    )
+    if first_time:
+        warn(
+            f"The covariate {column.name!r} holds dates, from {dates.min():%d %B %Y} to {dates.max():%d %B %Y}, and "
+            "counts in days. A few dates that each have several samples are adjusted for as batches."
+        )
     return dates
 
 

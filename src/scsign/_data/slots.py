@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scsign._data.container import in_memory
 from scsign._data.stamps import bears_stamps
 from scsign._infer.result import STATISTICS
 from scsign._many import ANALYSES
@@ -19,9 +18,7 @@ _SUFFIXES = {
     "obsm": ("_exposures",),
     "layers": ("",),
 }
-_TELLING_NAMES = {method + end for method in ANALYSES for end in ("_frame", "_frame_level", "_sampling_fraction")}
-_CHECKSUMS = "scsign_checksums"
-"""In `obsm`, which unlike `uns` follows the samples through `anndata.concat`."""
+_TELLING = ("_frame_level", "_sampling_fraction")  # ours even once `uns` is gone, as after `anndata.concat`
 
 
 def is_entry(value: object) -> bool:
@@ -48,20 +45,13 @@ def written_obs(adata: AnnData) -> list[str]:
 
 def replace_slots(adata: AnnData, key: str, slots: Mapping[str, Mapping[str, Any]]) -> None:
     """Empty all that the key claims, none of which may be foreign, and fill these."""
-    sums = in_memory(adata.obsm.get(_CHECKSUMS, pd.DataFrame(index=adata.obs_names))).copy()
     for place, name in list(_filled(adata, key)):
         holder = getattr(adata, place)
         if name not in slots[place] and (place not in ("obs", "var") or isinstance(holder, pd.DataFrame)):
             del holder[name]  # lazily read columns cannot be deleted
-            sums = sums.drop(columns=name, errors="ignore")
     for place, own in slots.items():
         for name, values in own.items():
             getattr(adata, place)[name] = values
-            if place in ("obs", "obsm", "layers"):
-                sums[name] = _checksums(values)
-    adata.obsm.pop(_CHECKSUMS, None)
-    if len(sums.columns):
-        adata.obsm[_CHECKSUMS] = sums.set_axis(adata.obs_names)
 
 
 def _filled(adata: AnnData, key: str) -> Iterator[tuple[str, str]]:
@@ -79,23 +69,16 @@ def _is_ours(adata: AnnData, key: str, place: str, name: str) -> bool:
     if place == "var":  # an outer join leaves gaps among the flags
         if pd.api.types.infer_dtype(np.asarray(values), skipna=True) != "boolean":
             return False
-    elif getattr(getattr(values, "dtype", None), "kind", "") != "f" or hasattr(values, "format"):
+    elif getattr(getattr(values, "dtype", None), "kind", "") != "f":
         return False
-    elif name in (sums := adata.obsm.get(_CHECKSUMS, pd.DataFrame())).columns:
-        if np.allclose(_checksums(values), np.nan_to_num(np.asarray(sums[name])), rtol=1e-6, atol=0):
-            return True
-        if place != "layers":  # whose sums also change when features are dropped
-            return False
+    if place == "obs" and name.endswith(_TELLING):
+        return True
     if is_entry(entry) and "written" in entry:
         listed = entry["written"].get({"var": "frame", "layers": "layer"}.get(place, place), ())
-        if np.any(listed) if place in ("var", "layers") else name in np.asarray(listed).tolist():
-            return True
-    return name in _TELLING_NAMES or (place == "var" and not is_entry(entry) and _was_tested(adata, key))
-
-
-def _was_tested(adata: AnnData, key: str) -> bool:
-    """Whether other leftovers vouch for a frame."""
-    return any(_is_ours(adata, key, place, name) for place, name in _filled(adata, key) if place != "var")
+        return bool(np.any(listed)) if place in ("var", "layers") else name in np.asarray(listed).tolist()
+    # Without its entry, the test's other leftovers vouch for it.
+    others = [own for own in _filled(adata, key) if own[0] == "varm" or own[1].endswith(_TELLING)]
+    return key in ANALYSES or any(_is_ours(adata, key, *own) for own in others if own != (place, name))
 
 
 def _holds_results(table: Any) -> bool:
@@ -103,9 +86,3 @@ def _holds_results(table: Any) -> bool:
     names = {str(name).removesuffix("_0") for name in table.columns}
     stored = bears_stamps(table) or names >= {*STATISTICS, "status", "prevalence_group"}
     return stored and "higher_in" not in names
-
-
-def _checksums(values: Any) -> np.ndarray:
-    """One for each sample."""
-    values = np.asarray(values)
-    return np.nansum(np.abs(values.reshape(len(values), -1)), axis=1)

@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from scsign import __version__
 from scsign._counts.counts import Counts, name_keys
+from scsign._data.cell_types import Untested
 from scsign._data.feature_columns import ENTERS_AS
 from scsign._data.fingerprints import Fingerprint
 from scsign._data.migration import migrated
@@ -64,7 +65,7 @@ class Slots:
     layer: Floats | None = None
 
 
-def store(source: Source, key: str, method: Method, result: Result, warnings: list[str]) -> None:
+def store(source: Source, key: str, method: Method, result: Result, untested: Untested, warnings: list[str]) -> None:
     """Write everything that a finished test leaves behind, in place of any earlier result under `key`."""
     adata, study = source.adata, result.study
     counts, per_sample = study.counts, dict(result.per_sample)
@@ -76,9 +77,11 @@ def store(source: Source, key: str, method: Method, result: Result, warnings: li
         "group_sizes": study.plan.whole.design.sizes,
         **record_models([study.plan]),
         "left_out": study.left_out,
+        "detection_floor": study.detection_floor,
         "warnings": warnings,
         "labels": record_labels(_compared_columns(study)),
         "columns": [name for name in result.contrasts[0].columns if name != "significant"],
+        "untested": _listed(untested),
         **result.details,
     }
     varm = {}
@@ -95,6 +98,22 @@ def store(source: Source, key: str, method: Method, result: Result, warnings: li
     write(adata, key, method, counts, source.fingerprint, entry, slots)
 
 
+def store_untested(adata: AnnData, key: str, method: str, untested: Untested, warnings: list[str]) -> None:
+    """Of a cell type that can show no contrast. With no rows in `varm`, only `get.results` takes notice of it."""
+    detach(adata)
+    replace_slots(adata, key, {place: {} for place in ("varm", "var", "obs", "obsm", "layers")})
+    adata.uns[key] = {
+        "format_version": FORMAT_VERSION,
+        "method": method,
+        "untested": _listed(untested),
+        "warnings": warnings,
+    }
+
+
+def _listed(untested: Untested) -> Entry:
+    return {"groups": [group for group, _ in untested], "references": [reference for _, reference in untested]}
+
+
 def _compared_columns(study: Study) -> list[tuple[pd.Series, bool]]:
     """Each with whether it counts as a number."""
     columns, question = study.columns, study.question
@@ -105,10 +124,11 @@ def _compared_columns(study: Study) -> list[tuple[pd.Series, bool]]:
 def record_models(plans: Sequence[Plan]) -> Entry:
     """How columns and subjects entered."""
     columns = (column for plan in plans for column in plan.columns.modelled)
-    curved = (term for plan in plans for own in plan.contrasts for term in own.design.curved_terms)
+    designs = [own.design for plan in plans for own in plan.contrasts]
     subjects = [plan.whole.design.subjects.max() + 1 for plan in plans if plan.whole.design.subjects is not None]
     return {
-        "curved_covariates": list(dict.fromkeys(curved)),
+        "curved_covariates": list(dict.fromkeys(term for design in designs for term in design.curved_terms)),
+        "as_levels": list(dict.fromkeys(term for design in designs for term in design.level_terms)),
         "log_shares": list(dict.fromkeys(str(own.name) for own in columns if own.attrs.get(ENTERS_AS) == LOG_SHARE)),
         "n_subjects": int(max(subjects)) if subjects else None,
     }
@@ -128,7 +148,8 @@ def write(
         "method": method.name,
         "effect": method.effect,
         "scale": counts.scale,
-        "detection_floor": counts.reads.floor,
+        "detection_floor": counts.reads.floor.guessed,
+        "logarithm": counts.logarithm and asdict(counts.logarithm),
         "n_obs": adata.n_obs,
         "n_vars": adata.n_vars,
         **own,

@@ -7,10 +7,11 @@ import pandas as pd
 from anndata import AnnData
 
 from scsign._data.container import in_memory
+from scsign._data.slots import is_entry
 from scsign._data.stamps import STAMP, check_rows, mixed_up
-from scsign._data.storage import column_name, load_entry
+from scsign._data.storage import column_name, load_entry, plain
 from scsign._design.words import contrast_name, higher_in, is_screen
-from scsign._infer.result import FOLD_CHANGES, STATISTICS
+from scsign._infer.result import FOLD_CHANGES, STATISTICS, TOO_FEW_SAMPLES
 from scsign._infer.stacks import Stack
 from scsign._messages import use_method, warn
 from scsign._types import Entry
@@ -41,6 +42,25 @@ def contrast_results(adata: AnnData, key: str, entry: Entry, contrasts: Sequence
     # Columns that an earlier format lacks come out as NaN.
     tables = [wide.reindex(columns=names[index]).set_axis(stored, axis=1).join(per_feature) for index in contrasts]
     return _labelled(pd.concat(tables, ignore_index=True).astype({"status": str}), adata, entry, contrasts)
+
+
+def untested_contrasts(adata: AnnData, key: str) -> list[tuple[str, str]]:
+    """The group and the reference of those that a cell type has too few samples for."""
+    untested = plain(adata.uns[key].get("untested", {})) if is_entry(adata.uns.get(key)) else {}
+    return list(zip(untested.get("groups", ()), untested.get("references", ()), strict=True))
+
+
+def load_all_results(adata: AnnData, key: str) -> pd.DataFrame:
+    """`load_results`, and then rows with only a status for the `untested_contrasts`."""
+    rows = [
+        pd.DataFrame({"feature": adata.var_names, "group": group, "reference": reference}).assign(
+            significant=False, status=TOO_FEW_SAMPLES, contrast=f"{group} vs {reference}"
+        )
+        for group, reference in untested_contrasts(adata, key)
+    ]
+    if rows and key not in adata.varm:
+        return pd.concat(rows, ignore_index=True)
+    return pd.concat([load_results(adata, key), *rows], ignore_index=True) if rows else load_results(adata, key)
 
 
 def load_cohort_results(adata: AnnData, key: str) -> pd.DataFrame:

@@ -4,9 +4,7 @@ import numpy as np
 
 from scsign._design.design import Design
 from scsign._design.hypotheses import Hypothesis
-from scsign._design.linear import independent_columns
 from scsign._messages import NotEstimableError, counted, listing, named, option
-from scsign._types import Floats
 
 MIN_GROUP_SIZE = 2
 
@@ -46,13 +44,9 @@ def check_estimable(hypothesis: Hypothesis, name: str) -> None:
             f"{design.n_samples} samples of {listing(design.levels)}. Drop some, or merge their levels."
         )
 
-    def hides_exposure(columns: Floats) -> bool:
-        both = np.column_stack([columns, design.exposure])
-        return not independent_columns(both - both.mean(axis=0))[-design.n_tested :].all()
-
-    if hides_exposure(design.covariates):
+    if design.hidden_by(design.covariates):
         owner = np.array(design.covariate_terms)
-        culprits = [term for term in terms if hides_exposure(design.covariates[:, owner == term])] or terms
+        culprits = [term for term in terms if design.hidden_by(design.covariates[:, owner == term])] or terms
         raise NotEstimableError(
             f"The covariate {listing(culprits)} is confounded with {name!r}: it fully determines "
             f"{hypothesis.title}, so their effects cannot be told apart. Drop it from "

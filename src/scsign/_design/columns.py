@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from natsort import natsorted
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype, is_timedelta64_dtype
 
 from scsign._design.linear import distinct_rows
@@ -67,6 +68,11 @@ def is_number(column: pd.Series) -> bool:
     return timed or (is_numeric_dtype(column) and not is_bool_dtype(column))
 
 
+def is_numbered_levels(column: pd.Series) -> bool:
+    """Whether numbers were made categorical, which says that they are only labels."""
+    return isinstance(column.dtype, pd.CategoricalDtype) and is_numeric_dtype(column.cat.categories)
+
+
 def is_missing(column: pd.Series) -> np.ndarray:
     """Flag NaN and blank values."""
     return (column if is_number(column) else labels(column)).isna().to_numpy()
@@ -119,7 +125,9 @@ def is_text(column: pd.Series) -> bool:
     """Whether a column's type gives its levels no order but the alphabet's."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         categories = column.cat.categories
-        return not column.cat.ordered and categories.inferred_type == "string" and categories.is_monotonic_increasing
+        if column.cat.ordered or categories.inferred_type != "string":
+            return False
+        return categories.is_monotonic_increasing or list(categories) == natsorted(categories)  # as anndata saves text
     return column.dtype == object or isinstance(column.dtype, pd.StringDtype)
 
 
@@ -170,7 +178,7 @@ def winsorized(exposure: pd.Series, units: Ints) -> Floats:
 
 def refuse_numbers_as_text(column: pd.Series) -> None:
     """Catch a quantity that was read as text, which would otherwise get a dummy for each of its values."""
-    if is_number(column):
+    if is_number(column) or is_numbered_levels(column):
         return
     values = pd.Series(labels(column).dropna().unique(), dtype=object)
     parsed = pd.to_numeric(values.str.replace(",", "."), errors="coerce")
@@ -178,6 +186,7 @@ def refuse_numbers_as_text(column: pd.Series) -> None:
     words = values[~numeric]
     code = f"obs[{column.name!r}] = pandas.to_numeric(obs[{column.name!r}], errors='coerce')"
     remedy = either(f"with {code}", "in the metadata")
+    levels = either("do so and add .astype('category')", f"name it in {option('categorical')}")
     if len(words) and numeric.sum() > max(4, 2 * len(words)):
         raise ValueError(
             f"{column.name!r} holds numbers and also the text {listing(words)}. Make that missing {remedy}, "
@@ -190,6 +199,6 @@ def refuse_numbers_as_text(column: pd.Series) -> None:
         )
     if not len(words) and len(values) > max(3, min(max(10, len(column) / 10), len(column) / 3)):
         raise NotEstimableError(
-            f"{column.name!r} holds {len(values)} different numbers stored as text or categories, such as "
-            f"{listing(values, 3)}. Convert it {remedy}, or, if they are levels, put a letter before each."
+            f"{column.name!r} holds {len(values)} different numbers stored as text, such as "
+            f"{listing(values, 3)}. Convert it {remedy}, or, if they are levels, {levels}."
         )

@@ -7,7 +7,9 @@ import pandas as pd
 
 from scsign._design.columns import Columns, exposure_codes, is_number, levels_of, numbers, refuse_numbers_as_text
 from scsign._messages import NotEstimableError, named, option
-from scsign._types import Floats
+from scsign._types import Flags, Floats, Ints
+
+_FEW_VALUES = 12, 24  # the root of the number of samples, within these limits
 
 
 def code_covariates(columns: Columns) -> tuple[Floats, tuple[str, ...]]:
@@ -16,6 +18,22 @@ def code_covariates(columns: Columns) -> tuple[Floats, tuple[str, ...]]:
     blocks = {term: _term_matrix(term, own, name) for term, own in columns.terms.items()}
     matrix = np.column_stack([np.empty((len(columns.exposure), 0)), *blocks.values()])
     return matrix, tuple(term for term, block in blocks.items() for _ in block.T)
+
+
+def level_columns(columns: Columns, samples: Flags, units: Ints) -> dict[str, Floats]:
+    """Flags for each numeric covariate whose few values may be labels, since several units share nearly each.
+
+    Levels contain the straight line, so they are right for batches and for doses alike.
+    """
+    found: dict[str, Floats] = {}
+    most = np.clip(np.sqrt(len(units)), *_FEW_VALUES)
+    for term, column in ((term, column) for term, own in columns.terms.items() for column in own if is_number(column)):
+        values, codes = np.unique(numbers(column)[samples], return_inverse=True)
+        holders = np.bincount(np.unique(codes * len(units) + units) // len(units))
+        if 2 < len(values) <= most and holders.mean() >= 2 and np.mean(holders == 1) <= 1 / 3:
+            flags = (codes[:, None] == np.arange(1, len(values))).astype(float)
+            found[term] = np.column_stack([found[term], flags]) if term in found else flags
+    return found
 
 
 def _term_matrix(term: str, columns: list[pd.Series], exposure: str) -> Floats:

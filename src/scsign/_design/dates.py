@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from scsign._design.columns import is_number, labels
+from scsign._design.columns import is_number, is_numbered_levels, labels
 from scsign._messages import listing
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -68,7 +68,7 @@ def _span(way: _Reading) -> pd.Timedelta:
 
 def as_dates(column: pd.Series) -> pd.Series | None:
     """The column as a quantity, if it holds dates. Two dates are the same model as two levels, and stay so."""
-    found = _matches(column)
+    found = {} if is_numbered_levels(column) else _matches(column)
     texts, others = list(found), [text for text, match in found.items() if match is None]
     if len(texts) - len(others) <= max(2, len(others)):
         return None

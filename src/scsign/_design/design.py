@@ -36,6 +36,8 @@ class Design:
     """The step in the exposure that is like that between two equal groups: two standard deviations of a number."""
     curved_terms: tuple[str, ...] = ()
     """The covariates that were given a curve as well as a line."""
+    level_terms: tuple[str, ...] = ()
+    """The numeric covariates that entered as levels."""
     n_main_effects: int = 0
     """So many of the first covariates are main effects, whose product is tested. Each runs from -1/2 to 1/2.
 
@@ -126,10 +128,18 @@ class Design:
         needed = independent_columns(covariates - covariates.mean(axis=0), scale=np.linalg.norm(covariates, axis=0))
         return replace(self, covariates=covariates[:, needed], covariate_terms=tuple(compress(terms, needed)))
 
+    @property
+    def n_units(self) -> int:
+        return self.n_samples if self.subjects is None else int(self.subjects.max()) + 1
+
+    def hidden_by(self, columns: Floats) -> bool:
+        """Whether these columns determine a tested one."""
+        both = np.column_stack([columns, self.exposure])
+        return not independent_columns(both - both.mean(axis=0))[-self.n_tested :].all()
+
     def curved(self) -> "Design":
         """With the curves that the covariates need, as far as the units can pay for them."""
-        units = self.n_samples if self.subjects is None else self.subjects.max() + 1
-        spare, design = units - _SPARE_UNITS - self.matrix.shape[1], self
+        spare, design = self.n_units - _SPARE_UNITS - self.matrix.shape[1], self
         for term, powers in curves(self.covariates, self.covariate_terms, self.directions):
             added = powers[:, : max(0, spare)]
             if added.size:

@@ -18,7 +18,11 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "reference": {"metavar": "LEVEL", "help": "the baseline, or 'rest'; needed if there are more than two levels"},
     "groups": {"metavar": "LEVEL", "nargs": "+", "help": "the levels to compare with it, in order for a trend"},
     "covariates": {"metavar": "COLUMN", "nargs": "+", "help": "columns to adjust for"},
-    "subject": {"metavar": "COLUMN", "nargs": "+", "help": "names repeated samples; nested units outermost first"},
+    "subject": {
+        "metavar": "COLUMN",
+        "nargs": "*",
+        "help": "names repeated samples, outermost first; empty if there are none",
+    },
     "interaction": {"metavar": "COLUMN", "help": "test whether the change over this column differs between groups"},
     "baseline": {"metavar": "LEVEL", "help": "the level of that column from which changes are taken"},
     "trend": {"action": "store_true", "help": "one test of a rise or fall along ordered levels"},

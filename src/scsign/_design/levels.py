@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-from natsort import natsorted
 from pandas.api.types import is_bool_dtype
 
 from scsign._design.columns import is_number, is_text, label, levels_of, refuse_numbers_as_text
 from scsign._design.dates import readings
 from scsign._design.kinds import CURVE, GROUPS, PAIRWISE, REST, TREND
-from scsign._messages import either, listing, named, option, warn
+from scsign._messages import either, listing, named, option
 
 _Choice = tuple[tuple[str, ...] | None, dict[str, Any]]
 """The levels that take part, and the settled `reference` and `groups`."""
-_EARLY = re.compile(r"(?<![a-z])(pre|before|base|bl\b|start|initial|first|screening|enrol|admission)", re.IGNORECASE)
+_EARLY = {"pre", "before", "baseline", "screening", "enrolment", "enrollment", "admission", "pretreatment", "preop"}
 _NUMBERED = re.compile(r"(\D*?)(-?\d+(?:\.\d+)?)(\D*)")
 
 
@@ -34,7 +33,7 @@ def choose_levels(exposure: pd.Series, reference: object, groups: Sequence[objec
                 f"{name!r} has the levels {listing(present, 20)}. Name the baseline, as in "
                 f"{option('reference', others[0])}."
             )
-        reference = min(others) if is_text(exposure) else others[0]
+        reference = others[0]
     compared = [level for level in dict.fromkeys(present if groups is None else wanted) if level != label(reference)]
     if not compared:
         raise ValueError(
@@ -137,7 +136,7 @@ def _order(column: pd.Series, present: list[str]) -> list[str] | None:
         joining = all(number[0] == "-" and before[-1:].isalpha() for before, number, _ in parts)
         values = [float(number) * (-1 if joining else 1) for _, number, _ in parts]
         return [name for _, name in sorted(zip(values, present, strict=True))]
-    arranged = categorical and not is_text(column) and present not in (sorted(present), natsorted(present))
+    arranged = categorical and not is_text(column) and present != sorted(present)
     return present if arranged else None
 
 
@@ -146,8 +145,8 @@ def in_time_order(visit: pd.Series) -> tuple[list[str], bool]:
     present = levels_of(visit)
     if order := _order(visit, present):
         return order, True
-    early = [name for name in natsorted(present) if _EARLY.search(name)]
-    return list(dict.fromkeys([*early, *natsorted(present)])), len(early) == 1
+    early = [name for name in present if _EARLY.intersection(re.findall(r"[^\W\d_]+", name.lower()))]
+    return list(dict.fromkeys([*early, *present])), len(early) == 1
 
 
 def choose_visits(visit: pd.Series, baseline: object, *, followed: bool) -> tuple[str, ...] | None:
@@ -169,8 +168,8 @@ def choose_visits(visit: pd.Series, baseline: object, *, followed: bool) -> tupl
             f"{named('baseline')}: {visit.name!r} has no level {baseline!r}. Its levels are {listing(order, 20)}."
         )
     if followed and baseline is None and not sure:
-        warn(
-            f"Nothing says which of {listing(order)} comes first, so changes in {visit.name!r} are taken from "
-            f"{first!r}. Name the first with {option('baseline')}; the wrong one reverses every sign."
+        raise ValueError(
+            f"Nothing says which of {listing(order)} comes first in {visit.name!r}, and the wrong one would reverse "
+            f"every sign. Name the first, as in {option('baseline', first)}."
         )
     return tuple(dict.fromkeys([first, *order]))

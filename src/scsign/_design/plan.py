@@ -10,13 +10,14 @@ import numpy as np
 
 from scsign._design.checks import check_estimable, check_sizes
 from scsign._design.columns import Columns, subject_codes
-from scsign._design.covariates import code_covariates
+from scsign._design.covariates import code_covariates, level_columns
+from scsign._design.design import Design
 from scsign._design.hypotheses import BUILDERS, Hypothesis, against_first, column_design, on_all_samples, pair
 from scsign._design.interaction import cross, effects_on_change
 from scsign._design.kinds import CURVE, GROUPS, PAIRWISE, REST
 from scsign._design.question import Question
 from scsign._messages import NotEstimableError
-from scsign._types import Flags
+from scsign._types import Flags, Floats
 
 
 class Plan:
@@ -101,7 +102,9 @@ class Plan:
         self._visits = []
         if columns.visit is not None:
             # A late visit is no outlier: within subjects it gives none of them more weight than another.
-            self._visits = against_first(column_design(columns.visit, question.visits, None if self._nesting else units))
+            self._visits = against_first(
+                column_design(columns.visit, question.visits, None if self._nesting else units)
+            )
 
     def _crossed(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
         if self.columns.visit is None:
@@ -114,13 +117,27 @@ class Plan:
         design = bare.design.within([codes[bare.samples] for codes in self._nesting])
         if checked:
             check_sizes(design, self._name)
-        covariates = self._covariates[bare.samples]
-        straight = design.adjusted(covariates, self._terms)
-        if design.n_main_effects:
-            straight = straight.adjusted(effects_on_change(design, covariates), self._terms)
+        straight = _adjusted(design, self._covariates[bare.samples], self._terms)
         if checked:
             check_estimable(replace(bare, design=straight), self._name)
-        design = straight.curved() if self._guarded and straight.covariates.size else straight
+        design = straight
+        if self._guarded and straight.covariates.size:
+            units = np.arange(design.n_samples) if design.subjects is None else design.subjects
+            design = _with_levels(design, level_columns(self.columns, bare.samples, units)).curved()
         if checked and design is not straight:
             check_estimable(replace(bare, design=design), self._name)
         return replace(bare, design=design)
+
+
+def _adjusted(design: Design, covariates: Floats, terms: tuple[str, ...]) -> Design:
+    adjusted = design.adjusted(covariates, terms)
+    return adjusted.adjusted(effects_on_change(design, covariates), terms) if design.n_main_effects else adjusted
+
+
+def _with_levels(design: Design, levels: dict[str, Floats]) -> Design:
+    """A covariate stays a line if its levels would determine the exposure, or use up the units. The fewest go first."""
+    for term, flags in sorted(levels.items(), key=lambda item: item[1].shape[1]):
+        wider = _adjusted(design, flags, (term,) * flags.shape[1])
+        if wider.n_units >= wider.matrix.shape[1] + 2 and not wider.hidden_by(wider.covariates):
+            design = replace(wider, level_terms=(*design.level_terms, term))
+    return design

@@ -147,6 +147,8 @@ def describe_design(entry: Entry) -> list[str]:
     if names := entry["log_shares"]:
         names = joined(names) if len(names) <= MOST_NAMED else f"{len(names):,} features"
         sentences.append(f"We took {names} as a log2 share of the library, with zeros at half the smallest share.")
+    if names := entry["as_levels"]:
+        sentences.append(f"Each value of {joined(names)} was adjusted for as a level of its own.")
     if entry["curved_covariates"]:
         sentences.append(f"The adjustment for {joined(entry['curved_covariates'])} included a polynomial in its ranks.")
     if subjects:
@@ -159,8 +161,14 @@ def describe_design(entry: Entry) -> list[str]:
         counts = "; ".join(f"{reason}: {reasons.count(reason)}" for reason in dict.fromkeys(reasons))
         sentences.append(f"We left out {counted(len(reasons), 'further sample')} ({counts}).")
     if (entry["design"] == NUMBER or any(entry.get("numeric", ()))) and not params["published"]:
-        sentences.append("Any exposure beyond Tukey's outer fences was set to them.")
+        sentences.append(f"{_outliers(entry, 'exposure')}.")
     return sentences
+
+
+def _outliers(entry: Entry, name: str) -> str:
+    if entry["format_version"] < 8:
+        return f"Any {name} beyond Tukey's outer fences was set to them"
+    return f"Any {name} beyond both Tukey's outer fences and the outer deciles was winsorized, unless it was shared"
 
 
 def _comparison(entry: Entry) -> str:
@@ -203,6 +211,6 @@ def _interaction(entry: Entry) -> list[str]:
     ]
     if entry["params"]["covariates"]:
         sentences.append("Each covariate was allowed to alter that change.")
-    if visits is None and entry["params"]["subject"] is None:
-        sentences.append(f"Any {name} beyond Tukey's outer fences was set to them.")
+    if visits is None and not entry["params"]["subject"]:
+        sentences.append(f"{_outliers(entry, name)}.")
     return sentences

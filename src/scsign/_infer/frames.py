@@ -22,6 +22,7 @@ RULES = ("stable", "rionorm2", "total", "none")
 GIVEN = "given"
 _LEAST_FEATURES = 3
 _MOST_LACKING = 0.15
+_LOGS, _NARROW = (2, 50), 0.35
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,13 @@ def _measured_load(load: pd.Series) -> Floats:
         raise ValueError(
             f"{named('load')}: {load.name!r} must be a positive number, not its logarithm, but the samples "
             f"{listing(load.index[~valid])} have {listing(load[~valid])}. Set them to NaN to leave them out."
+        )
+    # Real loads differ severalfold between samples. Their logs are small numbers that differ by a few percent.
+    if values.min() > _LOGS[0] and values.max() < _LOGS[1] and 1e-9 < np.log(values).std() < _NARROW:
+        raise ValueError(
+            f"{named('load')}: {load.name!r} runs only from {values.min():.3g} to {values.max():.3g}, so it seems to "
+            "hold logarithms, and the test needs amounts. Undo the logs, as in 10 ** load. If they really are amounts, "
+            "multiply them by 1000, which changes no result."
         )
     return values
 

@@ -30,7 +30,7 @@ class Logs:
         fits = []
         for model in models:
             squares, sizes = model.sample_weights**2, np.abs(model.sample_weights)
-            # Noise counts where it lies, and at least in the pooled variance, since the other samples still have theirs.
+            # Noise counts where it lies, and at least in the pooled variance: the other samples still have theirs.
             noise = (self.noise.T @ np.column_stack([squares, np.full(len(squares), squares.mean())])).max(axis=1)
             response = np.ones(len(noise)) if self.response is None else self.response.T @ (sizes / sizes.sum())
             fits.append(model.fit(self.values) | {"noise": noise, "response": response})
@@ -46,7 +46,7 @@ def matched_logs(block: csc_array, *, ratios: Ratios) -> Logs:
     """The expected ln(count + 1) at matched depth, less as much of the log size factor as the feature follows."""
     offsets, (reads, floor) = ratios.offsets(block), ratios.in_reads(block)
     keep = ratios.keep[block.indices] * (offsets[columns_of(block), block.indices] if offsets.size else 1)
-    logs, noise, response, crossing = thinned_moments(reads, keep, floor)
+    logs, noise, response, crossing = thinned_moments(reads, keep, floor.by_feature(reads))
     response.data += crossing.data
     values, depth = logs.T.toarray(), np.log(ratios.depth)
     values -= np.outer(response.mean(axis=0), depth - depth.mean())

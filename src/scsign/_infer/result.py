@@ -18,6 +18,7 @@ BELOW_FLOOR = "below detection floor"
 CONSTANT = "no variation"
 NOT_CONVERGED = "not converged"
 TOO_FEW = "too few values"
+TOO_FEW_SAMPLES = "too few samples"
 IN_FRAME = "in the frame"
 ONE_COHORT = "in one cohort only"
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scsign._counts.depth import Reads, match_depths
+from scsign._counts.floors import Floor
 from scsign._counts.main_effects import MainEffects
 from scsign._design.design import Design
 from scsign._kernels.scores import CELL_ROWS, PRESENCE, RANKS, SIGNS, expected_scores
@@ -78,9 +79,9 @@ class Ratios:
         if self.main_effects is None or not self.counted:
             return np.empty((0, 0))
         reads, floor = self.in_reads(block)
-        return self.main_effects.keep_rates(reads, self.keep, floor)
+        return self.main_effects.keep_rates(reads, self.keep, floor.by_feature(reads))
 
-    def in_reads(self, block: csc_array) -> tuple[csc_array, int]:
+    def in_reads(self, block: csc_array) -> tuple[csc_array, Floor]:
         """The block as numbers of reads, and the floor of `countable`."""
         data, floor = self.countable(block)
         return csc_array((data / self.reads.unit[block.indices], block.indices, block.indptr), shape=block.shape), floor
@@ -91,7 +92,8 @@ class Ratios:
             block = self.main_effects.scaled(block, logged=self.logged)
         (n, m), offsets, (data, floor) = block.shape, self.offsets(block), self.countable(block)
         values, spreads = np.empty((m, n)), np.empty((3, m))
-        thinning = 1 / self.reads.unit, self.keep, self.weight, offsets, floor, 1 / self.depth
+        floors = floor.by_feature(block if floor.guessed == floor.sure else self.in_reads(block)[0])
+        thinning = 1 / self.reads.unit, self.keep, self.weight, offsets, floors, 1 / self.depth
         expected_scores(block.indptr, block.indices, data, *thinning, KINDS[sign], *_room(block), values, spreads)
         keep = self.keep * offsets if offsets.size else self.keep
         return Scores(values, keep, spreads[0], spreads[1], spreads[2], sign)
@@ -105,7 +107,7 @@ class Ratios:
             return values
         return np.log(np.maximum(values, values.min(axis=1, keepdims=True, where=values > 0, initial=np.inf) / 2))
 
-    def countable(self, block: csc_array) -> tuple[Floats, int]:
+    def countable(self, block: csc_array) -> tuple[Floats, Floor]:
         """The block's values in units that stand for whole reads, and the floor under which they count as none.
 
         If those units are not known, a feature's smallest value is taken as one of its reads, and the floor covers the
@@ -115,7 +117,7 @@ class Ratios:
             return block.data, self.reads.floor
         sizes = np.diff(block.indptr)
         least = np.minimum.reduceat(block.data / self.reads.unit[block.indices], block.indptr[:-1][sizes > 0])
-        floor = 1 + round(_FLOOR * (1 - np.quantile(self.keep, 0.25)))
+        floor = Floor(guessed=1 + round(_FLOOR * (1 - np.quantile(self.keep, 0.25))))
         return block.data / np.repeat(np.minimum(least, _MOST_UNITS), sizes[sizes > 0]), floor
 
 

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from scsign._counts.counts import Counts, Tally
+from scsign._counts.floors import Floor
 from scsign._counts.missing import missing_patterns
+from scsign._design.cohorts import Part
 from scsign._design.columns import Columns
 from scsign._design.design import Design
 from scsign._design.hypotheses import Hypothesis
@@ -18,6 +20,8 @@ from scsign._design.question import Question
 from scsign._infer.variance.units import Units, units_of
 from scsign._messages import NotEstimableError, option
 from scsign._types import Flags, Ints
+
+_MOST_GROUPS = 10  # the samples that `min_prevalence` is a share of count as at most so many of the smallest group
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Comparison:
     tally: Tally
     """By the cells of its design."""
     min_prevalence: float
+    published: bool
     omits_missing: bool
     n_jobs: int | None
 
@@ -46,14 +51,18 @@ class Comparison:
         return self.tally.merged(self.hypothesis.sides, 2)
 
     def common(self, cells: list[int] | slice = slice(None)) -> Flags:
-        """Flag the features that are seen often enough."""
+        """Flag the features that are seen often enough.
+
+        A group can be too small for its own features to reach the share. Its size is no label, so it may scale that.
+        """
         seen = self.tally.seen[cells].sum(axis=0)
-        sizes = self.tally.known[cells].sum(axis=0) if self.omits_missing else self.design.sizes[cells].sum()
-        return (seen > 0) & (seen / np.maximum(sizes, 1) >= self.min_prevalence)
+        sizes = self.tally.known[cells] if self.omits_missing else self.design.sizes[cells]
+        size = sizes.sum(axis=0) if self.published else np.minimum(sizes.sum(axis=0), _MOST_GROUPS * sizes.min(axis=0))
+        return (seen > 0) & (seen / np.maximum(size, 1) >= self.min_prevalence)
 
     def testable(self, cells: list[int] | slice = slice(None)) -> Flags:
         """Flag those of them that reach the detection floor."""
-        return self.common(cells) & self.tally.usable[cells].any(axis=0)
+        return self.common(cells) & (self.tally.largest[cells].max(axis=0) >= self.counts.reads.floor.sure)
 
     def testable_in_any_pair(self) -> Flags:
         """Flag what some two levels could test. Which is the reference makes no difference."""
@@ -68,6 +77,7 @@ class Study:
     counts: Counts
     plan: Plan
     min_prevalence: float
+    published: bool
     floored: bool
     """Whether counts under the detection floor are taken for zeros."""
     omits_missing: bool
@@ -111,20 +121,28 @@ class Study:
         """The hypothesis must not part samples that the plan's contrasts all keep together."""
         examples, tally = self._tally
         merged = tally.merged(_cell_codes(hypothesis)[examples], len(hypothesis.design.levels))
-        return Comparison(
-            hypothesis,
-            self.counts.take(hypothesis.samples),
-            merged,
-            self.min_prevalence,
-            self.omits_missing,
-            self.n_jobs,
-        )
+        counts = self.counts.take(hypothesis.samples)
+        reads = replace(counts.reads, floor=Floor.highest([counts.reads.floor, *merged.floors()]))
+        options = self.min_prevalence, self.published, self.omits_missing, self.n_jobs
+        return Comparison(hypothesis, replace(counts, reads=reads), merged, *options)
+
+    @property
+    def detection_floor(self) -> int:
+        """The highest of any contrast."""
+        return max(own.counts.reads.floor.guessed for own in self.contrasts)
 
     def without(self, samples: Flags, reason: str) -> "Study":
         left_out = self.left_out | dict.fromkeys(self.counts.samples[samples], reason)
         return replace(
             self, counts=self.counts.take(~samples), plan=self.plan.on(self.columns.take(~samples)), left_out=left_out
         )
+
+    def of_cohort(self, part: Part) -> "Study":
+        """One contrast in one cohort, which has a plan."""
+        assert part.plan is not None
+        counts = self.cohorts[part.cohort]
+        counts = counts.take(counts.samples.isin(self.counts.samples[part.samples]))
+        return replace(self, counts=counts, plan=part.plan, left_out={}, cohorts={})
 
     def relabelled(self, exposure: pd.Series) -> "Study":
         return replace(self, plan=self.plan.on(replace(self.columns, exposure=exposure)))

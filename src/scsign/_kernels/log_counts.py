@@ -4,17 +4,18 @@ import math
 
 from scsign._kernels.jit import kernel
 from scsign._kernels.thinning import thin
-from scsign._types import Floats
+from scsign._types import Floats, Ints
 
 
 @kernel
-def thinned_logs(counts: Floats, keep: Floats, floor: int, points: Floats, masses: Floats, out: Floats) -> None:
+def thinned_logs(counts: Floats, keep: Floats, floors: Ints, points: Floats, masses: Floats, out: Floats) -> None:
     """Fill the rows of `out` with the mean, the variance, and two parts of the mean's slope against log depth.
 
     The second part is what crossing the floor adds. `points` and `masses` are room for `thin`.
     """
     for cell in range(len(counts)):
         mean = square = slope = crossing = 0.0
+        floor = floors[cell]
         for at in range(thin(counts[cell], keep[cell], floor, points, masses, 0)):
             log = math.log(points[at] + 1.0)
             mean += masses[at] * log

@@ -22,7 +22,7 @@ def expected_scores(
     keep: Floats,
     weight: Floats,
     offsets: Floats,
-    floor: int,
+    floors: Ints,
     per_depth: Floats,
     kind: int,
     cells: Floats,
@@ -49,7 +49,7 @@ def expected_scores(
             further = offsets[feature, row] if len(offsets) else 1.0
             cells[READS, cell], cells[PER_DEPTH, cell] = values[start + cell] * per_unit[row], per_depth[row]
             cells[KEEP, cell], cells[WEIGHT, cell] = keep[row] * further, weight[row] / further
-        zero_score, mean = score_cells(cells, count, n, floor, kind, floats, integers)
+        zero_score, mean = score_cells(cells, count, n, floors[feature], kind, floats, integers)
         for row in range(n):
             out[feature, row] = zero_score
         for cell in range(count):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from scsign._counts.scales import SIGNED, WHOLE_COUNTS
+from scsign._counts.scales import DECLARED, SIGNED, WHOLE_COUNTS
 from scsign._design.kinds import LINEAR
 from scsign._infer.corrections import CORRECTIONS
 from scsign._messages import check_choice, named
@@ -51,6 +51,7 @@ class Method(ABC):
     uses_ranks: ClassVar[bool] = False
 
     published: bool
+    scale: str | None
     alpha: float
     correction: Any
     rng: int
@@ -58,6 +59,8 @@ class Method(ABC):
     def __post_init__(self) -> None:
         if not isinstance(self.alpha, Real) or not 0 < self.alpha < 1:
             raise ValueError(f"{named('alpha')} must lie between 0 and 1, not {self.alpha!r}.")
+        if self.scale is not None:
+            check_choice("scale", self.scale, DECLARED)
         if self.correction is not None:
             check_choice("correction", self.correction, CORRECTIONS)
 

@@ -6,7 +6,7 @@ from math import inf, isfinite
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
-from scsign._counts.scales import ABUNDANCES, ANY_VALUES
+from scsign._counts.scales import ABUNDANCES, ANY_VALUES, UNSURE
 from scsign._design.kinds import ALL
 from scsign._design.words import contrast_labels
 from scsign._infer.shift import DEFAULT_SD
@@ -85,6 +85,8 @@ class FramedMethod(Method):
     def validated(self, study: "Study") -> Self:
         from scsign._infer.frames import frame_request
 
+        if study.counts.scale == UNSURE and (study.question.crossed or not self.uses_ranks):
+            raise ValueError(f"The table holds {UNSURE}, and the test differs for the two. {say_the_scale()}")
         frame = frame_request(study.counts.var, self.frame if self.load is None else "total", published=self.published)
         if self.shift_sd is not None and frame != "stable":
             raise ValueError(
@@ -95,14 +97,24 @@ class FramedMethod(Method):
         return replace(super().validated(study), frame=frame, shift_sd=shift_sd)
 
 
+def say_the_scale() -> str:
+    """The remedy for a table whose values do not settle it."""
+    return (
+        f"Say which with {option('scale', 'intensity')} for amounts such as concentrations, or with "
+        f"{option('scale', 'log2')}, 'ln' or 'log10'."
+    )
+
+
 def describe_frame(record: Record) -> str:
     """For the methods paragraph."""
     entry, params, rule = record.entry, record.entry["params"], str(record.frame_rule)
     if params["load"] is not None:
         return f"Each feature's share of the library was multiplied by the measured load ({params['load']})."
     if rule == "none":
+        logs = entry["logarithm"]
+        base = f" They were taken as logarithms to base {logs['base']:.4g}." if logs else ""
         gaps = f" {MISSING[params['missing']]}" if params["missing"] else ""
-        return f"Values were compared as they are, without a reference frame.{gaps}"
+        return f"Values were compared as they are, without a reference frame.{gaps}{base}"
     if rule == "total":
         return "Each feature was divided by the library size."
     if "curve_shift" in entry:

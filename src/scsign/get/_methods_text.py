@@ -75,7 +75,9 @@ def _paragraph(adata: AnnData, key: str, mod: str | None) -> str:
 def _features(entry: Entry, results: pd.DataFrame | None, rules: list[str]) -> str:
     """Without `results`: the rows that are left after subsetting no longer tell how many were tested."""
     if least := entry["params"]["min_prevalence"]:
-        rules = [f"seen in fewer than {percent(least)} of the compared samples", *rules]
+        scaled = entry["format_version"] >= 8 and not entry["params"]["published"]
+        cap = " (counted as at most ten times the smallest group)" * scaled
+        rules = [f"seen in fewer than {percent(least)} of the compared samples{cap}", *rules]
     excluded = f"Features that were {' or '.join(rules or ['never seen'])} were excluded"
     if results is None:
         return f"{excluded} from the {entry['n_vars']:,} in the table."

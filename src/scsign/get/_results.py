@@ -4,7 +4,7 @@ import pandas as pd
 
 from scsign._data.container import is_mudata, modality
 from scsign._data.stored import tested_modalities
-from scsign._data.tables import load_cohort_results, load_results
+from scsign._data.tables import load_all_results, load_cohort_results, untested_contrasts
 from scsign._types import Container, Modalities
 
 
@@ -42,9 +42,14 @@ def results(
     >>> ss.tl.sign_test(adata, "group", reference="ctrl", groups=["high"])
     >>> hits = ss.get.results(adata).query("significant").sort_values("qvalue")
     """
-    load = load_cohort_results if by_cohort else load_results
+    load = load_cohort_results if by_cohort else load_all_results
     if isinstance(mod, str) or (mod is None and not is_mudata(data)):
         return load(modality(data, mod), key)
     tested = tested_modalities(data, key, mod)
-    table = pd.concat([load(modality(data, name), key).assign(modality=name) for name in tested])
-    return table[["modality", *table.columns.drop("modality")]].reset_index(drop=True)
+    if mod is None and not by_cohort:
+        tested = [name for name, adata in data.mod.items() if name in tested or untested_contrasts(adata, key)]
+    tables = [load(modality(data, name), key).assign(modality=name) for name in tested]
+    columns = dict.fromkeys(
+        ["modality", *(name for own in sorted(tables, key=lambda own: -own.shape[1]) for name in own)]
+    )
+    return pd.concat(tables, ignore_index=True)[list(columns)]

@@ -9,9 +9,8 @@ from matplotlib.axes import Axes
 
 from scsign._counts.depth import Reads
 from scsign._counts.matrices import open_table
-from scsign._counts.profile import profile_table
 from scsign._counts.table import Table
-from scsign._data.container import matrix, modality
+from scsign._data.container import matrix, modality, profile_of
 from scsign._data.sample_columns import sample_column
 from scsign._data.storage import plain, result_keys
 from scsign._data.stored import StoredFrame, StoredTest, fixed_frame, frame_of_test
@@ -49,7 +48,7 @@ def draw_members(
     source = _source(data, key, mod, groupby)
     frame, grouping = source.frame, source.grouping
     counts, members = source.table.take(features=frame.candidates).dense(), frame.members[frame.candidates]
-    profile = profile_table(source.table, source.adata.obs_names[source.table.rows], source.adata.var_names)
+    profile = profile_of(source.adata, source.table)
     sizes = tested_totals(source.adata, key, source.table.rows) if key in result_keys(source.adata) else None
     if sizes is None:
         sizes = library_sizes(source.adata, source.layer, source.table, profile.scale)

@@ -1,7 +1,6 @@
 """Sum features into taxa."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 import anndata as ad
 import numpy as np
@@ -9,16 +8,15 @@ import pandas as pd
 
 from scsign._counts.matrices import open_table
 from scsign._counts.profile import sum_rows
-from scsign._data.container import check_names_loaded, in_memory
+from scsign._counts.scales import LOGGED
+from scsign._data.container import check_names_loaded, in_memory, profile_of
+from scsign._data.container import matrix as values_of
 from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import features_summed, write_library_size
 from scsign._data.raw_counts import counts_remedy
 from scsign._data.slots import written_obs
-from scsign._design.columns import is_number
 from scsign._messages import either, listing
 from scsign.io._lineage import RANKS, rank_headings, with_ranks
-from scsign.pp._dropped_reads import RECORD, DroppedReads
-from scsign.pp._lineage_names import names_of
 from scsign.pp._summing import Summable
 
 # Names from the domain down, with "" where unassigned.
@@ -76,7 +74,9 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
             f"Values are missing, the first for sample {sample!r} and feature {feature!r}, so the sums of their taxa "
             f"are unknown. If they mean zero, write 0{either(', as numpy.nan_to_num does', '')}."
         )
-    if sums.negative or (sums.fractional and layer is None and "log1p" in adata.uns):
+    # scanpy's note may be of another layer, so the values decide.
+    suspect = sums.fractional and "log1p" in adata.uns
+    if sums.negative or (suspect and profile_of(adata, open_table(values_of(adata, layer))).scale == LOGGED):
         raise ValueError(f"The values are negative or logarithms, so their sums mean nothing. {counts_remedy(adata)}")
 
     var = taxonomy.iloc[np.unique(taxon, return_index=True)[1]].set_axis(pd.Index(_names(list(position))))
@@ -86,20 +86,7 @@ def aggregate_taxa(adata: ad.AnnData, rank: str, *, layer: str | None = None) ->
         table, earlier = open_table(summed.X), matrix.depth_before_filtering()
         sizes, n_summed = (sum_rows(table), summed.n_vars) if earlier is None else (earlier.to_numpy(), n_summed)
         write_library_size(summed, sizes, None, Fingerprint.of(summed, table), n_summed)
-    _keep_dropped_reads(adata, summed)
     return summed
-
-
-def _keep_dropped_reads(adata: ad.AnnData, summed: ad.AnnData) -> None:
-    """Without the names that summing has hidden, whose other reads can no longer be excluded."""
-    if RECORD not in adata.uns or "library_size" not in summed.obs or not is_number(summed.obs["library_size"]):
-        return
-    if dropped := DroppedReads.saved_in(adata, summed.obs["library_size"].to_numpy(dtype=float, na_value=np.nan)):
-        before, after = (
-            frozenset().union(*names_of(in_memory(own.var), np.ones(own.n_vars, dtype=bool))) for own in (adata, summed)
-        )
-        hidden = before - after
-        replace(dropped, names=[names - hidden for names in dropped.names]).save(summed)
 
 
 def _spelled(rank: str) -> str:

@@ -7,16 +7,14 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
 from scsign._counts import scales
-from scsign._counts.blocks import SCAN_CELLS, feature_totals
+from scsign._counts.blocks import feature_totals
 from scsign._counts.expression import LEAST_COUNT, LEAST_TOTAL, expressed
 from scsign._counts.matrices import open_table
 from scsign._counts.missing import missing_as_zeros
-from scsign._counts.profile import Profile, is_logged, profile_table, sum_rows
-from scsign._counts.table import Table
-from scsign._data.container import in_memory, matrix, modality, modality_names
+from scsign._counts.profile import Profile, sum_rows
+from scsign._data.container import in_memory, matrix, modality, modality_names, profile_of
 from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import (
     checked_library_size,
@@ -30,12 +28,9 @@ from scsign._data.sample_columns import sample_column
 from scsign._data.views import copy_of_features
 from scsign._design.columns import is_number, labels
 from scsign._messages import joined, listing, named, warn
-from scsign._types import Container, Flags, Floats, Modalities, as_list
+from scsign._types import Container, Floats, Modalities, as_list
 from scsign.io._mudata import new_mudata
-from scsign.pp._dropped_reads import RECORD, DroppedReads
 from scsign.pp._lineage_names import bearing, names_of
-
-_READS = (scales.COUNTS, scales.FRACTIONAL)
 
 
 def filter_features(
@@ -56,8 +51,7 @@ def filter_features(
     `min_count` switches on. It keeps a gene that reaches `min_count`, scaled by each sample's depth over the median
     depth, in as many samples as the smallest group has. Each sample of that group beyond the tenth counts as 0.7.
 
-    Rare features' reads still count in the depth, and those that `exclude` names do not. So that a later call can
-    exclude features that this one drops as rare, their reads are kept in `uns["library_size_dropped"]`.
+    Rare features' reads still count in the depth, and those that `exclude` names do not. So exclude in the first call.
 
     Parameters
     ----------
@@ -130,14 +124,12 @@ def _without(adata: AnnData, unwanted: list[str], layer: str | None) -> tuple[An
     """As if it had never held the features of these names, and the names that some feature bore."""
     table = missing_as_zeros(open_table(matrix(adata, layer)))
     sizes, n_summed = _numbers(stored_library_size(adata, layer, table)), features_summed(adata)
-    saved = None if sizes is None else DroppedReads.saved_in(adata, sizes)
-    dropped = saved or DroppedReads.none(adata.n_obs, known=n_summed is None or sizes is None)
-    names = names_of(in_memory(adata.var), np.ones(adata.n_vars, dtype=bool)) + dropped.names
+    names = names_of(in_memory(adata.var))
     matches = {name: bearing(names, name) for name in unwanted}
-    present, earlier = np.split(np.logical_or.reduce(list(matches.values())), [adata.n_vars])
+    present = np.logical_or.reduce(list(matches.values()))
     if present.all():
         raise ValueError(f"No feature is left of {adata.n_vars}: {named('exclude')} names them all.")
-    if not dropped.known.all():
+    if sizes is not None and n_summed is not None:
         warn(
             "obs['library_size'] may count features that were dropped earlier and can no longer be looked up, so any "
             f"of them that {named('exclude')} names stay in it. Exclude first, or renew it with pp.library_size."
@@ -149,9 +141,9 @@ def _without(adata: AnnData, unwanted: list[str], layer: str | None) -> tuple[An
     if "library_size" not in adata.obs.columns:
         return kept, matched
 
-    profile = profile_table(table, adata.obs_names, adata.var_names)
-    scale = _scale(profile, adata, layer)
-    elsewhere = sizes is None and n_summed not in (None, adata.n_vars) and scale not in _READS
+    profile = profile_of(adata, table)
+    scale = profile.scale
+    elsewhere = sizes is None and n_summed not in (None, adata.n_vars) and scale not in scales.READS
     if elsewhere or scale not in (*scales.ABUNDANCES, scales.BINARY):
         raise ValueError(
             f"The excluded reads must leave obs['library_size'], but these are {scale}. "
@@ -163,26 +155,18 @@ def _without(adata: AnnData, unwanted: list[str], layer: str | None) -> tuple[An
         if n_summed is not None:
             write_library_size(kept, sum_rows(rest), layer, Fingerprint.of(adata, rest), kept.n_vars)
         return kept, matched
-    gone = sum_rows(table.take(features=present)) * _worth(sizes, profile, dropped)
-    sizes = sizes - gone - dropped.take(earlier).reads.sum(axis=1)
+    # Beside proportions, the column may be in reads.
+    shared = totals(sizes, profile.row_sums, scale)
+    sizes = sizes - sum_rows(table.take(features=present)) * (sizes / np.where(shared > 0, shared, np.inf))
     if n_summed is None:
         kept.obs["library_size"] = sizes if (sizes % 1).any() else sizes.astype(np.int64)
     else:
         write_library_size(kept, sizes, layer, Fingerprint.of(adata, rest), n_summed - int(present.sum()))
-    dropped.take(~earlier).save(kept)
     return kept, matched
 
 
 def _numbers(column: pd.Series | None) -> Floats | None:
     return column.to_numpy(dtype=float, na_value=np.nan) if column is not None and is_number(column) else None
-
-
-def _worth(sizes: Floats, profile: Profile, dropped: DroppedReads) -> Floats:
-    """What a value of 1 adds to each library size, which beside proportions may be in reads."""
-    sums = profile.row_sums
-    if totals(sizes, sums, profile.scale) is sizes:
-        return np.ones(len(sizes))
-    return np.nan_to_num((sizes - dropped.reads.sum(axis=1)) / np.where(sums > 0, sums, np.inf))
 
 
 def _filtered(
@@ -195,7 +179,7 @@ def _filtered(
 ) -> AnnData:
     table = open_table(matrix(adata, layer))
     table = missing_as_zeros(table) if min_count is None else table
-    profile = profile_table(table, adata.obs_names, adata.var_names)
+    profile = profile_of(adata, table)
     passed = {
         f"min_prevalence={min_prevalence}": profile.seen / adata.n_obs >= min_prevalence,
         f"min_total={min_total}": (feature_totals(table) >= min_total) | (min_total == 0),
@@ -212,36 +196,15 @@ def _filtered(
         removed = joined([f"{rule} removes {(~flags).sum()}" for rule, flags in passed.items()])
         raise ValueError(f"No feature is left of {adata.n_vars}: {removed}. Lower them.")
     filtered = copy_of_features(adata, keep)
-    _keep_depth(adata, filtered, keep, layer, table, profile)
+    if stored_library_size(adata, layer, table) is None and profile.scale in scales.READS:
+        fingerprint = Fingerprint.of(adata, table.take(features=keep))
+        write_library_size(filtered, profile.row_sums, layer, fingerprint, adata.n_vars)
     return filtered
 
 
-def _keep_depth(
-    adata: AnnData, filtered: AnnData, keep: Flags, layer: str | None, table: Table, profile: Profile
-) -> None:
-    column, dropped = stored_library_size(adata, layer, table), None
-    if (sizes := _numbers(column)) is not None:
-        own = features_summed(adata) is None
-        dropped = DroppedReads.saved_in(adata, sizes) or DroppedReads.none(adata.n_obs, known=own)
-    elif column is None and profile.scale in _READS:
-        sizes, dropped = profile.row_sums, DroppedReads.none(adata.n_obs, known=True)
-        write_library_size(filtered, sizes, layer, Fingerprint.of(adata, table.take(features=keep)), adata.n_vars)
-    if keep.all():
-        return
-    filtered.uns.pop(RECORD, None)
-    if sizes is not None and dropped is not None and _scale(profile, adata, layer) in scales.ABUNDANCES:
-        values = sparse.hstack(list(table.take(features=~keep).blocks(SCAN_CELLS)), format="csr")
-        reads = sparse.diags_array(_worth(sizes, profile, dropped)) @ values
-        dropped.with_more(reads, names_of(in_memory(adata.var), ~keep)).save(filtered)
-
-
-def _scale(profile: Profile, adata: AnnData, layer: str | None) -> str:
-    return scales.LOGGED if is_logged(profile, adata.uns, layer) else profile.scale
-
-
 def _check_reads(profile: Profile, adata: AnnData, layer: str | None) -> None:
-    scale = _scale(profile, adata, layer)
-    if scale not in _READS or not profile.row_sums.any():
+    scale = profile.scale
+    if scale not in scales.READS or not profile.row_sums.any():
         found = f"{scale} ({profile.example})" if profile.example else "only zeros"
         raise ValueError(
             f"{'X' if layer is None else f'The layer {layer!r}'} holds {found}, but the expression filter counts "

@@ -1,8 +1,7 @@
 """Each sample's sequencing depth."""
 
 from scsign._counts.matrices import open_table
-from scsign._counts.profile import profile_table
-from scsign._data.container import matrix, modality
+from scsign._data.container import matrix, modality, profile_of
 from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import write_library_size
 from scsign._types import Container
@@ -31,5 +30,5 @@ def library_size(data: Container, *, layer: str | None = None, mod: str | None =
     """
     adata = modality(data, mod)
     table = open_table(matrix(adata, layer))
-    profile = profile_table(table, adata.obs_names, adata.var_names)
+    profile = profile_of(adata, table)
     write_library_size(adata, profile.row_sums, layer, Fingerprint.named(adata, table, profile.cells), adata.n_vars)

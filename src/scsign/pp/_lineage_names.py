@@ -23,10 +23,10 @@ Names = frozenset[str]
 """A feature's names, each after a word for its kind: `id`, `loose id`, `taxon`, or a rank."""
 
 
-def names_of(var: pd.DataFrame, features: Flags) -> list[Names]:
-    """Those of the flagged features, from rank columns, lineages in a column or in the ids, and the ids."""
+def names_of(var: pd.DataFrame) -> list[Names]:
+    """Each feature's, from rank columns, lineages in a column or in the ids, and the ids."""
     ids = var.index.astype(str)
-    found = [{f"id:{name}", f"loose id:{_folded(name)}"} for name in ids[features]]
+    found = [{f"id:{name}", f"loose id:{_folded(name)}"} for name in ids]
     sources: list[tuple[pd.Index | pd.Series, str | None]] = [(ids, None)] if are_lineages(ids.tolist()) else []
     for heading, column in var.items():
         if ranks := rank_headings([heading]):
@@ -36,7 +36,7 @@ def names_of(var: pd.DataFrame, features: Flags) -> list[Names]:
         elif plain(heading) in LINEAGE_HEADINGS or are_lineages([text for text in column if isinstance(text, str)]):
             sources.append((column, None))
     for texts, rank in sources:
-        codes, distinct = pd.factorize(texts[features])
+        codes, distinct = pd.factorize(texts)
         names = [*(set(_taxa(str(text), rank)) for text in distinct), set()]
         for own, code in zip(found, codes, strict=True):
             own |= names[code]

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from scsign._counts import scales
 from scsign._counts.counts import flag_features
 from scsign._counts.matrices import open_table
-from scsign._counts.profile import profile_table
 from scsign._counts.scales import ABUNDANCES
-from scsign._data.container import matrix, modality
+from scsign._data.container import matrix, modality, profile_of
 from scsign._data.opening import check_scale
 from scsign._data.sample_columns import sample_column
 from scsign._data.storage import result_keys
+from scsign._data.views import detach
 from scsign._design.columns import labels
 from scsign._messages import check_choice, listing
 from scsign._methods.aldex2.denominators import interquartile
@@ -95,6 +95,7 @@ def log_ratio(
     if frame is not None:
         values -= values[:, frame].mean(axis=1, keepdims=True)
 
+    detach(adata)
     if method == "ilr":
         adata.obsm[key] = _coordinates(values, basis)
     else:
@@ -120,7 +121,7 @@ def _check_target(adata: AnnData, key: str, layer: str | None, slot: str) -> Non
 def _logs(adata: AnnData, layer: str | None, pseudocount: float | None) -> tuple[Floats, str]:
     """The logs of the table, and in words what was done about zeros."""
     table = open_table(matrix(adata, layer))
-    profile = profile_table(table, adata.obs_names, adata.var_names)
+    profile = profile_of(adata, table)
     check_scale(profile, ABUNDANCES, adata, layer)
     if not profile.row_sums.all():
         raise ValueError(f"The samples {listing(adata.obs_names[profile.row_sums == 0])} have no counts. Drop them.")

@@ -43,7 +43,7 @@ def pseudobulk(
         The `obs` column of cell types, to sum each type apart.
     groupby
         The column of groups that will be compared. A sample with cells in several groups is split, into sums named as
-        in `donor_condition`. Cell types with too few samples in some group to be tested are left out, with a warning.
+        in `donor_condition`. Cell types that have enough samples in fewer than two groups are left out, with a warning.
     layer
         The layer of raw counts, if they are not in `X`.
     min_cells
@@ -111,20 +111,18 @@ def pseudobulk(
 
 
 def _testable(obs: pd.DataFrame, enough: np.ndarray, cell_type: str, groupby: str) -> np.ndarray:
-    """Flag the sums of those cell types that keep enough samples in every group."""
+    """Flag the sums of those cell types that keep enough samples in two groups."""
     sizes = obs.assign(n_cells=enough).groupby([cell_type, groupby], observed=True)["n_cells"].sum()
-    sizes = sizes.unstack(fill_value=0)
-    smallest = sizes.min(axis=1)
-    scarce = smallest.index[smallest < MIN_GROUP_SIZE]
-    if len(scarce) == len(smallest):
+    n_groups = (sizes.unstack(fill_value=0) >= MIN_GROUP_SIZE).sum(axis=1)
+    scarce = n_groups.index[n_groups < 2]
+    if len(scarce) == len(n_groups):
         raise ValueError(
-            f"No cell type has {MIN_GROUP_SIZE} samples in every group of {groupby!r}; "
-            f"{listing([sizes.max().idxmin()])} has the fewest. Drop the cells of such groups, lower min_cells, or, "
-            "for a number, leave out groupby."
+            f"No cell type has {MIN_GROUP_SIZE} samples in each of two groups of {groupby!r}. Lower min_cells, or, for "
+            "a number, leave out groupby."
         )
     if len(scarce):
-        warn(f"Left out {listing(scarce, 20)}, with fewer than {MIN_GROUP_SIZE} samples in a group of {groupby!r}.")
-    return obs[cell_type].isin(smallest.index.difference(scarce)).to_numpy()
+        warn(f"Left out {listing(scarce, 20)}, without {MIN_GROUP_SIZE} samples in each of two groups of {groupby!r}.")
+    return obs[cell_type].isin(n_groups.index.difference(scarce)).to_numpy()
 
 
 def _by_cell_type(bulk: ad.AnnData, sample_keys: list[str], cell_type: str) -> "MuData":

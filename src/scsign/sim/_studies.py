@@ -7,9 +7,8 @@ import pandas as pd
 from anndata import AnnData
 
 from scsign._counts.matrices import open_table
-from scsign._counts.profile import profile_table
 from scsign._counts.scales import WHOLE_COUNTS
-from scsign._data.container import matrix, modality
+from scsign._data.container import matrix, modality, profile_of
 from scsign._data.opening import check_scale
 from scsign._types import Container, Flags, Floats, Ints
 
@@ -18,7 +17,7 @@ def source_counts(source: Container, layer: str | None, mod: str | None) -> tupl
     """The counts without empty samples and features, and flags for the samples that are left."""
     adata = modality(source, mod)
     table = open_table(matrix(adata, layer))
-    profile = profile_table(table, adata.obs_names, adata.var_names)
+    profile = profile_of(adata, table)
     check_scale(profile, WHOLE_COUNTS, adata, layer)
     samples, features = profile.row_sums > 0, profile.seen > 0
     if samples.sum() < 2:

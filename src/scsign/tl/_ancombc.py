@@ -21,6 +21,7 @@ def ancombc(
     pairwise: bool = False,
     curve: bool = False,
     layer: str | Mapping[str, str] | None = None,
+    scale: str | Mapping[str, str] | None = None,
     mod: str | Sequence[str] | None = None,
     min_prevalence: float = 0.05,
     published: bool = False,

@@ -5,6 +5,7 @@ from numbers import Integral
 
 from scsign._data.container import modality
 from scsign._data.stored import tested_modalities
+from scsign._data.views import detach
 from scsign._permuting import check_by_permuting
 from scsign._run import seed_of
 from scsign._types import Container, Seed
@@ -72,5 +73,5 @@ def null_check(
     subject = subject if subject is None or isinstance(subject, str) else list(subject)
     checks = [check_by_permuting(data, key, name, int(n_permutations), subject, seed, n_jobs) for name in names]
     for name, check in zip(names, checks, strict=True):
-        adata = modality(data, name)
+        detach(adata := modality(data, name))
         adata.uns[key] = {**adata.uns[key], "null_check": check}  # a new dict, since a view shares its nested ones

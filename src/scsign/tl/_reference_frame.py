@@ -6,9 +6,8 @@ from anndata import AnnData
 
 from scsign._counts.counts import flag_features
 from scsign._counts.matrices import open_table
-from scsign._counts.profile import profile_table
 from scsign._counts.scales import ABUNDANCES
-from scsign._data.container import check_unique_names, matrix, modality
+from scsign._data.container import check_unique_names, matrix, modality, profile_of
 from scsign._data.opening import check_scale
 from scsign._data.storage import plain
 from scsign._data.stored import fixed_frame
@@ -55,7 +54,7 @@ def reference_frame(
     values = matrix(adata, layer)
     if features is None:
         table = open_table(values)
-        profile = profile_table(table, adata.obs_names, adata.var_names)
+        profile = profile_of(adata, table)
         check_scale(profile, ABUNDANCES, adata, layer)
         filled = profile.row_sums > 0
         clique = rionorm2(table.take(samples=filled), profile.seen / max(filled.sum(), 1), profile.reads.unit[filled])

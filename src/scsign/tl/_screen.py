@@ -15,6 +15,7 @@ def screen(
     covariates: Sequence[str] = (),
     subject: str | Sequence[str] | None = None,
     layer: str | Mapping[str, str] | None = None,
+    scale: str | Mapping[str, str] | None = None,
     min_prevalence: float = 0.05,
     sign: str = "r",
     frame: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None = None,

@@ -194,7 +194,7 @@ def _log2_fold_changes(test: StoredTest) -> Floats:
     log_base, entry = None, test.entry
     if test.entry["scale"] == scales.LOGGED and "log1p" in test.adata.uns:
         log_base = test.adata.uns["log1p"].get("base") or np.e
-    elif test.entry["scale"] in (scales.LOGGED, scales.SIGNED):
+    elif test.entry["scale"] in (scales.LOGGED, scales.UNSURE, scales.SIGNED):
         warn(f"The table holds {test.entry['scale']}, which give no fold change, so logfoldchanges is NaN.")
         return np.full((len(entry["groups"]), test.adata.n_vars), np.nan)
     codes = exposure_codes(test.exposure, entry["levels"])

@@ -77,7 +77,9 @@ def estimate_shift(
     gaps = np.append(centres, median) - trust * centre
     below, above = np.sqrt(sd**2 + np.maximum([-gaps, gaps], 0) ** 2 @ chances)
     most = trust * centre + (1 - trust) * median
-    return Shift(trust * centre, float(below), float(above), most, precision**-0.5, scatter, trust, trust * shared_error)
+    return Shift(
+        trust * centre, float(below), float(above), most, precision**-0.5, scatter, trust, trust * shared_error
+    )
 
 
 def _step(ratio: float, steepness: int) -> float:

@@ -71,7 +71,14 @@ class ScoreTest(SlopeModel):
             stretch = np.minimum(stretch, -ndtri(stdtr(self.df[0], -welch)) / size)
         stretch = np.minimum(stretch, self.largest_z / np.maximum(np.abs(z), 1e-12))
         se = np.sqrt(variance) / (stretch * self.length)
-        return Slopes(score / self.length, z * stretch, se, score / np.sqrt(pooled), variance / pooled, np.sqrt(np.abs(second - score**2)))
+        return Slopes(
+            score / self.length,
+            z * stretch,
+            se,
+            score / np.sqrt(pooled),
+            variance / pooled,
+            np.sqrt(np.abs(second - score**2)),
+        )
 
     def _spread_variance(self, ranks: Floats) -> Floats:
         """What a difference in spread between the groups adds, since the ranks then depend on who is where.

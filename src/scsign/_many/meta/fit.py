@@ -1,6 +1,6 @@
 """Testing each cohort alone, and pooling each contrast over the cohorts that show it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -63,11 +63,8 @@ def fit(options: MetaAnalysis, study: Study) -> Result:
 
 
 def _fit_part(options: MetaAnalysis, study: Study, part: Part) -> _Fit:
-    assert part.plan is not None
-    counts = study.cohorts[part.cohort]
-    counts = counts.take(counts.samples.isin(study.counts.samples[part.samples]))
     with within(f"the cohort {part.cohort!r}"):
-        own = replace(study, counts=counts, plan=part.plan, left_out={}, cohorts={})
+        own = study.of_cohort(part)
         result = driver.fit(options.test.validated(own), own)
     return _Fit(part, result, driver.adjusted(options, result).contrasts[0].described(result.study.contrasts[0]))
 
@@ -154,15 +151,16 @@ def _details(fits: list[_Fit], n_pooled: list[int]) -> dict[str, Any]:
         "n_samples": [own.study.contrasts[0].design.n_samples for own in results],
         "n_pooled": n_pooled,
         "scales": [own.study.counts.scale for own in results],
-        "detection_floors": [own.study.counts.reads.floor for own in results],
+        "detection_floors": [own.study.detection_floor for own in results],
     }
     if "shift" in results[0].details:
         for name in ("median", "low", "high"):
             cohorts[f"shift_{name}"] = [own.details["shift"][name][0] for own in results]
-    curved = (term for own in results for term in own.study.plan.whole.design.curved_terms)
+    designs = [own.study.plan.whole.design for own in results]
     return {
         "cohorts": cohorts,
         "frame": {"method": results[0].details["frame"]["method"]},
         "units": [own.details["units"][0] for own in results],
-        "curved_covariates": list(dict.fromkeys(curved)),
+        "curved_covariates": list(dict.fromkeys(term for design in designs for term in design.curved_terms)),
+        "as_levels": list(dict.fromkeys(term for design in designs for term in design.level_terms)),
     }

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scsign._counts.counts import flag_features, name_keys
+from scsign._counts.counts import flag_features
+from scsign._counts.floors import Floor
 from scsign._counts.log_counts import Thinning
 from scsign._infer.compositions import Part, check_contrasts, contrast_parts, whole_part
 from scsign._infer.result import CONSTANT, Result, collect_effects, scatter
@@ -14,7 +15,7 @@ from scsign._messages import listing, named, option, use_default
 from scsign._methods.aldex2 import Aldex2, classical
 from scsign._methods.aldex2.analysis import Analysis, Measures, measure_table
 from scsign._methods.aldex2.denominators import PRIOR, iqlr_features, lvha_features
-from scsign._methods.aldex2.instances import Sampler, drawing_order
+from scsign._methods.aldex2.instances import Sampler, content_keys, drawing_order
 from scsign._types import Flags
 
 
@@ -66,9 +67,10 @@ class _Run:
 
 
 def _run(part: Part, options: Aldex2, study: Study) -> _Run:
-    counts, n_instances, seed = part.comparison.counts, options.n_instances, options.rng
+    n_instances, seed = options.n_instances, options.rng
     part.check_features(2)
-    order = drawing_order(counts.samples.to_numpy(dtype=str), part.design)
+    sample_keys, keys = content_keys(part.table)
+    order = drawing_order(sample_keys, part.design)
     design = part.design.reordered(order)
     analysis = Analysis(design, n_instances, seed, published=options.published, legacy=options.legacy)
     if options.published and study.columns.subjects and not analysis.classical:
@@ -76,11 +78,10 @@ def _run(part: Part, options: Aldex2, study: Study) -> _Run:
             f"The published ALDEx2 takes {option('subject', study.columns.subjects[0].name)} only for groups in which "
             f"every subject has exactly one sample each, and without covariates. {use_default()}"
         )
-    thinning = Thinning(np.ones(len(order)), 1) if options.published else part.thinning
+    thinning = Thinning(np.ones(len(order)), Floor()) if options.published else part.thinning
     assert thinning is not None
     sampler = Sampler(order, thinning, n_instances, seed)
     sets = np.atleast_2d(_denominator_sets(part, options.denominator, options.legacy, study.n_jobs))
-    keys = name_keys(counts.features[part.features])
     measures = measure_table(part.table, keys, sampler, analysis, sets, options.gamma, study.n_jobs)
     return _Run(analysis, measures, part.features, scatter(np.logical_or.reduce(sets), part.features))
 

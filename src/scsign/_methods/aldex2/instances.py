@@ -1,7 +1,7 @@
 """ALDEx2's Dirichlet instances, drawn a few features at a time.
 
 A Dirichlet vector is a set of independent gamma draws over their sum, and the sum cancels in a log ratio. So each
-feature has its own stream, seeded by its id, and can be drawn again instead of being kept.
+feature has its own stream, seeded by its counts, and can be drawn again instead of being kept.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,11 +10,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from pandas.util import hash_array
 from scipy.sparse import csc_array
 
-from scsign._counts.blocks import map_tasks
+from scsign._counts.blocks import SCAN_CELLS, map_tasks
 from scsign._counts.log_counts import Thinning
-from scsign._counts.table import Table
+from scsign._counts.table import Table, columns_of
 from scsign._design.design import Design
 from scsign._methods.aldex2.denominators import PRIOR
 from scsign._types import Flags, Floats, Ints
@@ -36,10 +37,11 @@ class Sampler:
     def draw(self, counts: csc_array, keys: Ints) -> Floats:
         """Features by instances by samples: log2 of unnormalized Dirichlet draws."""
         n_samples = len(self.order)
-        chances, floor = self.thinning.by_feature(counts)[:, self.order], self.thinning.floor
+        chances, floors = self.thinning.by_feature(counts)[:, self.order], self.thinning.floor.by_feature(counts)
         logs = np.empty((len(keys), self.n_instances, n_samples), dtype=np.float32)
         draws = np.empty((n_samples, self.n_instances), dtype=np.float32)
-        for out, column, key, keep in zip(logs, counts.T.toarray()[:, self.order], keys.tolist(), chances, strict=True):
+        columns = counts.T.toarray()[:, self.order]
+        for out, column, key, keep, floor in zip(logs, columns, keys.tolist(), chances, floors, strict=True):
             rng, seen = np.random.Generator(np.random.SFC64([key, self.seed])), column >= floor
             whole, thin = seen & (keep >= 1), seen & (keep < 1)
             shapes = (column[whole, None] + PRIOR).astype(np.float32)
@@ -61,13 +63,25 @@ class _Block:
     logs: Floats | None = None
 
 
-def drawing_order(ids: np.ndarray, design: Design) -> Ints:
-    """Samples by id within each level, and the levels by their first id: neither row order nor labels matter."""
-    by_id = np.argsort(ids)
+def content_keys(table: Table) -> tuple[Ints, Ints]:
+    """A number for each sample and for each feature, from their counts alone: names and order do not matter."""
+    samples, features = np.zeros(table.shape[0], dtype=np.uint64), []
+    for block in table.blocks(SCAN_CELLS):
+        totals = block.sum(axis=0).astype(np.uint64)[columns_of(block)]
+        np.add.at(samples, block.indices, hash_array(hash_array(block.data) + totals))
+    for block in table.blocks(SCAN_CELLS):
+        features.append(np.zeros(block.shape[1], dtype=np.uint64))
+        np.add.at(features[-1], columns_of(block), hash_array(hash_array(block.data) + samples[block.indices]))
+    return samples, np.concatenate(features)
+
+
+def drawing_order(keys: Ints, design: Design) -> Ints:
+    """Samples by key within each level, and the levels by their first key: neither row order nor labels matter."""
+    by_key = np.lexsort((design.exposure[:, 0], keys))
     if not design.grouped:
-        return by_id
-    codes = design.codes[by_id]
-    return by_id[np.argsort(np.unique(codes, return_index=True)[1][codes], kind="stable")]
+        return by_key
+    codes = design.codes[by_key]
+    return by_key[np.argsort(np.unique(codes, return_index=True)[1][codes], kind="stable")]
 
 
 def map_instances(

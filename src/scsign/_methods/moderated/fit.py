@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from scsign._counts.blocks import map_features
-from scsign._counts.scales import COUNTS, FRACTIONAL
+from scsign._counts.scales import READS
 from scsign._counts.table import Table
 from scsign._design.columns import numbers
 from scsign._infer.corrections import simes
@@ -29,7 +29,7 @@ from scsign._types import Flags, Floats
 def fit(options: ModeratedTest, study: Study, *, effects: bool) -> Result:
     """Each contrast has its own prior."""
     study, frames = with_frames(study, options.frame, published=False, shift_sd=options.shift_sd)
-    as_given = frames.method == "none" and study.counts.may_be_logs
+    as_given = study.counts.logged
     test = partial(_fit_contrast, study, as_given=as_given)
     result = fit_contrasts(options, study, frames, test, moderated_errors if effects else None)
     return replace(result, details={**result.details, "effect": AS_GIVEN}) if as_given else result
@@ -40,7 +40,7 @@ def _fit_contrast(
 ) -> Effects:
     design, counts, unit = contrast.design, contrast.counts, 1.0 if as_given else np.log(2)
     if frame.size_factors is None:
-        to_logs = partial(plain_logs, logged=as_given, counted=counts.scale in (COUNTS, FRACTIONAL))
+        to_logs = partial(plain_logs, logged=as_given, counted=counts.scale in READS)
     else:
         to_logs = partial(matched_logs, ratios=Ratios.matched(frame.size_factors, counts.reads, design))
 
@@ -69,10 +69,14 @@ def _fit_contrast(
     if extremes:
         statistics, pvalues = (np.array([test[name] for test in tests]) for name in ("statistic", "pvalue"))
         columns = extremes | {"statistic": np.abs(statistics).max(axis=0), "pvalue": simes(pvalues)}
-    elif frame.size_factors is None and not as_given:  # the estimate is a fold change already, as in limma
-        lacks = (contrast.by_side.seen[:, tested] == 0) & (not design.n_main_effects)
+    elif frame.size_factors is None and (counts.logarithm or not as_given):
+        # The estimate is a fold change already, as in limma. A log of zero is an amount like any other.
+        zeros_are_none = counts.logarithm is None or counts.logarithm.plus_one
+        lacks = (contrast.by_side.seen if zeros_are_none else contrast.by_side.known)[:, tested] == 0
+        lacks &= not design.n_main_effects
         bounds = np.where(lacks[::-1], [[-np.inf], [np.inf]], [columns["ci_low"], columns["ci_high"]])
-        columns |= zip(FOLD_CHANGES, [columns["estimate"], *bounds], strict=True)
+        to_log2 = np.log2(counts.logarithm.base) if counts.logarithm else 1
+        columns |= zip(FOLD_CHANGES, to_log2 * np.array([columns["estimate"], *bounds]), strict=True)
     untested = untested | found.untested | {CONSTANT: scatter(~varies, found.features)}
     return collect_effects(tested, columns, untested=untested)
 

@@ -12,7 +12,7 @@ from scipy.special import expit
 from scsign._counts.blocks import map_features
 from scsign._counts.main_effects import MainEffects
 from scsign._counts.missing import ranked_lowest
-from scsign._counts.scales import ABUNDANCES, COUNTS, LOGGED
+from scsign._counts.scales import COUNTS, LOGGED, UNSURE
 from scsign._counts.table import Table
 from scsign._design.columns import numbers
 from scsign._infer.corrections import adjust
@@ -25,6 +25,7 @@ from scsign._infer.scores import Ratios
 from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison, Study
 from scsign._infer.variance.slopes import direction_models, robust_errors
+from scsign._methods.framed import say_the_scale
 from scsign._methods.pipeline import fit_contrasts
 from scsign._methods.sign import SignTest, default, joint
 from scsign._methods.sign.published import PublishedTest
@@ -42,11 +43,12 @@ def fit(options: SignTest, study: Study, *, effects: bool) -> Result:
         "counting reads, main effects can pass for an interaction, so test the raw counts with a frame."
     )
     sampled_zeros = frames.method == "none" and study.question.crossed and _has_sampled_zeros(study)
+    unsure = [f"The table holds {UNSURE}, so there are no fold changes. {say_the_scale()}"]
     return replace(
         result,
         details={**result.details, "smallest_pvalue": [own.units.smallest_pvalue for own in study.contrasts]},
         per_feature=_omnibus(options, study, frames) if effects and study.plan.joint and not options.published else {},
-        warnings=result.warnings + [warning] * sampled_zeros,
+        warnings=result.warnings + [warning] * sampled_zeros + unsure * (changes and study.counts.scale == UNSURE),
     )
 
 
@@ -72,9 +74,10 @@ def _fit_contrast(
         ratios = _ratios(part, frame)
         test = default.DefaultTest(part, frame, ratios, sign=sign, estimator=options.estimator, effects=effects)
         columns = _apply(test, table, study)
-        if changes and frame.size_factors is None and not part.counts.may_be_logs:
+        if changes and frame.size_factors is None and (part.counts.logarithm or not part.counts.logged):
             ratio = MeanRatio(part, direction_models(part.design, part.units)[0], None)
-            columns |= fold_changes(_apply(ratio, table, study), part.design.span)
+            amounts = table.mapped(part.counts.logarithm.undo) if part.counts.logarithm else table
+            columns |= fold_changes(_apply(ratio, amounts, study, unlogged=True), part.design.span)
         return columns
 
     found = fit_patterns(fit_pattern, study, contrast, tested)
@@ -102,9 +105,11 @@ def _omnibus(options: SignTest, study: Study, frames: Frames) -> dict[str, Any]:
     return {f"omnibus_{name}": scatter(values, found.features) for name, values in columns.items()}
 
 
-def _apply(test: Callable[[csc_array], dict[str, Any]], table: Table, study: Study) -> dict[str, Any]:
+def _apply(
+    test: Callable[[csc_array], dict[str, Any]], table: Table, study: Study, *, unlogged: bool = False
+) -> dict[str, Any]:
     if study.counts.incomplete is not None and not study.omits_missing:
-        table = table.mapped(partial(ranked_lowest, logged=study.counts.scale not in ABUNDANCES))
+        table = table.mapped(partial(ranked_lowest, logged=study.counts.logged and not unlogged))
     return map_features(test, table, n_jobs=study.n_jobs)
 
 
@@ -123,7 +128,7 @@ def _published(options: SignTest, contrast: Comparison, frame: Frame) -> Publish
 def _ratios(comparison: Comparison, frame: Frame) -> Ratios:
     design, counts = comparison.design, comparison.counts
     if frame.size_factors is None:
-        return Ratios.plain(np.ones(design.n_samples), MainEffects.of(design), logged=counts.scale not in ABUNDANCES)
+        return Ratios.plain(np.ones(design.n_samples), MainEffects.of(design), logged=counts.logged)
     return Ratios.matched(frame.size_factors, counts.reads, design)
 
 

@@ -89,7 +89,8 @@ class PublishedTest:
     def _bootstrap_se(self, model: LogisticModel, signs: Floats) -> Floats:
         """Samples are drawn within groups, so that no draw lacks one. All features share the draws."""
         rng = np.random.default_rng(self.seed)
-        groups = [np.flatnonzero(self.exposure == code) for code in (0, 1)]
+        order = np.lexsort([*self.model.matrix.T.round(9), self.level])  # so that the rows' order does not matter
+        groups = [order[self.exposure[order] == code] for code in (0, 1)]
         estimates = []
         for _ in range(self.n_bootstrap):
             drawn = np.concatenate([rng.choice(group, len(group)) for group in groups])

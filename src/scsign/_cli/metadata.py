@@ -1,10 +1,11 @@
-"""The samples that --subset keeps."""
+"""What the command does to the metadata: --subset and --categorical."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 import pandas as pd
 
+from scsign._data.container import is_mudata, obs_column, storable_name
 from scsign._data.sample_columns import sample_column
 from scsign._design.columns import is_number, label, labels, levels_of
 from scsign._messages import listing
@@ -17,6 +18,20 @@ def subset(data: Container, mods: Sequence[str | None], conditions: Sequence[str
     if not kept:
         raise ValueError(f"--subset: no sample has {' and '.join(conditions)}.")
     return data[data.obs_names.isin(kept)].copy()
+
+
+def make_categorical(data: Container, name: str) -> None:
+    """Wherever the column is. Numerals that were read as text, such as 01, become the numbers that they spell."""
+    holders = [
+        own for own in (data, *(data.mod.values() if is_mudata(data) else ())) if obs_column(own, name) is not None
+    ]
+    if not holders:
+        raise KeyError(f"--categorical: {name!r} is not among the columns {listing(data.obs.columns, 30)}.")
+    for own in holders:
+        column = own.obs[name if name in own.obs else storable_name(name)]
+        numbers = pd.to_numeric(labels(column), errors="coerce")
+        spelled = not is_number(column) and numbers.nunique() == labels(column).nunique()
+        own.obs[column.name] = (numbers if spelled else column).astype("category")
 
 
 def _kept(data: Container, mod: str | None, conditions: Sequence[str]) -> pd.Index:
