@@ -85,9 +85,56 @@ def test_a_spike_in_that_shallow_samples_lack_is_refused():
 
 
 @pytest.mark.parametrize("method", ["sign_test", "aldex2", "ancom", "ancombc"])
-def test_a_feature_that_never_reaches_a_soft_floor_is_not_tested(method):
-    counts = unequal_depths(0)
+def test_a_guessed_floor_does_not_hide_a_faint_marker(method):
+    counts = community(np.random.default_rng(0), 200, 200, depth=12_000)
     counts *= counts > 3
-    counts[:, 0] = 2 * (np.arange(200) % 10 == 0)
-    table = run(table_of(counts, group=GROUP), method=method)
-    assert table.loc["0", ["status", "prevalence_group"]].tolist() == ["below detection floor", 0.1]
+    counts[:, 0] = 2 * (GROUP == "deep")
+    adata = table_of(counts, group=GROUP)
+    assert run(adata, method=method).loc["0", "significant"]
+    assert adata.uns[method]["detection_floor"] == 4
+
+
+def test_nor_does_the_floor_of_a_table_without_whole_reads():
+    values = unequal_depths(0) / LENGTHS
+    values[:, 0] = np.where(GROUP == "shallow", 2 * values.min(where=values > 0, initial=1), 0)
+    assert run(table_of(closed(values, 1e6), group=GROUP)).loc["0", "significant"]
+
+
+@pytest.mark.parametrize("method", ["sign_test", "moderated_test", "aldex2", "ancom", "ancombc"])
+def test_a_floor_in_one_group_applies_to_both(method):
+    counts = community(np.random.default_rng(0), 60, 150)
+    group = np.repeat(["filtered", "whole"], 30)
+    one, both = (
+        table_of(counts * ((counts > 2) | spared), group=group) for spared in ((group == "whole")[:, None], False)
+    )
+    table = run(one, method=method)
+    assert plain_wilcoxon(one).any()
+    assert not table["significant"].any()
+    assert one.uns[method]["detection_floor"] == 3
+    faint = (counts.max(axis=0) < 3) & ((one.X > 0).mean(axis=0) >= 0.05)
+    assert set(table["status"][faint]) <= {"below detection floor"}
+    assert table["estimate"].corr(run(both, method=method)["estimate"]) > 0.95
+
+
+PSEUDOCOUNTS = {
+    "one": lambda counts: counts + 1,
+    "a half": lambda counts: counts + 0.5,
+    "in place of zeros": lambda counts: np.maximum(counts, 1),
+    "then closed": lambda counts: closed(counts + 1, 1),
+    "to proportions": lambda counts: closed(counts / LENGTHS, 1) + 1e-6,
+}
+
+
+@pytest.mark.parametrize("form", PSEUDOCOUNTS)
+def test_a_pseudocount_is_refused(form):
+    adata = table_of(PSEUDOCOUNTS[form](unequal_depths(0)), group=GROUP)
+    for test in ss.tl.sign_test, ss.tl.moderated_test, *[ss.tl.ancombc] * (form == "one"):
+        with pytest.raises(ValueError, match=r"pseudocount.*scale="):
+            test(adata, "group")
+
+
+def test_a_table_that_merely_has_no_zeros_runs():
+    counts = community(np.random.default_rng(0), 12, 3000, depth=100_000)
+    counts = counts[:, (counts > 0).all(axis=0)]
+    assert (counts == 1).sum() > 100
+    assert (run(table_of(counts, group=np.arange(12) % 2), method="moderated_test")["status"] == "tested").all()

@@ -14,7 +14,6 @@ import scsign as ss
 from scsign._methods.sign.default import DefaultTest
 from scsign.cli import main
 
-pytestmark = pytest.mark.filterwarnings(r"ignore:The \d+ samples share \d+ values of 'person'")
 BOTH = pytest.mark.parametrize("method", ["sign_test", "moderated_test"])
 OMIT, LOWEST = ({"frame": "none", "missing": way} for way in ("omit", "lowest"))
 OWN = ["estimate", "se", "statistic", "pvalue"]
@@ -22,7 +21,7 @@ DESIGNS = {
     "two groups": {"groupby": "arm", "covariates": ["age"]},
     "levels": {"groupby": "visit", "reference": "a", "subject": "person"},
     "number": {"groupby": "age", "subject": "person"},
-    "interaction": {"groupby": "arm", "interaction": "visit", "subject": "person"},
+    "interaction": {"groupby": "arm", "interaction": "visit", "baseline": "a", "subject": "person"},
     "trend": {"groupby": "visit", "trend": True, "groups": ["a", "b", "c"]},
     "pairwise": {"groupby": "visit", "pairwise": True},
     "rest": {"groupby": "visit", "reference": "rest"},
@@ -34,7 +33,7 @@ DESIGNS = {
 def gapped():
     """Logs of six metabolites, of which the first is complete."""
     adata, rng = trial(visits=("a", "b", "c"), m=6), np.random.default_rng(1)
-    adata.X = rng.normal(size=adata.shape) + rng.normal(size=(40, 6))[adata.obs["person"]]
+    adata.X = rng.normal(size=adata.shape)
     adata.X[:, 1:][rng.random((120, 5)) < 0.25] = np.nan
     yield adata
     plt.close("all")

@@ -137,9 +137,11 @@ class TestNestedUnits:
         adata.obs["cage"] = cage = adata.obs["person"] // 8
         shared = rng.lognormal(0, 1, (12, 2, 400))[cage, np.arange(192) % 2]
         adata.X = rng.poisson((adata.X + 20) * shared).astype(float)
-        by_person, by_cage = (
-            run(adata, "visit", method=method, subject=units)["pvalue"] for units in ("person", ["cage", "person"])
-        )
+        by_cage = run(adata, "visit", method=method, subject=["cage", "person"])["pvalue"]
+        with pytest.raises(ValueError, match=r"subject=\['cage', 'person'\]"):
+            run(adata, "visit", method=method, subject="person")
+        del adata.obs["cage"]
+        by_person = run(adata, "visit", method=method, subject="person")["pvalue"]
         assert (by_person < 0.05).mean() > 0.3
         assert_level(by_cage, bad=by_person)
 

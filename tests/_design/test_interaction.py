@@ -122,10 +122,11 @@ def test_the_first_visit_is_the_baseline_whatever_the_alphabet(visits):
     assert interaction(adata).loc["10", ["higher_in", "visit"]].tolist() == ["treated", str(visits[1])]
 
 
-def test_a_baseline_that_only_the_alphabet_gives_is_named():
-    adata = trial(visits=("winter", "spring"), cells=CELLS)
-    with pytest.warns(ss.ScsignWarning, match="taken from 'spring'"):
-        interaction(adata)
+def test_a_baseline_that_only_the_alphabet_gives_is_asked_for():
+    for visits in ("control", "prebiotic"), ("prebiotic", "postbiotic"), ("winter", "spring"):
+        adata = trial(visits=visits, cells=CELLS)
+        with pytest.raises(ValueError, match=r"comes first.*baseline="):
+            interaction(adata)
     assert interaction(adata, baseline="winter").loc["10", "higher_in"] == "treated"
     adata.obs["visit"] = pd.to_datetime(adata.obs["visit"].map({"winter": "2020-01-01", "spring": "2020-04-01"}))
     assert interaction(adata, baseline="2020-04-01").loc["10", "higher_in"] == "placebo"

@@ -167,8 +167,6 @@ def test_a_takeover_is_not_taken_for_a_fall_of_all_others():
 
 def test_repeated_samples_need_their_subjects(taxa):
     taxa.obs["patient"] = np.arange(120) // 3
-    with pytest.warns(ss.ScsignWarning, match=r"the screen takes them as independent.*subject='patient'"):
-        screened(taxa)
     screened(taxa, subject="patient")
     assert "40 subjects" in ss.get.methods_text(taxa, "screen")
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special, stats
 
 import scsign as ss
+from scsign._counts.floors import Floor
 from scsign._counts.log_counts import Thinning
 from scsign._data.resolve import resolve
 from scsign._methods.aldex2 import Aldex2, classical, instances
@@ -190,7 +191,7 @@ def test_three_against_three_cannot_give_a_wilcoxon_p_below_a_tenth():
 @pytest.mark.parametrize("count", [0, 1, 40])
 @pytest.mark.parametrize("keep", [1, 0.3])
 def test_draws_follow_the_thinned_gamma_law(count, keep):
-    sampler = instances.Sampler(np.arange(5), Thinning(np.full(5, keep), 1), 4000, seed=0)
+    sampler = instances.Sampler(np.arange(5), Thinning(np.full(5, keep), Floor()), 4000, seed=0)
     draws = 2.0 ** sampler.draw(sparse.csc_array(np.full((5, 1), float(count))), np.array([7]))[0]
     reads = np.arange(count + 1)
     chances = stats.binom.pmf(reads, count, keep)
@@ -238,7 +239,7 @@ def test_lvha_with_and_without_zeros(added):
     for clr in np.split(logs - logs.mean(axis=1, keepdims=True), 2):
         mean, variance = clr.mean(axis=0), clr.var(axis=0)
         expected &= (variance < np.quantile(variance, 0.25)) & (mean > np.quantile(mean, 0.75))
-    run("aldex2", adata, denominator="lvha", n_instances=2)
+    run("aldex2", adata, denominator="lvha", n_instances=2, scale="counts")
     assert_array_equal(adata.var["aldex2_frame"], expected)
 
 

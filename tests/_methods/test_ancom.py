@@ -12,6 +12,7 @@ from skbio.stats import composition
 from statsmodels.stats.multitest import multipletests
 
 import scsign as ss
+from scsign._counts.floors import Floor
 from scsign._counts.log_counts import Thinning
 from scsign._infer.corrections import CORRECTIONS
 from scsign._methods.ancom import ratios as ancom
@@ -64,7 +65,7 @@ def test_published_w_counts_corrected_tests_against_the_others_only(correction):
 
 def test_default_corrects_the_deciding_ratio_across_features(monkeypatch):
     adata = simulate(1, n_features=21, n_raised=3)
-    monkeypatch.setattr("scsign._infer.compositions.Part.thinning", Thinning(np.ones(40), 1))
+    monkeypatch.setattr("scsign._infer.compositions.Part.thinning", Thinning(np.ones(40), Floor()))
     # With equal groups and no thinning, each ratio has Student's test.
     logs, pvalues = np.log1p(adata.X), np.ones((21, 21))
     for i, k in permutations(range(21), 2):

@@ -121,7 +121,7 @@ def test_a_view_gives_the_same_and_leaves_its_parent(small, test, method):
     stored, keep = small.varm[method].copy(), np.arange(72) % 5 > 0
     assert_same(test(small[keep]), test(small[keep].copy()), tolerance=0)
     pd.testing.assert_frame_equal(small.varm[method], stored)
-    assert small.uns[method]["n_obs"] == 82
+    assert small.uns[method]["n_obs"] == 72
 
 
 @pytest.mark.parametrize("kind", ["h5ad", "zarr"])
@@ -193,9 +193,9 @@ class TestRefusals:
         small.obs["age"] = small.obs["age"].astype(str).mask(small.obs_names == "s05", "not collected")
         refused(small, "'age' holds numbers and also the text 'not collected'", covariates=["age"])
 
-    def test_numbers_stored_as_categories(self, small, refused):
-        small.obs["age"] = small.obs["age"].astype("category")
-        refused(small, "'age' holds .* numbers stored as text or categories", covariates=["age"])
+    def test_numbers_stored_as_text(self, small, refused):
+        small.obs["age"] = small.obs["age"].astype(str).astype("category")
+        refused(small, "'age' holds .* numbers stored as text", covariates=["age"])
 
     def test_an_infinite_covariate(self, small, refused):
         small.obs.loc["s03", "age"] = np.inf

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse, stats
 from statsmodels.stats.multitest import multipletests
 
+from scsign._counts.floors import Floor
 from scsign._counts.log_counts import Thinning, log_counts
 from scsign._design.design import Design
 from scsign._infer.corrections import CORRECTIONS, adjust_rows
@@ -68,7 +69,7 @@ def test_subjects_give_the_paired_test_and_the_test_of_their_means():
 
 def test_expected_logs_are_those_of_binomial_thinning():
     counts, reads = np.array([0.0, 1, 2, 5, 12, 60, 900]), np.arange(901)
-    found = log_counts(sparse.csc_array(counts[None]), Thinning(np.array([0.3]), 1))
+    found = log_counts(sparse.csc_array(counts[None]), Thinning(np.array([0.3]), Floor()))
     chances = stats.binom.pmf(reads, counts[:, None], 0.3)
     mean = chances @ np.log1p(reads)
     assert_allclose(found.dense()[:, 0], mean, atol=1e-3)

@@ -75,8 +75,7 @@ def test_numbered_levels_sort_by_number(dtype):
     adata = study(week=pd.Series(["week12", "week2", "week4", "week0"] * 8, dtype=dtype).array)
     table = run(adata, "week", reference="week0", frame="total")
     assert table["group"].unique().tolist() == ["week2", "week4", "week12"]
-    # Of two levels, the reference is documented to be the first in sorted order.
-    assert set(run(adata[adata.obs["week"].isin(["week2", "week12"])].copy(), "week")["reference"]) == {"week12"}
+    assert set(run(adata[adata.obs["week"].isin(["week2", "week12"])].copy(), "week")["reference"]) == {"week2"}
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,6 @@ def test_earlier_results_are_left_behind_and_the_depth_is_kept():
     assert len(common.obs.columns) > len(columns)
     genera = aggregate_taxa(common, "genus")
     assert (list(genera.obs), list(genera.varm)) == (columns, [])
-    assert set(genera.uns) == {"library_size_source", "library_size_dropped"}
+    assert set(genera.uns) == {"library_size_source"}
     assert genera.X.sum() < depths.sum()
     np.testing.assert_array_equal(genera.obs["library_size"], depths)

@@ -104,7 +104,7 @@ def test_cell_types_that_cannot_be_tested_are_left_out(cells, controls):
     pytest.importorskip("mudata")
     obs = cells.obs
     cells = cells[(obs["type"] == "NK_T") | (obs["condition"] == "stim") | obs["donor"].isin(controls)]
-    with pytest.warns(ss.ScsignWarning, match="Left out 'NK/T', with fewer than 2 samples"):
+    with pytest.warns(ss.ScsignWarning, match="Left out 'NK/T', without 2 samples"):
         bulk = pseudobulk(cells, "donor", cell_type="type", groupby="condition")
     assert {key: modality.n_obs for key, modality in bulk.mod.items()} == {"NK_T": 12}
     with pytest.raises(ValueError, match="No cell type has 2 samples"):

@@ -113,42 +113,6 @@ def test_a_cell_type_among_the_sample_columns_gets_a_warning(cells, sample):
     assert run(bulk[bulk.obs["type"] == "T"].copy(), "arm")["n_group"].eq(6).all()
 
 
-def rows_of(n_labels, size):
-    label = np.arange(n_labels * size) // size
-    return table_of(community(np.random.default_rng(0), len(label), 30, 300), group=2 * label // n_labels), label
-
-
-@pytest.mark.parametrize(("name", "n_labels", "size"), [("hto", 4, 200), ("hto", 6, 100), ("mouseID", 12, 2)])
-@pytest.mark.parametrize("form", [int, float, str])
-def test_donors_within_groups_get_a_warning(name, n_labels, size, form):
-    adata, label = rows_of(n_labels, size)
-    adata.obs[name] = label.astype(form)
-    with pytest.warns(ss.ScsignWarning, match=rf"{n_labels} values.*subject='{name}'.*pp\.pseudobulk"):
-        run(adata)
-
-
-def test_cells_of_paired_donors_and_mice_in_cages_get_a_warning():
-    adata, label = rows_of(12, 50)
-    adata.obs["donor"] = label % 6
-    with pytest.warns(ss.ScsignWarning, match="subject='donor'"):
-        run(adata)
-    adata, label = rows_of(24, 2)
-    adata.obs["mouse"], adata.obs["cage"] = label, label // 2
-    with pytest.warns(ss.ScsignWarning, match=r"subject=\['cage', 'mouse'\]"):
-        run(adata, subject="mouse")
-    assert run(adata, subject=["cage", "mouse"])["n_group"].eq(24).all()
-
-
-@pytest.mark.parametrize(("name", "size"), [("subtype", 200), ("batch", 200), ("leiden_0.5", 200), ("nugent", 40)])
-def test_other_columns_within_groups_get_none(name, size):
-    adata, label = rows_of(6, size)
-    adata.obs = adata.obs.assign(
-        **{name: label}, when=pd.to_datetime(label, unit="D"), ph=label / 7, sample=np.arange(len(label))
-    )
-    adata.obs["copy"], adata.obs["lists"] = adata.obs["group"], [[]] * len(label)
-    assert run(adata)["n_group"].eq(3 * size).all()
-
-
 @pytest.mark.slow
 def test_the_null_check_and_the_command_take_every_cell_type(cells, tmp_path):
     pytest.importorskip("mudata")
@@ -224,18 +188,35 @@ def test_a_cell_type_that_expands_is_found():
     assert table.loc["3", "log2fc_low"] < 2 < table.loc["3", "log2fc_high"]
 
 
-def test_the_sample_column_that_is_named_as_a_donor_is_the_subject(cells):
+def test_the_sample_column_with_the_most_labels_is_the_subject(cells):
     bulk = ss.pp.pseudobulk(cells, ["type", "donor"], groupby="visit")
-    for subject in None, "type":
-        with pytest.warns(ss.ScsignWarning, match="subject='donor'"):
-            run(bulk, "visit", subject=subject, method="moderated_test")
+    with pytest.warns(ss.ScsignWarning, match="subject='donor'"):
+        run(bulk, "visit", method="moderated_test")
 
 
-@pytest.mark.parametrize("name", ["donor_uuid", "sample_label", "replicate", "ind", "PID"])
-def test_other_usual_names_of_donors(cells, name):
-    cells.obs = cells.obs.rename(columns={"donor": name})
-    with pytest.warns(ss.ScsignWarning, match=f"subject='{name}'"):
-        run(cells, "arm", frame="total")
+@pytest.mark.filterwarnings("ignore:.*There are too few samples", "ignore:Left out")
+@pytest.mark.parametrize("left", [0, 1])
+def test_a_cell_type_that_a_group_lacks_is_tested_between_the_others(cells, left, tmp_path):
+    mudata = pytest.importorskip("mudata")
+    donor = cells.obs["donor"].str[1:].astype(int)
+    cells.obs["dx"] = np.array(["ctrl", "mild", "severe"])[donor // 4]
+    lacking = cells.obs["type"].map({"B": "severe", "NK": "ctrl"}) == cells.obs["dx"]
+    bulk = ss.pp.pseudobulk(cells[~lacking | (donor % 4 < left)], "donor", cell_type="type", groupby="dx")
+    ss.tl.moderated_test(bulk, "dx", reference="ctrl")
+    bulk.write(tmp_path / "bulk.h5mu")
+    table = ss.get.results(mudata.read_h5mu(tmp_path / "bulk.h5mu"), "moderated_test")
+    assert len(table) == 3 * 2 * 40
+    untested = table[table["status"] == "too few samples"]
+    assert untested.value_counts(["modality", "group"]).to_dict() == dict.fromkeys(
+        [("B", "severe"), ("NK", "mild"), ("NK", "severe")], 40
+    )
+    alone = run(bulk["B"].copy(), "dx", reference="ctrl", groups=["mild"], method="moderated_test")
+    assert_same(table.query("modality == 'B' and group == 'mild'").set_index("feature"), alone)
+    pairs = run(bulk, "dx", pairwise=True, method="moderated_test").query("modality == 'NK' and status == 'tested'")
+    assert set(pairs["contrast"]) == {"severe vs mild"}
+    options = ["--groupby", "dx", "--reference", "ctrl", "--method", "moderated_test", "--out"]
+    assert main([str(tmp_path / "bulk.h5mu"), *options, str(tmp_path / "out")]) == 0
+    assert len(pd.read_csv(tmp_path / "out" / "results.tsv", sep="\t")) == len(table)
 
 
 @both

@@ -53,7 +53,7 @@ def test_logged_values_are_unlogged():
     adata = fourfold()
     adata.X = adata.X.astype(float)
     sc.pp.log1p(adata, base=2)
-    ss.tl.sign_test(adata, "mutant", frame="none")
+    ss.tl.sign_test(adata, "mutant", frame="none", published=True)
     ss.tl.to_rank_genes_groups(adata)
     # The depths sum to 55,000 in one group and 155,000 in the other, and each sum gains half of the smallest value.
     assert exported(adata, "1").loc["up", "logfoldchanges"] == pytest.approx(np.log2(620_500 / 55_500))

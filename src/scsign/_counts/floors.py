@@ -40,8 +40,9 @@ class Floor:
 
     @classmethod
     def highest(cls, floors: Iterable["Floor"]) -> "Floor":
+        """Of several groups. If all seem to have one floor, a stray count under it is no sign that they differ."""
         sure, guessed = zip(*((own.sure, own.guessed) for own in floors), strict=True)
-        return cls(max(sure), max(guessed))
+        return cls(min(sure) if min(guessed) >= max(sure) else max(sure), max(guessed))
 
     def by_feature(self, reads: csc_array) -> Ints:
         """A guess is no higher than a feature's usual count, so that it wipes none out."""

@@ -12,10 +12,12 @@ from scsign._counts.scales import LOGGED, RELATIVE, UNSURE
 from scsign._counts.table import Table, columns_of
 from scsign._types import Floats
 
-# The largest value over the mean one. In real tables of logs it stays under the first, but for a few near the second.
+# The largest value over the mean one. Few tables of logs pass the first, and none the second.
 WIDE, VERY_WIDE = 15, 100
 _STEEP, _SKEWED = 0.7, 0.3  # of the slope and the skewness that log-normal amounts have
 _ALL_FEATURES = 20
+_NARROW = 0.15
+LARGEST_LOG = 100
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,16 @@ def scale_by_spread(table: Table, n_jobs: int | None) -> str:
     skewed = z > 2 and gains.sum() > _SKEWED * 0.75 * np.square(log_sd).sum()
 
     wide = found["most"].max() * found["n"].sum() > WIDE * (found["n"] @ found["mean"])
-    if (wide and slope + 2 * error > _STEEP) or (skewed and slope > _STEEP and z + slope / error > 5):
+    # Values that differ so little, within features and between them, are hardly ever amounts.
+    narrow = not len(n) or (np.median(log_sd) < _NARROW and np.ptp(log_mean) < 0.5)
+    steep, flat = slope - 3 * error > _STEEP and z > -2, slope + 2 * error < _STEEP
+    if (wide and not flat) or (not narrow and (steep or (skewed and slope > _STEEP and z + slope / error > 5))):
         return RELATIVE
-    return UNSURE if wide or (slope > _STEEP and z > -3 and z + slope / error > 2.5) else LOGGED
+    # A size never overrules this evidence, but values too large to be logs settle what it leaves open.
+    small = found["most"].max() < LARGEST_LOG
+    if not wide and (flat or narrow or n @ gains < -3):
+        return LOGGED if small else UNSURE
+    return UNSURE if small else RELATIVE
 
 
 def _moments(block: csc_array) -> dict[str, Floats]:

@@ -12,7 +12,7 @@ from scsign._counts.blocks import SCAN_CELLS, map_blocks
 from scsign._counts.cells import CellPicker, Cells, candidates
 from scsign._counts.depth import Reads
 from scsign._counts.floors import SMALL_COUNTS, Floor, count_bins
-from scsign._counts.logarithms import VERY_WIDE, Logarithm, scale_by_spread
+from scsign._counts.logarithms import LARGEST_LOG, VERY_WIDE, Logarithm, scale_by_spread
 from scsign._counts.scales import BINARY, COUNTS, FRACTIONAL, LOG_BASES, LOGGED, READS, RELATIVE, SIGNED
 from scsign._counts.table import Table
 from scsign._messages import option
@@ -108,8 +108,7 @@ def profile_table(
     else:
         found = _fractions(table, row_sums, histogram[0], declared, n_jobs)
         if declared is None:
-            spread = cells[2].max() * seen.sum() / row_sums.sum()
-            found = _unless_logs(found, table, row_sums, noted, very_wide=spread > VERY_WIDE, n_jobs=n_jobs)
+            found = _unless_logs(found, table, row_sums, cells[2], row_sums.sum() / seen.sum(), noted, n_jobs)
 
     logarithm = noted if found.unframed_scale == LOGGED else None
     if declared in LOG_BASES and (logarithm is None or logarithm.base != LOG_BASES[declared]):
@@ -187,26 +186,47 @@ def _fractions(table: Table, row_sums: Floats, n_zeros: float, declared: str | N
 
 
 def _unless_logs(
-    found: _Reading, table: Table, row_sums: Floats, noted: Logarithm | None, *, very_wide: bool, n_jobs: int | None
+    found: _Reading,
+    table: Table,
+    row_sums: Floats,
+    examples: Floats,
+    mean: float,
+    noted: Logarithm | None,
+    n_jobs: int | None,
 ) -> _Reading:
-    """The reading of some fractions as amounts, or else as logs."""
-    logs, unit = _Reading(LOGGED, LOGGED, found.reads), found.reads.unit[row_sums > 0]
+    """The reading of some fractions as amounts, or else as logs. `examples` hold the largest, and `mean` no zeros."""
+    logs, very_wide = _Reading(LOGGED, LOGGED, found.reads), examples.max() > VERY_WIDE * mean
     if noted is not None and _constant(sum_rows(table.mapped(noted.undo))):
         return found if _constant(row_sums, 1e-6) else logs
     if _constant(row_sums) or (very_wide and noted is None):
         return found
-    recovered = found.scale == RELATIVE and found.reads.exact and not _constant(unit)
-    if not recovered and _unlogs_to_reads(table, n_jobs):
+    recovered = found.scale == RELATIVE and found.reads.exact and not _constant(found.reads.unit[row_sums > 0])
+    if _unlog_to_counts(examples) or (not recovered and _unlogs_to_reads(table, n_jobs)):
         return logs
-    if very_wide or found.unframed_scale == FRACTIONAL or (scale := scale_by_spread(table, n_jobs)) == RELATIVE:
+    if very_wide or (scale := scale_by_spread(table, n_jobs)) == RELATIVE:
         return found
-    if noted is not None and not recovered:
+    if noted is not None and not recovered and examples.max() < LARGEST_LOG:
         return logs
-    return _Reading(found.scale if recovered or row_sums.max() <= _PERCENT else scale, scale, found.reads)
+    shares = (
+        recovered
+        or row_sums.max() <= (_PERCENT / 100 if scale == LOGGED else _PERCENT)
+        or examples.max() >= LARGEST_LOG
+    )
+    return _Reading(found.scale if shares else scale, scale, found.reads)
+
+
+def _unlog_to_counts(examples: Floats) -> bool:
+    """Whether, to some usual base and less one, they become whole numbers."""
+    examples = examples[examples % 1 > 0]  # a whole power is whole anyway
+    for base in LOG_BASES.values():
+        counts = base ** examples[base ** np.minimum(examples, 10) < 1000] - 1
+        if len(np.unique(counts.round())) > 3 and np.allclose(counts, counts.round(), rtol=0, atol=0.01):
+            return True
+    return False
 
 
 def _unlogs_to_reads(table: Table, n_jobs: int | None) -> bool:
-    """Whether, to some usual base and less one, most samples' values become multiples of their smallest."""
+    """The same for counts that were normalised first: most samples' values become multiples of their smallest."""
     multiples = partial(_unlogged_multiples, smallest=_smallest(table, n_jobs))
     hits, misses = sum(map_blocks(multiples, table, n_jobs=n_jobs, cells=SCAN_CELLS), np.zeros((2, 1, 1)))
     return bool((((misses == 0) & (hits > 3)).sum(axis=1) > np.count_nonzero(hits + misses, axis=1) / 2).any())
@@ -256,7 +276,7 @@ def _unlogged_multiples(block: csc_array, *, smallest: Floats) -> Floats:
     for log_base in np.log(list(LOG_BASES.values())):
         with np.errstate(over="ignore", invalid="ignore"):
             multiples = np.expm1(block.data * log_base) / np.expm1(smallest * log_base)[block.indices]
-        near = (multiples > 1.05) & (multiples < SMALL_COUNTS)
+        near = (multiples > 1.05) & (multiples < SMALL_COUNTS) & (block.data % 1 > 0)
         rows, off = block.indices[near], _off_lattice(multiples[near])
         found.append([count(rows[~off]), count(rows[off])])
     return np.array(found, dtype=float).swapaxes(0, 1)

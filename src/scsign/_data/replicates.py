@@ -28,7 +28,7 @@ from scsign._infer.variance.units import Units, units_of
 from scsign._messages import either, listing, option, use_default, warn
 from scsign._types import Container, Flags, Floats, Ints
 
-_AS_MANY_AS_CELLS = 100
+_AS_FEW_AS_VISITS, _AS_MANY_AS_CELLS = 12, 100
 _LARGEST_SHARE = 1 / 3  # of the rows, in one label
 # Subtypes and cohorts have few labels, and batches cross the groups. So a unit has many, and holds one exposure.
 _MANY, _SEVERAL, _LEAST = 10, 6, 4
@@ -127,7 +127,8 @@ def _may_be_units(sizes: Ints, nested: float) -> bool:
         return False
     if len(sizes) >= _MANY:
         return nested > _PARTLY_NESTED
-    return nested > _NESTED and (len(sizes) >= _SEVERAL or float(np.median(sizes)) >= _AS_MANY_AS_CELLS)
+    size = float(np.median(sizes))
+    return nested > _NESTED and (size >= _AS_MANY_AS_CELLS or (len(sizes) >= _SEVERAL and size <= _AS_FEW_AS_VISITS))
 
 
 def _likeness(counts: Counts, samples: Flags, design: Design, units: Units, labels: Ints) -> tuple[float, float]:

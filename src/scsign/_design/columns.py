@@ -166,7 +166,7 @@ def winsorized(exposure: pd.Series, units: Ints) -> Floats:
         return values
     held, holders = np.unique(distinct_rows(np.column_stack([values, units]))[0][:, 0], return_counts=True)
     tenth = max(1, len(values) // 10 - 1)
-    usual = [*fences, ordered[tenth], ordered[-1 - tenth], *held[holders > 1]]
+    usual = [*fences, ordered[tenth] - (high - low), ordered[-1 - tenth] + (high - low), *held[holders > 1]]
     pulled = np.clip(values, min(usual), max(usual))
     if (moved := pulled != values).any():
         warn(

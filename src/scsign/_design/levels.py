@@ -14,7 +14,8 @@ from scsign._messages import either, listing, named, option
 
 _Choice = tuple[tuple[str, ...] | None, dict[str, Any]]
 """The levels that take part, and the settled `reference` and `groups`."""
-_EARLY = {"pre", "before", "baseline", "screening", "enrolment", "enrollment", "admission", "pretreatment", "preop"}
+_EARLY = {"pre", "before", "baseline", "bl", "start", "initial", "first", "screening", "admission", "pretreatment"}
+_EARLY |= {"enrolment", "enrollment"}
 _NUMBERED = re.compile(r"(\D*?)(-?\d+(?:\.\d+)?)(\D*)")
 
 

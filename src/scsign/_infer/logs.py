@@ -44,9 +44,9 @@ def fit_logs(block: csc_array, *, models: list[SlopeModel], to_logs: Callable[[c
 
 def matched_logs(block: csc_array, *, ratios: Ratios) -> Logs:
     """The expected ln(count + 1) at matched depth, less as much of the log size factor as the feature follows."""
-    offsets, (reads, floor) = ratios.offsets(block), ratios.in_reads(block)
+    offsets, reads = ratios.offsets(block), ratios.in_reads(block)
     keep = ratios.keep[block.indices] * (offsets[columns_of(block), block.indices] if offsets.size else 1)
-    logs, noise, response, crossing = thinned_moments(reads, keep, floor.by_feature(reads))
+    logs, noise, response, crossing = thinned_moments(reads, keep, ratios.floors(reads))
     response.data += crossing.data
     values, depth = logs.T.toarray(), np.log(ratios.depth)
     values -= np.outer(response.mean(axis=0), depth - depth.mean())

@@ -8,6 +8,7 @@ from scipy.sparse import csc_array
 from scsign._counts.depth import Reads, match_depths
 from scsign._counts.floors import Floor
 from scsign._counts.main_effects import MainEffects
+from scsign._counts.table import columns_of
 from scsign._design.design import Design
 from scsign._kernels.scores import CELL_ROWS, PRESENCE, RANKS, SIGNS, expected_scores
 from scsign._kernels.sorting import WORK_ROWS
@@ -78,47 +79,53 @@ class Ratios:
         """Features by samples: the further chance to keep a read that undoes an interaction's main effects, if any."""
         if self.main_effects is None or not self.counted:
             return np.empty((0, 0))
-        reads, floor = self.in_reads(block)
-        return self.main_effects.keep_rates(reads, self.keep, floor.by_feature(reads))
+        reads = self.in_reads(block)
+        return self.main_effects.keep_rates(reads, self.keep, self.floors(reads))
 
-    def in_reads(self, block: csc_array) -> tuple[csc_array, Floor]:
-        """The block as numbers of reads, and the floor of `countable`."""
-        data, floor = self.countable(block)
-        return csc_array((data / self.reads.unit[block.indices], block.indices, block.indptr), shape=block.shape), floor
+    def in_reads(self, block: csc_array) -> csc_array:
+        """The block as numbers of reads. If those are not known, a feature's smallest value is taken as one."""
+        reads, sizes = block.data / self.reads.unit[block.indices], np.diff(block.indptr)
+        if not self.reads.exact:
+            least = np.minimum.reduceat(reads, block.indptr[:-1][sizes > 0])
+            reads /= np.repeat(np.minimum(least, _MOST_UNITS), sizes[sizes > 0])
+            reads *= 1 + 1e-10  # so that rounding error, and with it the unit, does not decide at one and a half
+        return csc_array((reads, block.indices, block.indptr), shape=block.shape)
+
+    def floors(self, reads: csc_array) -> Ints:
+        """Each feature's, under which its reads count as none.
+
+        A guess at the reads needs one to cover its error. That rises with the thinning, so that groups of equal depth
+        lose nothing to it, and nor does a faint feature of the shallow samples.
+        """
+        if self.reads.exact:
+            return self.reads.floor.by_feature(reads)
+        guess = 1 + round(_FLOOR * (1 - np.quantile(self.keep, 0.25)))
+        lost = np.bincount(columns_of(reads), 1 - self.keep[reads.indices], reads.shape[1])
+        needed = 1 + np.rint(2 * _FLOOR * lost / np.maximum(np.diff(reads.indptr), 1)).astype(np.int64)
+        return np.maximum(Floor(guessed=guess).by_feature(reads), np.minimum(needed, guess))
 
     def scores(self, block: csc_array, *, sign: str = "r") -> Scores:
         """Expected midranks between -1/2 and 1/2, or chances of lying above the median, or of being seen."""
         if self.main_effects is not None and not self.counted:
             block = self.main_effects.scaled(block, logged=self.logged)
-        (n, m), offsets, (data, floor) = block.shape, self.offsets(block), self.countable(block)
+        (n, m), offsets, reads = block.shape, self.offsets(block), self.in_reads(block)
         values, spreads = np.empty((m, n)), np.empty((3, m))
-        floors = floor.by_feature(block if floor.guessed == floor.sure else self.in_reads(block)[0])
-        thinning = 1 / self.reads.unit, self.keep, self.weight, offsets, floors, 1 / self.depth
-        expected_scores(block.indptr, block.indices, data, *thinning, KINDS[sign], *_room(block), values, spreads)
+        cells, thinning = (
+            (block.indptr, block.indices, reads.data),
+            (self.keep, self.weight, offsets, self.floors(reads)),
+        )
+        expected_scores(*cells, *thinning, 1 / self.depth, KINDS[sign], *_room(block), values, spreads)
         keep = self.keep * offsets if offsets.size else self.keep
         return Scores(values, keep, spreads[0], spreads[1], spreads[2], sign)
 
     def logs(self, block: csc_array) -> Floats:
         """Features by samples: rough logs of the ratios, with one read added, or a zero at half the least amount."""
         if self.counted:
-            return np.log1p(self.in_reads(block)[0].T.toarray() * self.keep) - np.log(self.depth)
+            return np.log1p(self.in_reads(block).T.toarray() * self.keep) - np.log(self.depth)
         values = block.T.toarray()
         if self.logged:
             return values
         return np.log(np.maximum(values, values.min(axis=1, keepdims=True, where=values > 0, initial=np.inf) / 2))
-
-    def countable(self, block: csc_array) -> tuple[Floats, Floor]:
-        """The block's values in units that stand for whole reads, and the floor under which they count as none.
-
-        If those units are not known, a feature's smallest value is taken as one of its reads, and the floor covers the
-        error in that. It rises with the thinning, so that groups of equal depth lose nothing to it.
-        """
-        if self.reads.exact:
-            return block.data, self.reads.floor
-        sizes = np.diff(block.indptr)
-        least = np.minimum.reduceat(block.data / self.reads.unit[block.indices], block.indptr[:-1][sizes > 0])
-        floor = Floor(guessed=1 + round(_FLOOR * (1 - np.quantile(self.keep, 0.25))))
-        return block.data / np.repeat(np.minimum(least, _MOST_UNITS), sizes[sizes > 0]), floor
 
 
 def _room(block: csc_array) -> tuple[Floats, Floats, Ints]:

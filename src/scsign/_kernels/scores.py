@@ -18,7 +18,6 @@ def expected_scores(
     starts: Ints,
     rows: Ints,
     values: Floats,
-    per_unit: Floats,
     keep: Floats,
     weight: Floats,
     offsets: Floats,
@@ -47,7 +46,7 @@ def expected_scores(
         for cell in range(count):
             row = np.uint32(rows[start + cell])
             further = offsets[feature, row] if len(offsets) else 1.0
-            cells[READS, cell], cells[PER_DEPTH, cell] = values[start + cell] * per_unit[row], per_depth[row]
+            cells[READS, cell], cells[PER_DEPTH, cell] = values[start + cell], per_depth[row]
             cells[KEEP, cell], cells[WEIGHT, cell] = keep[row] * further, weight[row] / further
         zero_score, mean = score_cells(cells, count, n, floors[feature], kind, floats, integers)
         for row in range(n):

@@ -61,6 +61,8 @@ def aldex2(
         Refused, since only :func:`sign_test` fits curves.
     layer
         The layer that holds the counts, if not `X`, or a dict of them by modality.
+    scale
+        As in :func:`sign_test`. Only counts are taken, so ``"counts"`` is for those that are refused as something else.
     mod
         The modality of a MuData, or a list of them. Each is tested and corrected on its own.
     min_prevalence
@@ -86,7 +88,7 @@ def aldex2(
         `"benjamini-hochberg"`, `"benjamini-yekutieli"`, `"holm"` or `"bonferroni"`, applied in each instance. By
         default the first, or Holm if `published` with covariates or a numeric `groupby`.
     rng
-        The seed. Draws are tied to the ids of samples and features, not to their order.
+        The seed. Draws are tied to the counts of samples and features, not to their names or order.
     n_jobs
         The number of threads; by default, all cores. It does not change the result.
     key_added
@@ -94,8 +96,8 @@ def aldex2(
 
     Notes
     -----
-    Writes `varm[key_added]`, `uns[key_added]`, the denominator's flags in `var[f"{key_added}_frame"]` and, if it is
-    missing, `obs["library_size"]`. In `get.results`, `estimate` is the log2 fold change, positive if higher in
+    Writes `varm[key_added]`, `uns[key_added]` and the denominator's flags in `var[f"{key_added}_frame"]`.
+    In `get.results`, `estimate` is the log2 fold change, positive if higher in
     `group`, and `pvalue` and `qvalue` are averages over instances. ALDEx2's own columns are `rab_all`, `rab_group`,
     `rab_reference`, `diff_btw`, `diff_win`, `effect`, `effect_low`, `effect_high` and `overlap`, and, where two-group
     tests apply, `we_ep` and `we_ebh` (Welch) and `wi_ep` and `wi_ebh` (Wilcoxon). Three or more levels add

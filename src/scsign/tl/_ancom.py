@@ -59,6 +59,8 @@ def ancom(
         Refused, since only :func:`sign_test` fits curves.
     layer
         The layer that holds the counts, if not `X`, or a dict of them by modality.
+    scale
+        As in :func:`sign_test`. Only counts are taken, so ``"counts"`` is for those that are refused as something else.
     mod
         The modality of a MuData, or a list of them. Each is tested and corrected on its own.
     min_prevalence
@@ -83,7 +85,7 @@ def ancom(
 
     Notes
     -----
-    Writes `varm[key_added]`, `uns[key_added]` and, if it is missing, `obs["library_size"]`. In `get.results`,
+    Writes `varm[key_added]` and `uns[key_added]`. In `get.results`,
     `statistic` is W, and `estimate` is the difference in mean clr, in natural logs, positive if higher in `group`.
     Unless `published`, `log2fc` is the ratio of means of :func:`sign_test`, against the bulk of the features.
     `p0_group` to `p100_reference` are percentiles of count + 1. `uns[key_added]["cutoff"]` has each contrast's cutoff

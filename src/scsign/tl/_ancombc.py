@@ -61,6 +61,8 @@ def ancombc(
         Refused, since only :func:`sign_test` fits curves.
     layer
         The layer that holds the counts, if not `X`, or a dict of them by modality.
+    scale
+        As in :func:`sign_test`. Only counts are taken, so ``"counts"`` is for those that are refused as something else.
     mod
         The modality of a MuData, or a list of them. Each is tested and corrected on its own.
     min_prevalence
@@ -92,8 +94,8 @@ def ancombc(
 
     Notes
     -----
-    Writes `varm[key_added]`, `uns[key_added]`, `obs[f"{key_added}_sampling_fraction"]` (a natural log, up to a
-    constant) and, if it is missing, `obs["library_size"]`. In `get.results`, `estimate` is the natural log fold
+    Writes `varm[key_added]`, `uns[key_added]` and `obs[f"{key_added}_sampling_fraction"]` (a natural log, up to a
+    constant). In `get.results`, `estimate` is the natural log fold
     change, positive if higher in `group`. Unless `published`, `log2fc` is the ratio of means of :func:`sign_test`, less
     this method's bias. Further columns are `estimate_uncorrected`, `structural_zero_group` and
     `structural_zero_reference`. Three or more levels add a Wald test (`omnibus_statistic`, `omnibus_pvalue`,

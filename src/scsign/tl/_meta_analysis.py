@@ -50,8 +50,7 @@ def meta_analysis(
 
     The results gain `tau2` (the variance of the cohorts' true log odds), `i2` (its share of their observed variance,
     from 0 to 1) and `n_cohorts`. Read them with :func:`scsign.get.results`, which gives each cohort's with
-    ``by_cohort=True``. Writes `varm[key_added]`, `varm[f"{key_added}_cohorts"]`, `uns[key_added]` and, if it is
-    missing, `obs["library_size"]`.
+    ``by_cohort=True``. Writes `varm[key_added]`, `varm[f"{key_added}_cohorts"]` and `uns[key_added]`.
 
     Parameters
     ----------
@@ -65,7 +64,7 @@ def meta_analysis(
         As in :func:`sign_test`, within each cohort. Several contrasts also get an omnibus test, by Simes's rule.
     curve, published
         Refused: a curve has no one effect to pool, and the published tests have no such form.
-    layer, mod
+    layer, scale, mod
         As in :func:`sign_test`.
     min_prevalence
         A feature that is seen in a smaller share of a cohort's samples adds nothing from that cohort.

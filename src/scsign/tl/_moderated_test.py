@@ -43,11 +43,11 @@ def moderated_test(
     estimated counts and proportions are accepted, and with ``frame="none"`` intensities and logs.
 
     `estimate` is the difference in mean log2(count + 1) at matched depth, which understates the change of a rare
-    feature; with a frame, `log2fc` does not. For values that may be logs, `estimate` is in their own units and there is
-    no `log2fc`. The further columns are `df`, the moderated `variance`, `prior_df` and `prior_variance`.
+    feature; with a frame, `log2fc` does not. For logs, `estimate` is in their own units, and `log2fc` needs their base.
+    The further columns are `df`, the moderated `variance`, `prior_df` and `prior_variance`.
 
-    Writes `varm[key_added]`, `uns[key_added]`, `var[f"{key_added}_frame"]`, `obs[f"{key_added}_frame_level"]` and,
-    if it is missing, `obs["library_size"]`. Read the results with ``get.results(data, "moderated_test")``.
+    Writes `varm[key_added]`, `uns[key_added]`, `var[f"{key_added}_frame"]` and `obs[f"{key_added}_frame_level"]`.
+    Read the results with ``get.results(data, "moderated_test")``.
 
     Parameters
     ----------
@@ -55,13 +55,13 @@ def moderated_test(
         What is compared, as in :func:`sign_test`. The omnibus test combines all pairs of levels by Simes's rule.
     interaction, baseline, trend, pairwise, curve
         Further designs, as in :func:`sign_test`.
-    layer, mod, min_prevalence
+    layer, scale, mod, min_prevalence
         What is tested, as in :func:`sign_test`.
     published
         Refused, since no paper has this test. For limma's model, test logs with ``frame="none"``.
     frame, load, shift_sd
-        What a change is relative to, as in :func:`sign_test`. With ``frame="none"``, values that may be logs are tested
-        as they are, and others are logged.
+        What a change is relative to, as in :func:`sign_test`. With ``frame="none"``, logs are tested as they are, and
+        amounts are logged. A table that could be either needs `scale`.
     missing
         With ``frame="none"``: ``"omit"`` fits each feature on the samples that have it. ``"lowest"`` puts NaN two
         standard deviations under the feature's smallest log, which understates the change of a feature that is off.

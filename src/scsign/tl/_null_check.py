@@ -52,7 +52,7 @@ def null_check(
         The number of runs. Each takes as long as the test did.
     subject
         The `obs` column that names repeated samples, or nested units; by default the test's. It steers only the
-        permutations, so it shows what ignoring subjects has cost a test.
+        permutations, so it shows what ignoring subjects, as with ``subject=[]``, has cost a test.
     rng
         Seeds the permutations.
     n_jobs

@@ -36,8 +36,8 @@ def screen(
     The numbers are those of single calls, but for the correction. More than 10 million pairs are refused.
 
     The results gain the column `exposure`. Read them with :func:`scsign.get.results`, and draw them with
-    :func:`scsign.pl.heatmap`. Writes `varm[key_added]`, `uns[key_added]`, a copy of another modality's values in
-    `obsm[f"{key_added}_exposures"]` and, if it is missing, `obs["library_size"]`.
+    :func:`scsign.pl.heatmap`. Writes `varm[key_added]`, `uns[key_added]` and a copy of another modality's values in
+    `obsm[f"{key_added}_exposures"]`.
 
     Parameters
     ----------
@@ -52,7 +52,7 @@ def screen(
     reference
         A baseline level, or a list of them: each exposure with levels takes the first that it has. An exposure with
         more than two levels needs one.
-    covariates, subject, layer, min_prevalence, sign, frame, load, shift_sd, missing
+    covariates, subject, layer, scale, min_prevalence, sign, frame, load, shift_sd, missing
         As in :func:`sign_test`. `missing` concerns the features; an exposure's NaN is always left out.
     alpha, correction
         As in :func:`sign_test`, over the tested pairs of all exposures together.

@@ -49,8 +49,8 @@ def sign_test(
     that shift, allows for its doubt, and stores it in `uns[key_added]["shift"]`. `share_qvalue` is the result on plain
     shares. A warning appears if another reading of the counts would reverse the direction of most hits.
 
-    Writes `varm[key_added]`, `uns[key_added]`, `var[f"{key_added}_frame"]`, `obs[f"{key_added}_frame_level"]` and,
-    if it is missing, `obs["library_size"]`. Read the results with :func:`scsign.get.results`.
+    Writes `varm[key_added]`, `uns[key_added]`, `var[f"{key_added}_frame"]` and `obs[f"{key_added}_frame_level"]`.
+    Read the results with :func:`scsign.get.results`.
 
     Parameters
     ----------
@@ -68,15 +68,18 @@ def sign_test(
     covariates
         `obs` columns to adjust for. ``"a * b"`` adds an interaction. In a MuData they may be in the shared `obs`,
         or be another modality's column or feature: ``"metabolites:butyrate"``. Dates count in days.
+        A number with a few values that several samples share, such as a batch's, enters as levels.
     subject
         The `obs` column that names paired or repeated samples. The tested column may vary within subjects or not.
         A list names nested units, outermost first, such as ``["cage", "mouse"]``. The outermost are independent.
+        A column that plainly holds such units is refused if you leave it out; ``[]`` says that there are none.
     interaction
         A second column, such as the visit. The test is then of whether the fold change over it differs between the
         groups, and a positive effect means more of a rise in `group`. Numbers with more than two values give a slope.
         Each other visit is compared with `baseline`, and several contrasts also get an omnibus test.
     baseline
-        The visit from which changes are taken; by default the first. Naming it makes numbers levels.
+        The visit from which changes are taken; by default the first, if the order is plain. Naming it makes numbers
+        levels.
     trend
         One test of a rise or fall along the levels, in equal steps. Their order is that of `reference` and `groups`,
         or else of the column's categories or numbers.
@@ -87,11 +90,16 @@ def sign_test(
         curve's `peak_at` and its `trough_at`. There is no interval or fold change.
     layer
         The layer that holds the counts, if not `X`, or a dict of them by modality.
-    mod
+    scale
+        What the table holds, if its values do not settle that: ``"counts"``, ``"relative"``, ``"intensity"`` (amounts,
+        such as concentrations), ``"log2"``, ``"ln"`` or ``"log10"``. Logs need ``frame="none"``, and have a fold change
+        if this or scanpy's `uns["log1p"]` gives their base. A dict gives each modality its own.
+
         The modality of a MuData, or a list of them. Each is tested and corrected on its own. Of the cell types from
         :func:`scsign.pp.pseudobulk`, the default is all.
     min_prevalence
-        Features seen in a smaller share of a contrast's samples keep their row but are not tested.
+        Features seen in a smaller share of a contrast's samples keep their row but are not tested. Unless `published`,
+        those samples count as at most ten times the smallest group, so that a small group's own features are tested.
     published
         Give the numbers of the paper, whose Wald tests do not hold the false discovery rate in small groups or at
         unequal depth. The default matches depth between the groups and uses a score test.

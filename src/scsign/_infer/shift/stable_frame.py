@@ -120,7 +120,9 @@ def log_changes(
     changes, errors = np.full((2, len(features), len(models)), np.nan)
     response = np.maximum(fit["response"], 1e-15)  # a feature with no reads left has a vast error
     changes[features], errors[features] = fit["slope"] / response, robust_errors(fit)[0] / response
-    return changes, errors, fit["summed"].sum(axis=0) / max(fit["weight"].sum(), 1e-15)
+    bulk_logs = fit["summed"].sum(axis=0) / max(fit["weight"].sum(), 1e-15)
+    low, high = np.quantile(bulk_logs, [0.25, 0.75])  # Tukey's outer fences, since a very shallow sample lies far out
+    return changes, errors, np.clip(bulk_logs, low - 3 * (high - low), high + 3 * (high - low))
 
 
 def _log_slopes(weighted: tuple[csc_array, Floats], *, models: list[SlopeModel], ratios: Ratios) -> Fit:

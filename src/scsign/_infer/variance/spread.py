@@ -12,6 +12,7 @@ from scsign._infer.variance.slopes import SlopeModel
 from scsign._types import Floats
 
 N_COLUMNS = 4
+_CHANCE = 3  # standard errors
 _UNEQUAL = 1 / 3  # the gap between two groups' shares of the samples, under which spread matters less and less
 
 
@@ -44,12 +45,14 @@ def spread_widening(spreads: Floats, allowed: Floats) -> Floats:
 
 
 def _shrunk(ratios: Floats, weights: Floats, relative_noise: Floats) -> Floats:
-    """Empirical Bayes on cube roots, which are nearly normal. With equal spreads, all come out near 1."""
-    roots, shares = np.cbrt(ratios), weights / (weights.sum(axis=0) + 1)  # as if one more feature had a ratio of 1
-    mean = 1 + (shares * (roots - 1)).sum(axis=0)
-    noise = relative_noise * mean**2 / 9
-    between = np.maximum((shares * ((roots - mean) ** 2 - noise)).sum(axis=0), 0)
+    """Empirical Bayes on cube roots, which are nearly normal. Only what chance does not explain counts."""
+    total = weights.sum(axis=0) + 1e-12
+    roots, shares = np.cbrt(ratios) / (1 - relative_noise / 9), weights / total
+    centre = (shares * roots).sum(axis=0)
+    noise = relative_noise * centre**2 / 9
+    typical = (shares * noise).sum(axis=0)
+    mean = np.minimum(centre, np.maximum(centre - _CHANCE * np.sqrt(typical / total), 1))
+    between = np.maximum((shares * (roots - centre) ** 2).sum(axis=0) - typical * (1 + _CHANCE * np.sqrt(2 / total)), 0)
     reliability = between / (between + noise + 1e-12)
     # One standard deviation is added, since an extreme statistic is itself a sign of a large spread.
-    roots = mean + reliability * (roots - mean) + np.sqrt(reliability * noise)
-    return np.maximum(roots**3 + 3 * roots * noise * (1 - reliability), 1)
+    return np.maximum(mean + reliability * (roots - mean) + np.sqrt(reliability * noise), 1) ** 3
