@@ -57,13 +57,19 @@ def trial_run(name: str, seed: int, *, null: bool) -> dict[str, float]:
     return found
 
 
+def any_hit(study: AnnData, subject: str | list[str], **arguments: Any) -> bool:
+    """With no other columns, since the test would refuse to ignore the cages."""
+    kept = AnnData(study.X, obs=study.obs[["group", "time", *np.ravel(subject)]], var=study.var)
+    return ours("sign_test", kept, subject=subject, **arguments)["significant"].any()
+
+
 def cage_run(seed: int) -> dict[str, bool]:
     """Whether arms that are drawn by cage give any hit."""
     study = load("tomkovich_mice").copy()
     cages = pd.factorize(study.obs["cage"])[0]
     study.obs["group"] = LEVELS[np.random.default_rng(seed).permutation(cages.max() + 1)[cages] % 2]
     return {
-        f"{question}, subject={subject}": ours("sign_test", study, subject=subject, **arguments)["significant"].any()
+        f"{question}, subject={subject}": any_hit(study, subject, **arguments)
         for question, arguments in (("arms", {}), ("arms by time", {"interaction": "time"}))
         for subject in (["cage", "subject"], "subject")
     }

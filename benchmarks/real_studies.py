@@ -99,8 +99,8 @@ def dietswap_null() -> None:
     runs = np.zeros(2, dtype=int)
     for _ in range(400):
         adata.obs["shuffled"] = adata.obs["subject"].map(pd.Series(rng.permutation(nationality), nationality.index))
-        runs += [sign_test(adata, "shuffled", subject=subject)["significant"].any() for subject in ("subject", None)]
-    print(f"dietswap, permuted by subject: hits in {runs[0]} of 400 runs, and {runs[1]} without subject=")
+        runs += [sign_test(adata, "shuffled", subject=subject)["significant"].any() for subject in ("subject", [])]
+    print(f"dietswap, permuted by subject: hits in {runs[0]} of 400 runs, and {runs[1]} with subject=[]")
 
 
 def plaque_by_oxygen() -> None:

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import anndata as ad
 import matplotlib
+import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 
@@ -19,6 +20,12 @@ def read_study(folder):
     var_file = next(folder.glob("var.csv*"), None)
     var = pd.read_csv(var_file, index_col=0, converters={0: str}) if var_file else pd.DataFrame(index=counts.columns)
     return ad.AnnData(counts.to_numpy().copy(), obs=obs.loc[counts.index], var=var.loc[counts.columns])
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
 
 
 @pytest.fixture(scope="session")

@@ -38,8 +38,9 @@ CALLS = [
     ),
     *(
         pytest.param(method, METHODS[method] | {"groupby": "arm", "published": True}, id=f"{method}-published")
-        for method in ("sign_test", "aldex2", "ancom", "ancombc")
+        for method in ("aldex2", "ancom", "ancombc")
     ),
+    pytest.param("sign_test", {"groupby": "arm", "published": True, "frame": "total"}, id="sign_test-published"),
     pytest.param("sign_test", DESIGNS["groups"] | {"sign": "presence"}, id="sign_test-presence"),
     pytest.param("screen", {"exposures": ["age", "arm"], "covariates": ["weight"]}, id="screen"),
 ]

@@ -63,7 +63,7 @@ def test_real_metabolites_get_the_pvalues_of_their_own_samples(study, shared):
     values = pd.read_csv(shared / "data/mars_ibs/metabolites.csv.gz", index_col=0, converters={0: str})
     obs = study("mars_ibs").obs.loc[values.index]
     adata = table_of(values.reset_index(drop=True), group=obs["Study.Group"].to_numpy(), who=obs["Subject"].to_numpy())
-    options = {"reference": "H", "subject": "who", "frame": "none"}
+    options = {"reference": "H", "subject": "who", "frame": "none", "scale": "intensity"}
     table = run(adata, missing="omit", **options)
     for feature in adata.var_names:
         columns = ["pvalue", "omnibus_pvalue", "n_group", "n_reference"]

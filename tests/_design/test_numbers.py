@@ -50,10 +50,12 @@ def test_the_command_makes_numbers_levels(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("method", ["sign_test", "moderated_test", "ancombc"])
-@pytest.mark.parametrize("jitter", [0, 0.01])
-def test_a_planned_dose_is_no_outlier(method, jitter):
+@pytest.mark.parametrize(
+    ("doses", "jitter"), [([0, 1, 2, 5, 50], 0), ([0, 1, 2, 5, 50], 0.01), ([0, 1, 10, 50, 100], 0)]
+)
+def test_a_planned_dose_is_no_outlier(method, doses, jitter):
     rng = np.random.default_rng(0)
-    dose = np.repeat([0, 1, 2, 5, 50], 8) * rng.lognormal(0, jitter, 40)
+    dose = np.repeat(doses, 8) * rng.lognormal(0, jitter, 40)
     means = 500 * rng.lognormal(0, 0.2, (40, 200)) * 2 ** np.outer(dose, 0.04 * (np.arange(200) < 20))
     table = run(table_of(rng.poisson(means), dose=dose), "dose", method=method)[:20]
     assert table["log2fc"].mean() == pytest.approx(0.04, abs=0.002)

@@ -156,4 +156,4 @@ def test_subjects_with_unequal_numbers_of_samples(visits, correlation):
     adata = table_of(np.maximum(values - 1, 0), group=subject >= 40, subject=subject)
     # Taking samples as independent errs only if they are not. Otherwise, the same test at 15% stands in.
     bad = pooled_t(adata.X, subject >= 40) / (1 if correlation else 3)
-    assert assert_level(run(adata, subject="subject", frame="none")["pvalue"], bad=bad) > 0.01
+    assert assert_level(run(adata, subject="subject", frame="none", scale="intensity")["pvalue"], bad=bad) > 0.01

@@ -175,7 +175,9 @@ def test_global_tests_hold_their_level():
 @pytest.mark.slow
 def test_repeated_samples_need_their_subject():
     assert_controlled(
-        lambda seed: simulate(seed, (8, 8), repeats=5), calls("ancombc", subject="subject"), bad=calls("ancombc")
+        lambda seed: simulate(seed, (8, 8), repeats=5),
+        calls("ancombc", subject="subject"),
+        bad=calls("ancombc", subject=[]),
     )
 
 

@@ -154,13 +154,13 @@ def test_subject_exposes_a_test_that_ignored_it():
     counts = rng.poisson(200 * rng.lognormal(size=(16, 40))[subjects])
     obs = pd.DataFrame({"group": np.where(subjects < 8, "a", "b"), "person": subjects}, index=map(str, range(96)))
     adata, shares = ad.AnnData(counts, obs=obs), {}
-    for subject, runs in (None, 20), ("person", MOST_RUNS):
+    for subject, runs in ([], 20), ("person", MOST_RUNS):
         ss.tl.sign_test(adata, "group", frame="total", subject=subject)
         assert "null_check" not in adata.uns["sign_test"]
         ss.tl.null_check(adata, n_permutations=runs, subject="person")
         check = adata.uns["sign_test"]["null_check"]
-        shares[subject] = check["share_with_hits"][0]
-        assert verdict(check["hits"][:, 0] > 0) is (subject is not None)
+        shares[subject or None] = check["share_with_hits"][0]
+        assert verdict(check["hits"][:, 0] > 0) is bool(subject)
     assert shares[None] > 0.9
 
 

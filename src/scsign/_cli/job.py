@@ -64,6 +64,7 @@ def run(options: Namespace, line: str) -> str:
     matplotlib.use("agg")
     with staged(folder, inputs) as stage:
         write_table(data, key, mods, stage / _TABLE)
+        mods = _with_results(data, key, mods)
         if "cohort" in options:
             write_table(data, key, mods, stage / _COHORTS, by_cohort=True)
         write_data(data, stage / saved)
@@ -71,12 +72,17 @@ def run(options: Namespace, line: str) -> str:
         (stage / _TEXT).write_text("\n\n".join(filter(None, [*paragraphs, selection])) + "\n", encoding="utf-8")
         (stage / _REPORT).write_bytes(render(_reported(data, key, mods), command=command))
         for file, (name, mod) in plots.items():
-            if (figure := _draw(name, data, key, mod)) is not None:
+            if mod in mods and (figure := _draw(name, data, key, mod)) is not None:
                 figure.savefig(stage / file, dpi=200)
                 pyplot.close(figure)
         written = f"Wrote {', '.join(sorted(file.name for file in stage.iterdir()))} to {folder}"
         summaries = [text for mod in mods for text in summary(data, key, mod)]
         return "\n".join([*summaries, written, f"Open the report in a browser: {folder / _REPORT}"])
+
+
+def _with_results(data: Container, key: str, mods: list[Any]) -> list[Any]:
+    """A cell type may have too few samples for every contrast."""
+    return [mod for mod in mods if key in modality(data, mod).varm]
 
 
 def _reported(data: Container, key: str, mods: list[Any]) -> list[Analysis]:
@@ -123,7 +129,7 @@ def _analyse(options: Namespace, data: Container, mods: list[Any]) -> Container:
     if options.method == "screen":  # which draws nothing at random; the seed is the null check's
         arguments.pop("rng", None)
     getattr(tl, options.method)(data, **arguments)
-    for mod in mods if options.null_check else ():
+    for mod in _with_results(data, options.method, mods) if options.null_check else ():
         settings = given(options, ["rng", "n_jobs"])
         tl.null_check(data, options.method, mod=mod, n_permutations=options.null_check, **settings)
     return data

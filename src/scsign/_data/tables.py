@@ -59,7 +59,7 @@ def load_all_results(adata: AnnData, key: str) -> pd.DataFrame:
         for group, reference in untested_contrasts(adata, key)
     ]
     if rows and key not in adata.varm:
-        return pd.concat(rows, ignore_index=True)
+        return pd.concat(rows, ignore_index=True).reindex(columns=_SHARED_COLUMNS)
     return pd.concat([load_results(adata, key), *rows], ignore_index=True) if rows else load_results(adata, key)
 
 

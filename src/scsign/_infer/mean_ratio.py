@@ -2,12 +2,15 @@
 
 import numpy as np
 from scipy.sparse import csc_array
+from scipy.special import logsumexp
 
 from scsign._infer.study import Comparison
 from scsign._infer.variance.slopes import Fit, SlopeModel
 from scsign._kernels.sorting import WORK_ROWS
 from scsign._kernels.winsorized import log_mean_pseudovalues
 from scsign._types import Floats
+
+_SLOPES = np.sinh(np.linspace(-3, 3, 41)) / 2
 
 
 class MeanRatio:
@@ -29,8 +32,25 @@ class MeanRatio:
         self._per_size = np.ones(len(cells)) if size_factors is None else 1 / size_factors
         depth = 1 if size_factors is None else size_factors / comparison.counts.reads.unit
         self._half_read = 0.5 * np.bincount(cells, weights**2) / np.bincount(cells, weights * depth)
+        self._shown = None if by_level else self._slopes_shown(slope_weights)
 
     def __call__(self, block: csc_array) -> Fit:
+        fit = self._fit(block)
+        if self._shown is None:
+            return fit
+        rate = np.interp(fit["slope"], self._shown, np.gradient(_SLOPES, self._shown))
+        within = np.clip(fit["slope"], self._shown[0], self._shown[-1])
+        slope = np.interp(within, self._shown, _SLOPES) + rate * (fit["slope"] - within)
+        return fit | {"slope": slope, "length": fit["length"] / rate}
+
+    def _slopes_shown(self, slope_weights: Floats) -> Floats:
+        """What the cells' means make of the `_SLOPES`. Along a skewed number, they overstate a rise."""
+        position = slope_weights * self._model.length / (slope_weights @ slope_weights)  # given the covariates
+        cells = [self._cells == cell for cell in range(len(self._coefficients))]
+        means = [logsumexp(np.outer(_SLOPES, position[own]), b=self._weights[own], axis=1) for own in cells]
+        return self._coefficients @ means / self._model.length
+
+    def _fit(self, block: csc_array) -> Fit:
         (n, m), n_cells, sizes = block.shape, len(self._half_read), np.diff(block.indptr)
         read = np.ones(m)
         if not self._counted:  # the smallest amount stands for one read

@@ -32,7 +32,8 @@ def results(
         `significant`, `higher_in`, `prevalence_group`, `prevalence_reference`, `status`, `contrast`, `log2fc`,
         `log2fc_low`, `log2fc_high`, `mean_share_group`, `mean_share_reference`, `n_group` and `n_reference`, then
         `visit` for an interaction with levels, `exposure` for a screen, the method's own columns, and with the stable
-        frame `share_qvalue`: the q-value of the same test on plain shares. A positive effect means higher in `group`,
+        frame `share_qvalue`: the q-value of the same test on plain shares. A cell type's contrast that has too
+        few samples has rows with only that `status`. A positive effect means higher in `group`,
         or in an interaction more of a rise. Intervals are at 95%, and a bound that the data do not give is infinite.
 
     Examples
@@ -48,8 +49,5 @@ def results(
     tested = tested_modalities(data, key, mod)
     if mod is None and not by_cohort:
         tested = [name for name, adata in data.mod.items() if name in tested or untested_contrasts(adata, key)]
-    tables = [load(modality(data, name), key).assign(modality=name) for name in tested]
-    columns = dict.fromkeys(
-        ["modality", *(name for own in sorted(tables, key=lambda own: -own.shape[1]) for name in own)]
-    )
-    return pd.concat(tables, ignore_index=True)[list(columns)]
+    table = pd.concat([load(modality(data, name), key).assign(modality=name) for name in tested])
+    return table[["modality", *table.columns.drop("modality")]].reset_index(drop=True)

@@ -94,7 +94,7 @@ def sign_test(
         What the table holds, if its values do not settle that: ``"counts"``, ``"relative"``, ``"intensity"`` (amounts,
         such as concentrations), ``"log2"``, ``"ln"`` or ``"log10"``. Logs need ``frame="none"``, and have a fold change
         if this or scanpy's `uns["log1p"]` gives their base. A dict gives each modality its own.
-
+    mod
         The modality of a MuData, or a list of them. Each is tested and corrected on its own. Of the cell types from
         :func:`scsign.pp.pseudobulk`, the default is all.
     min_prevalence
