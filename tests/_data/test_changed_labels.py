@@ -1,18 +1,11 @@
 """Columns that were edited after a test must not pass for the ones that it compared."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from builders import trial
 from stored_cases import TWO, saved
 
 import scsign as ss
-
-
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    plt.close("all")
 
 
 def assert_refused(adata, key, feature, **options):

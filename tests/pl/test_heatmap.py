@@ -10,12 +10,6 @@ import scsign as ss
 from scsign.io._mudata import new_mudata
 
 
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    plt.close("all")
-
-
 def cells(ax):
     """The colours' values, and the dots, by the names on the axes."""
     names = [[text.get_text() for text in axis.get_ticklabels()] for axis in (ax.yaxis, ax.xaxis)]

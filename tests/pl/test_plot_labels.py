@@ -13,12 +13,6 @@ import scsign as ss
 from scsign.pl._names import feature_names, shorten
 
 
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    plt.close("all")
-
-
 @pytest.mark.parametrize(
     ("name", "short"),
     [

@@ -3,7 +3,6 @@ from itertools import combinations
 
 import anndata as ad
 import matplotlib
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,12 +16,6 @@ from stored_cases import METHODS, TWO, analysed, multimodal, paired, saved
 
 import scsign as ss
 from scsign.pl._canvas import DOWN, MUTED, UP
-
-
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    plt.close("all")
 
 
 @pytest.fixture
