@@ -118,6 +118,9 @@ def test_a_floor_in_one_group_applies_to_both(method):
 
 PSEUDOCOUNTS = {
     "one": lambda counts: counts + 1,
+    "few zeros": lambda counts: (
+        np.random.default_rng(0).poisson(np.random.default_rng(1).lognormal(1.3, 0.7, counts.shape)) + 1
+    ),
     "a half": lambda counts: counts + 0.5,
     "in place of zeros": lambda counts: np.maximum(counts, 1),
     "then closed": lambda counts: closed(counts + 1, 1),

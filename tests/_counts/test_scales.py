@@ -1,5 +1,7 @@
 """Logs are told from amounts without a unit, and have a fold change once their base is known."""
 
+import warnings
+
 import numpy as np
 import pytest
 from builders import NUMBERS, assert_same, community, run, table_of
@@ -50,7 +52,14 @@ def test_scanpys_note_gives_the_base_of_the_layer_that_was_logged(base):
     assert run(adata, frame="none").equals(expected)
 
 
-@pytest.mark.parametrize("form", [lambda counts: counts + 0.25 * (counts > 5), lambda counts: counts / 3.7])
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda counts: counts + 0.25 * (counts > 5),
+        lambda counts: counts / 3.7,
+        lambda counts: np.expm1(np.log1p(counts)),
+    ],
+)
 def test_that_note_does_not_get_unlogged_counts_refused(form):
     adata = table_of(form(community(np.random.default_rng(0), 24)), group=GROUP)
     adata.var["genus"] = list("ab") * 40
@@ -58,6 +67,17 @@ def test_that_note_does_not_get_unlogged_counts_refused(form):
     adata.uns["log1p"] = {"base": None}
     assert run(adata).equals(expected)
     np.testing.assert_allclose(ss.pp.aggregate_taxa(adata, "genus").X.sum(), adata.X.sum())
+
+
+def test_that_note_is_not_borrowed_by_other_layers():
+    values = np.random.default_rng(0).uniform(20, 60, 50) * np.random.default_rng(1).normal(1, 0.15, (24, 50))
+    adata = table_of(np.log1p(values), group=GROUP)
+    adata.layers["amounts"], adata.layers["log2"], adata.uns["log1p"] = values, np.log2(values), {"base": None}
+    assert run(adata, frame="none")["log2fc"].notna().all()
+    assert run(adata, frame="none", layer="log2")["log2fc"].isna().all()
+    with warnings.catch_warnings(action="ignore"):
+        ss.tl.sign_test(adata, "group", frame="none", layer="amounts")
+    assert adata.uns["sign_test"]["scale"] != "log-transformed values"
 
 
 def test_a_table_that_could_be_either_needs_its_scale():

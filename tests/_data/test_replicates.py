@@ -72,18 +72,32 @@ def test_a_few_cages_or_donors_of_cells_get_a_warning(n_labels, size):
         run(repeated(n_labels, size))
 
 
+def test_so_do_the_cells_of_paired_donors():
+    adata = repeated(8, 100)
+    adata.obs["host"] %= 4
+    with pytest.warns(ss.ScsignWarning, match=r"4 values of 'host'.*pp\.pseudobulk"):
+        run(adata)
+
+
 @pytest.mark.parametrize(
     "adata",
     [
         pytest.param(repeated(6, 30), id="subtypes"),
         pytest.param(repeated(20, 4, likeness=0), id="labels that mean nothing"),
         pytest.param(repeated(20, 6, group=np.arange(120) % 2), id="batches that cross the groups"),
+        pytest.param(repeated(4, 200, group=np.arange(800) % 2), id="large cohorts"),
         pytest.param(repeated(5, 40, group=np.arange(200) % 40 < np.arange(200) // 40 * 6 + 8), id="unequal cohorts"),
     ],
 )
 def test_other_columns_pass_in_silence(adata):
     adata.obs = adata.obs.assign(when=pd.to_datetime(adata.obs["host"], unit="D"), lists=[[]] * adata.n_obs)
     assert (run(adata, frame="total")["status"] == "tested").all()
+
+
+def test_a_dose_is_no_unit_of_its_own_logarithm():
+    adata = repeated(12, 3)
+    adata.obs["log dose"] = np.log1p(adata.obs["host"])
+    assert (run(adata, "log dose", frame="total")["status"] == "tested").all()
 
 
 def test_a_random_bmi_in_a_real_study(study):

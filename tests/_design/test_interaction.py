@@ -123,7 +123,7 @@ def test_the_first_visit_is_the_baseline_whatever_the_alphabet(visits):
 
 
 def test_a_baseline_that_only_the_alphabet_gives_is_asked_for():
-    for visits in ("control", "prebiotic"), ("prebiotic", "postbiotic"), ("winter", "spring"):
+    for visits in ("control", "prebiotic"), ("day0", "post_baseline"), ("day0", "pre_discharge"), ("winter", "spring"):
         adata = trial(visits=visits, cells=CELLS)
         with pytest.raises(ValueError, match=r"comes first.*baseline="):
             interaction(adata)

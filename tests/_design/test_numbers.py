@@ -28,6 +28,11 @@ def test_numbered_batches_are_levels(method):
     assert_same(run(adata, method=method, covariates=["batch"]), expected)
 
 
+def test_so_are_many_that_count_up_from_one():
+    adata = batched(96, np.arange(96) // 6 + 1)
+    assert_same(*(run(adata, method="moderated_test", covariates=[name]) for name in ("batch", "lettered")))
+
+
 def test_levels_that_would_determine_the_group_stay_a_line():
     adata = batched(12, np.arange(12) % 6)
     del adata.obs["lettered"]
@@ -39,7 +44,7 @@ def test_levels_that_would_determine_the_group_stay_a_line():
 
 def test_the_command_makes_numbers_levels(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    adata = batched(120, np.arange(120) // 4)
+    adata = batched(120, np.arange(120) // 4 + 101)
     adata.to_df().add_prefix("t").to_csv("counts.csv")
     adata.obs[["group", "batch"]].to_csv("samples.csv")
     command = "counts.csv --metadata samples.csv --groupby group --covariates batch --subject --categorical"

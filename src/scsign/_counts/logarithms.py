@@ -42,16 +42,15 @@ class Logarithm:
 def scale_by_spread(table: Table, n_jobs: int | None) -> str:
     """Amounts span a wide range, vary in proportion to their mean, and are skewed to the right. Logs do none of these.
 
-    Only the higher half of the features is asked, since logs near zero, after adding one, behave as amounts do.
+    Among zeros, only the higher half of the features can speak for amounts: logs of one plus a little behave as those.
     """
     found = map_features(_moments, table, n_jobs=n_jobs, cells=SCAN_CELLS)
     usable = np.flatnonzero((found["n"] > 2) & (found["log_sd"] > 1e-9))
-    if len(usable) < 3:
-        slope, error = 1.0, np.inf
-    else:
-        least = np.sort(found["mean"][usable])[-min(len(usable), max(_ALL_FEATURES, len(usable) // 2))]
-        usable = usable[found["mean"][usable] >= least]
-        slope, error = _slope(np.log(found["mean"][usable]), np.log(found["sd"][usable]))
+    means, sds = found["mean"], found["sd"]
+    overall, overall_error = _slope(means[usable], sds[usable])
+    higher = np.sort(means[usable])[-max(_ALL_FEATURES, len(usable) // 2) :]
+    usable = usable[means[usable] >= higher.min(initial=np.inf)]
+    slope, error = _slope(means[usable], sds[usable])
     n, sd, log_mean, log_sd = (found[name][usable] for name in ("n", "sd", "log_mean", "log_sd"))
     # Box and Cox's log likelihood ratio for taking logs: 3/4 of `log_sd` squared if that is right, less that if not.
     gains = np.log(sd / log_sd) - log_mean
@@ -60,9 +59,13 @@ def scale_by_spread(table: Table, n_jobs: int | None) -> str:
 
     wide = found["most"].max() * found["n"].sum() > WIDE * (found["n"] @ found["mean"])
     # Values that differ so little, within features and between them, are hardly ever amounts.
-    narrow = not len(n) or (np.median(log_sd) < _NARROW and np.ptp(log_mean) < 0.5)
-    steep, flat = slope - 3 * error > _STEEP and z > -2, slope + 2 * error < _STEEP
-    if (wide and not flat) or (not narrow and (steep or (skewed and slope > _STEEP and z + slope / error > 5))):
+    narrow = not len(n) or (np.median(log_sd) < _NARROW and np.ptp(found["log_mean"][found["n"] > 0]) < 0.7)
+    complete = (found["n"] == table.shape[0]).all()
+    steep = (slope - 3 * error > _STEEP and z > -2) or (complete and overall - 3 * overall_error > _STEEP)
+    flat = min(slope + 2 * error, overall + 2 * overall_error) < _STEEP
+    if (wide and slope + 2 * error > _STEEP) or (
+        not narrow and not flat and (steep or (skewed and slope > _STEEP and z + slope / error > 5))
+    ):
         return RELATIVE
     # A size never overrules this evidence, but values too large to be logs settle what it leaves open.
     small = found["most"].max() < LARGEST_LOG
@@ -83,9 +86,11 @@ def _moments(block: csc_array) -> dict[str, Floats]:
     return found
 
 
-def _slope(x: Floats, y: Floats) -> tuple[float, float]:
-    """With its standard error."""
-    x, y = x - x.mean(), y - y.mean()
+def _slope(means: Floats, sds: Floats) -> tuple[float, float]:
+    """Of the log of one on the log of the other, with its standard error."""
+    if len(means) < 3:
+        return 1.0, np.inf
+    x, y = (logs - logs.mean() for logs in (np.log(means), np.log(sds)))
     if (squares := x @ x) < 1e-12:  # as when each feature was divided by its mean
         return 1.0, np.inf
     slope = x @ y / squares

@@ -118,8 +118,6 @@ def profile_table(
         compositional = found.reads.exact or _constant(row_sums) or row_sums.max() <= _PERCENT / 100 or percent
     else:
         compositional = found.scale in READS and histogram[1:-1].any()
-    # Reads that pile up at the smallest value would come with zeros, unless those were moved there.
-    piled = found.piled[0] - found.piled[1] > 3 * np.sqrt(sum(found.piled))
     return Profile(
         scale=found.scale,
         unframed_scale=found.unframed_scale,
@@ -130,8 +128,18 @@ def profile_table(
         cells=cells,
         example=next((examples[kind] for kind in ("negative", "fraction", "any") if kind in examples), ""),
         compositional=bool(compositional),
-        has_pseudocount=bool(piled and not histogram[0] and declared is None),
+        has_pseudocount=declared is None and _lacks_zeros(histogram[0], *found.piled, n_features=len(seen)),
     )
+
+
+def _lacks_zeros(n_zeros: float, least: float, next_least: float, *, n_features: int) -> bool:
+    """Sampling that gives many ones also gives zeros, at least as many as Chao's bound.
+
+    Dropping the features that have a zero removes about one for each that is left, and cannot make ones the commonest.
+    """
+    expected = min(least**2 / (2 * next_least + 2), least)
+    piled = least - next_least > 3 * np.sqrt(max(least + next_least, 1))
+    return bool(n_zeros < expected / 20 and (piled or expected > 1.5 * n_features))
 
 
 def sum_rows(table: Table) -> Floats:
@@ -217,7 +225,7 @@ def _unless_logs(
 
 def _unlog_to_counts(examples: Floats) -> bool:
     """Whether, to some usual base and less one, they become whole numbers."""
-    examples = examples[examples % 1 > 0]  # a whole power is whole anyway
+    examples = examples[_off_lattice(examples, 1e-3)]  # a whole power is whole anyway
     for base in LOG_BASES.values():
         counts = base ** examples[base ** np.minimum(examples, 10) < 1000] - 1
         if len(np.unique(counts.round())) > 3 and np.allclose(counts, counts.round(), rtol=0, atol=0.01):
@@ -249,8 +257,8 @@ def _smallest_in(block: csc_array) -> Floats:
     return smallest
 
 
-def _off_lattice(multiples: Floats) -> Flags:
-    return np.abs(multiples - np.rint(multiples)) > 0.05
+def _off_lattice(multiples: Floats, tolerance: float = 0.05) -> Flags:
+    return np.abs(multiples - np.rint(multiples)) > tolerance
 
 
 def _lattice_misses(block: csc_array, *, smallest: Floats) -> Floats:
@@ -276,7 +284,7 @@ def _unlogged_multiples(block: csc_array, *, smallest: Floats) -> Floats:
     for log_base in np.log(list(LOG_BASES.values())):
         with np.errstate(over="ignore", invalid="ignore"):
             multiples = np.expm1(block.data * log_base) / np.expm1(smallest * log_base)[block.indices]
-        near = (multiples > 1.05) & (multiples < SMALL_COUNTS) & (block.data % 1 > 0)
+        near = (multiples > 1.05) & (multiples < SMALL_COUNTS) & _off_lattice(block.data, 1e-3)
         rows, off = block.indices[near], _off_lattice(multiples[near])
         found.append([count(rows[~off]), count(rows[off])])
     return np.array(found, dtype=float).swapaxes(0, 1)

@@ -6,9 +6,6 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
-from scsign._counts.logarithms import Logarithm
-from scsign._counts.profile import Profile, profile_table
-from scsign._counts.table import Table
 from scsign._data.summed_cells import SummedCells
 from scsign._data.views import masked_values
 from scsign._messages import listing, named, option
@@ -96,12 +93,6 @@ def matrix(adata: AnnData, layer: str | None) -> Any:
             f"X is empty. Name the counts with {option('layer')}; the layers are: {listing(layers, 20) or 'none'}."
         )
     return values
-
-
-def profile_of(adata: AnnData, table: Table, declared: str | None = None, n_jobs: int | None = None) -> Profile:
-    """Of some samples of one of its matrices."""
-    names, noted = adata.obs_names[table.rows], Logarithm.noted_in(adata.uns)
-    return profile_table(table, names, adata.var_names, noted=noted, declared=declared, n_jobs=n_jobs)
 
 
 def in_memory(frame: Any) -> pd.DataFrame:

@@ -8,8 +8,9 @@ from anndata import AnnData
 
 from scsign._counts.matrices import open_table
 from scsign._counts.profile import MissingValuesError
-from scsign._data.container import matrix, profile_of
+from scsign._data.container import matrix
 from scsign._data.library_sizes import library_totals
+from scsign._data.profiles import profile_of
 from scsign._design.words import LOG_SHARE
 from scsign._messages import listing
 

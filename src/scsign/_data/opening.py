@@ -13,9 +13,10 @@ from scsign._counts.counts import Counts
 from scsign._counts.missing import missing_as_zeros, missing_by_sample
 from scsign._counts.profile import MissingValuesError, Profile
 from scsign._counts.table import Table
-from scsign._data.container import check_unique_names, in_memory, profile_of
+from scsign._data.container import check_unique_names, in_memory
 from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import checked_library_size, totals
+from scsign._data.profiles import profile_of
 from scsign._data.raw_counts import counts_remedy, raw_remedy
 from scsign._messages import counted, either, listing, named, option, use_method
 from scsign._methods.base import Method
@@ -127,8 +128,8 @@ def check_scale(profile: Profile, accepts: Collection[str], adata: AnnData, laye
 def _refuse_pseudocount(profile: Profile, adata: AnnData) -> None:
     declared = option("scale", "relative" if profile.scale == scales.RELATIVE else "counts")
     raise ValueError(
-        "The table has no zeros, and a pile of values at its smallest, so it seems to hold a pseudocount. That is a "
-        "larger share of a shallow sample than of a deep one, which gives false hits, and no test here needs it. "
+        "The table has many values at its smallest, and yet hardly any zeros, so it seems to hold a pseudocount. That "
+        "is a larger share of a shallow sample than of a deep one, which gives false hits, and no test here needs it. "
         f"Put the zeros back. If nothing was added or filled in, pass {declared}. {counts_remedy(adata)}"
     )
 

@@ -26,7 +26,7 @@ from scsign._infer.scores import Ratios
 from scsign._infer.variance.regression import nuisance_basis
 from scsign._infer.variance.units import Units, units_of
 from scsign._messages import either, listing, option, use_default, warn
-from scsign._types import Container, Flags, Floats, Ints
+from scsign._types import Container, Floats, Ints
 
 _AS_FEW_AS_VISITS, _AS_MANY_AS_CELLS = 12, 100
 _LARGEST_SHARE = 1 / 3  # of the rows, in one label
@@ -35,6 +35,7 @@ _MANY, _SEVERAL, _LEAST = 10, 6, 4
 _NESTED, _PARTLY_NESTED = 0.7, 0.3  # the exposure's correlation within a label
 # At the first design effect, a p-value of 0.0001 is six times too small, and at the second twice.
 _VOID, _DOUBTFUL = 1.3, 1.1
+_ALIKE = 0.1  # people of one age are a little alike too
 _INDEPENDENT_FEATURES = 10
 
 
@@ -74,7 +75,7 @@ def _described(found: _Finding, subjects: list[str]) -> str:
     override = f"drop {found.column!r}" if subjects else f"pass {option('subject', [])}"
     return (
         f"The {found.n_units} {'subjects' if subjects else 'samples'} share {found.n_labels} values of "
-        f"{found.column!r}, and those with one value are alike, in their features and in {found.exposure!r}. Taking "
+        f"{found.column!r}, and those that also agree in {found.exposure!r} have features that are alike. Taking "
         f"them as independent makes the variances about {found.design_effect:.1f} times too small, which "
         f"{'gives' if found.void else 'can give'} false hits. If {found.column!r} names donors, cages or the like, "
         f"pass {remedy}. If the rows are single cells, first sum them with {either('', 'scsign.')}pp.pseudobulk. If "
@@ -96,30 +97,53 @@ def _candidates(frames: list[pd.DataFrame]) -> Iterator[tuple[pd.Series, Ints]]:
 def _findings(
     candidates: list[tuple[pd.Series, Ints]], samples: pd.Index, tests: Sequence[tuple[Plan, Counts]]
 ) -> Iterator[_Finding]:
-    likeness: dict[tuple[int, bytes], tuple[float, float]] = {}  # a screen's exposures share it
+    likeness: dict[tuple[bytes, bytes], tuple[float, float]] = {}  # a screen's exposures share it
     for plan, counts in tests if candidates else ():
-        rows, name = samples.get_indexer(counts.samples), str(plan.columns.exposure.name)
+        rows, tested = samples.get_indexer(counts.samples), plan.columns.exposure
         for hypothesis in plan.contrasts:
-            design, units = hypothesis.design, units_of(hypothesis.design)
-            owners = np.arange(design.n_samples) if design.subjects is None else design.subjects
-            exposure = residualize(units.rows(design.positions), nuisance_basis(design.covariates, units))
-            for index, (column, codes) in enumerate(candidates):
-                codes = codes[rows[hypothesis.samples]]
-                if column.name == name or not lies_within(owners, codes):
+            design, units, own = hypothesis.design, units_of(hypothesis.design), rows[hypothesis.samples]
+            exposure = residualize(units.rows(design.positions), nuisance_basis(design.covariates, units)).T
+            for column, codes in candidates:
+                found = None if column.name == tested.name else _labels(codes[own], design, units, exposure)
+                if found is None or _is_transform(column, tested):
                     continue
-                labels = pd.factorize(codes[np.unique(owners, return_index=True)[1]])[0][units.owners]
-                sizes = np.bincount(labels)
-                nested, weight = _correlation(_products(exposure.T, labels), sizes), int(sizes @ (sizes - 1))
-                if not weight or not _may_be_units(sizes, nested):
-                    continue
-                if (key := (index, rows[hypothesis.samples].tobytes())) not in likeness:
-                    likeness[key] = _likeness(counts, hypothesis.samples, design, units, labels)
-                (alike, error), per_row = likeness[key], nested * weight / len(labels)
-                void = len(sizes) >= _MANY and nested > _NESTED and 1 + (alike - 2 * error) * per_row > _VOID
+                labels, nested, blocks = found
+                if (key := (labels.tobytes(), own.tobytes())) not in likeness:
+                    likeness[key] = _likeness(counts.take(hypothesis.samples), design, units, labels, blocks)
+                (alike, error), sizes = likeness[key], np.bincount(labels)
+                per_row = (
+                    nested * float(sizes @ (sizes - 1)) / len(labels)
+                )  # Kish's design effect is 1 + alike times this
                 if 1 + (alike - error) * per_row > _DOUBTFUL:
-                    sizes_told = len(sizes), len(np.unique(units.owners))
-                    effect = round(1 + alike * per_row, 6)
-                    yield _Finding(bool(void), effect, not is_number(column), str(column.name), name, *sizes_told)
+                    sure = len(sizes) >= _MANY and nested > _NESTED and alike > _ALIKE and not blocks.size
+                    yield _Finding(
+                        void=sure and 1 + (alike - 2 * error) * per_row > _VOID,
+                        design_effect=round(1 + alike * per_row, 6),
+                        is_text=not is_number(column),
+                        column=str(column.name),
+                        exposure=str(tested.name),
+                        n_labels=blocks.shape[1] or len(sizes),
+                        n_units=len(np.unique(units.owners)),
+                    )
+
+
+def _labels(codes: Ints, design: Design, units: Units, exposure: Floats) -> tuple[Ints, float, Floats] | None:
+    """If the codes may name units: each row's, the exposure's correlation within them, and columns to adjust for.
+
+    A donor who has cells in each group is a block, and the units are its cells of one group.
+    """
+    owners = np.arange(design.n_samples) if design.subjects is None else design.subjects
+    if not lies_within(owners, codes):
+        return None
+    labels = pd.factorize(codes[np.unique(owners, return_index=True)[1]])[0][units.owners]
+    sizes = np.bincount(labels)
+    if _may_be_units(sizes, nested := _correlation(_products(exposure, labels), sizes)):
+        return labels, nested, np.empty((len(labels), 0))
+    if design.subjects is None and design.grouped and len(sizes) >= _LEAST:
+        crossed = pd.factorize(labels * len(design.levels) + design.codes)[0]
+        if np.median(np.bincount(crossed)) >= _AS_MANY_AS_CELLS and nested < _PARTLY_NESTED:
+            return crossed, 1.0, membership(labels).T.toarray()
+    return None
 
 
 def _may_be_units(sizes: Ints, nested: float) -> bool:
@@ -131,10 +155,14 @@ def _may_be_units(sizes: Ints, nested: float) -> bool:
     return nested > _NESTED and (size >= _AS_MANY_AS_CELLS or (len(sizes) >= _SEVERAL and size <= _AS_FEW_AS_VISITS))
 
 
-def _likeness(counts: Counts, samples: Flags, design: Design, units: Units, labels: Ints) -> tuple[float, float]:
+def _is_transform(column: pd.Series, exposure: pd.Series) -> bool:
+    """Whether two numbers rank the samples alike, as a dose and its logarithm do."""
+    return is_number(column) and is_number(exposure) and column[exposure.index].rank().equals(exposure.rank())
+
+
+def _likeness(counts: Counts, design: Design, units: Units, labels: Ints, blocks: Floats) -> tuple[float, float]:
     """The correlation within a label of what the design leaves of the features' ranks, and its standard error."""
-    counts, sizes = counts.take(samples), np.bincount(labels)
-    basis = orthonormal_basis(units.rows(design.matrix))
+    sizes, basis = np.bincount(labels), orthonormal_basis(np.column_stack([units.rows(design.matrix), blocks]))
     products = partial(_rank_products, ratios=Ratios.plain(counts.totals), units=units, basis=basis, labels=labels)
     found = np.hstack(list(map_blocks(products, counts.table, n_jobs=None)))
     n_features = np.clip(np.count_nonzero(found[1] > 1e-12), 1, _INDEPENDENT_FEATURES)

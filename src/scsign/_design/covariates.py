@@ -10,6 +10,7 @@ from scsign._messages import NotEstimableError, named, option
 from scsign._types import Flags, Floats, Ints
 
 _FEW_VALUES = 12, 24  # the root of the number of samples, within these limits
+_MOST_BATCHES = 50  # for whole numbers that count up from the start
 
 
 def code_covariates(columns: Columns) -> tuple[Floats, tuple[str, ...]]:
@@ -30,7 +31,12 @@ def level_columns(columns: Columns, samples: Flags, units: Ints) -> dict[str, Fl
     for term, column in ((term, column) for term, own in columns.terms.items() for column in own if is_number(column)):
         values, codes = np.unique(numbers(column)[samples], return_inverse=True)
         holders = np.bincount(np.unique(codes * len(units) + units) // len(units))
-        if 2 < len(values) <= most and holders.mean() >= 2 and np.mean(holders == 1) <= 1 / 3:
+        numbered = values[0] in (0, 1) and values[-1] < _MOST_BATCHES and not (values % 1).any() and holders.mean() >= 4
+        if (
+            2 < len(values) <= (_MOST_BATCHES if numbered else most)
+            and holders.mean() >= 2
+            and np.mean(holders == 1) <= 1 / 3
+        ):
             flags = (codes[:, None] == np.arange(1, len(values))).astype(float)
             found[term] = np.column_stack([found[term], flags]) if term in found else flags
     return found

@@ -16,6 +16,7 @@ _Choice = tuple[tuple[str, ...] | None, dict[str, Any]]
 """The levels that take part, and the settled `reference` and `groups`."""
 _EARLY = {"pre", "before", "baseline", "bl", "start", "initial", "first", "screening", "admission", "pretreatment"}
 _EARLY |= {"enrolment", "enrollment"}
+_IDLE = {"visit", "sample", "time", "treatment", "intervention"}
 _NUMBERED = re.compile(r"(\D*?)(-?\d+(?:\.\d+)?)(\D*)")
 
 
@@ -146,7 +147,10 @@ def in_time_order(visit: pd.Series) -> tuple[list[str], bool]:
     present = levels_of(visit)
     if order := _order(visit, present):
         return order, True
-    early = [name for name in present if _EARLY.intersection(re.findall(r"[^\W\d_]+", name.lower()))]
+    words = {name: set(re.findall(r"[^\W\d_]+", name.lower())) for name in present}
+    # Any other word may turn the meaning, as in "post_baseline" or "pre_discharge".
+    idle = _IDLE.union(set.intersection(*words.values()) if words else ())
+    early = [name for name, own in words.items() if own - idle and own - idle <= _EARLY]
     return list(dict.fromkeys([*early, *present])), len(early) == 1
 
 
@@ -171,6 +175,6 @@ def choose_visits(visit: pd.Series, baseline: object, *, followed: bool) -> tupl
     if followed and baseline is None and not sure:
         raise ValueError(
             f"Nothing says which of {listing(order)} comes first in {visit.name!r}, and the wrong one would reverse "
-            f"every sign. Name the first, as in {option('baseline', first)}."
+            f"every sign. Name the first with {option('baseline')}."
         )
     return tuple(dict.fromkeys([first, *order]))

@@ -22,7 +22,7 @@ RULES = ("stable", "rionorm2", "total", "none")
 GIVEN = "given"
 _LEAST_FEATURES = 3
 _MOST_LACKING = 0.15
-_LOGS, _NARROW = (2, 50), 0.35
+_LOGS, _NARROW = (1, 50), 0.35
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def _measured_load(load: pd.Series) -> Floats:
     if values.min() > _LOGS[0] and values.max() < _LOGS[1] and 1e-9 < np.log(values).std() < _NARROW:
         raise ValueError(
             f"{named('load')}: {load.name!r} runs only from {values.min():.3g} to {values.max():.3g}, so it seems to "
-            "hold logarithms, and the test needs amounts. Undo the logs, as in 10 ** load. If they really are amounts, "
+            "hold logarithms, and the test needs amounts. Undo the logs. If they really are amounts, "
             "multiply them by 1000, which changes no result."
         )
     return values

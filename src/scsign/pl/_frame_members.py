@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from scsign._counts.depth import Reads
 from scsign._counts.matrices import open_table
 from scsign._counts.table import Table
-from scsign._data.container import matrix, modality, profile_of
+from scsign._data.container import matrix, modality
+from scsign._data.profiles import profile_of
 from scsign._data.sample_columns import sample_column
 from scsign._data.storage import plain, result_keys
 from scsign._data.stored import StoredFrame, StoredTest, fixed_frame, frame_of_test

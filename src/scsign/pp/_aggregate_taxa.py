@@ -9,10 +9,11 @@ import pandas as pd
 from scsign._counts.matrices import open_table
 from scsign._counts.profile import sum_rows
 from scsign._counts.scales import LOGGED
-from scsign._data.container import check_names_loaded, in_memory, profile_of
+from scsign._data.container import check_names_loaded, in_memory
 from scsign._data.container import matrix as values_of
 from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import features_summed, write_library_size
+from scsign._data.profiles import profile_of
 from scsign._data.raw_counts import counts_remedy
 from scsign._data.slots import written_obs
 from scsign._messages import either, listing

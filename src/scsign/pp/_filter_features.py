@@ -14,7 +14,7 @@ from scsign._counts.expression import LEAST_COUNT, LEAST_TOTAL, expressed
 from scsign._counts.matrices import open_table
 from scsign._counts.missing import missing_as_zeros
 from scsign._counts.profile import Profile, sum_rows
-from scsign._data.container import in_memory, matrix, modality, modality_names, profile_of
+from scsign._data.container import in_memory, matrix, modality, modality_names
 from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import (
     checked_library_size,
@@ -23,6 +23,7 @@ from scsign._data.library_sizes import (
     totals,
     write_library_size,
 )
+from scsign._data.profiles import profile_of
 from scsign._data.raw_counts import counts_remedy
 from scsign._data.sample_columns import sample_column
 from scsign._data.views import copy_of_features

@@ -1,9 +1,10 @@
 """Each sample's sequencing depth."""
 
 from scsign._counts.matrices import open_table
-from scsign._data.container import matrix, modality, profile_of
+from scsign._data.container import matrix, modality
 from scsign._data.fingerprints import Fingerprint
 from scsign._data.library_sizes import write_library_size
+from scsign._data.profiles import profile_of
 from scsign._types import Container
 
 

@@ -11,8 +11,9 @@ from scsign._counts import scales
 from scsign._counts.counts import flag_features
 from scsign._counts.matrices import open_table
 from scsign._counts.scales import ABUNDANCES
-from scsign._data.container import matrix, modality, profile_of
+from scsign._data.container import matrix, modality
 from scsign._data.opening import check_scale
+from scsign._data.profiles import profile_of
 from scsign._data.sample_columns import sample_column
 from scsign._data.storage import result_keys
 from scsign._data.views import detach

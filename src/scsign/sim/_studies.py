@@ -8,8 +8,9 @@ from anndata import AnnData
 
 from scsign._counts.matrices import open_table
 from scsign._counts.scales import WHOLE_COUNTS
-from scsign._data.container import matrix, modality, profile_of
+from scsign._data.container import matrix, modality
 from scsign._data.opening import check_scale
+from scsign._data.profiles import profile_of
 from scsign._types import Container, Flags, Floats, Ints
 
 

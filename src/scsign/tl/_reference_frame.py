@@ -7,8 +7,9 @@ from anndata import AnnData
 from scsign._counts.counts import flag_features
 from scsign._counts.matrices import open_table
 from scsign._counts.scales import ABUNDANCES
-from scsign._data.container import check_unique_names, matrix, modality, profile_of
+from scsign._data.container import check_unique_names, matrix, modality
 from scsign._data.opening import check_scale
+from scsign._data.profiles import profile_of
 from scsign._data.storage import plain
 from scsign._data.stored import fixed_frame
 from scsign._data.views import detach
