@@ -56,5 +56,7 @@ def log_counts(block: csc_array, thinning: Thinning | None) -> LogCounts:
 def thinned_moments(block: csc_array, keep: Floats, floors: Ints) -> list[csc_array]:
     """The rows of `thinned_logs`, each in the shape of the block. `keep` has an entry for each stored count."""
     moments = np.empty((4, block.nnz))
-    thinned_logs(block.data, keep, floors[columns_of(block)], np.empty(MAX_POINTS), np.empty(MAX_POINTS), moments)
+    thinned_logs(
+        block.data, keep, floors.repeat(np.diff(block.indptr)), np.empty(MAX_POINTS), np.empty(MAX_POINTS), moments
+    )
     return [csc_array((row, block.indices, block.indptr), shape=block.shape) for row in moments]

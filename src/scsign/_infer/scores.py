@@ -84,6 +84,8 @@ class Ratios:
 
     def in_reads(self, block: csc_array) -> csc_array:
         """The block as numbers of reads. If those are not known, a feature's smallest value is taken as one."""
+        if self.reads.exact and (self.reads.unit == 1).all():
+            return block
         reads, sizes = block.data / self.reads.unit[block.indices], np.diff(block.indptr)
         if not self.reads.exact:
             least = np.minimum.reduceat(reads, block.indptr[:-1][sizes > 0])
@@ -121,7 +123,10 @@ class Ratios:
     def logs(self, block: csc_array) -> Floats:
         """Features by samples: rough logs of the ratios, with one read added, or a zero at half the least amount."""
         if self.counted:
-            return np.log1p(self.in_reads(block).T.toarray() * self.keep) - np.log(self.depth)
+            ratios = self.in_reads(block).T.toarray()
+            ratios *= self.keep / self.depth
+            ratios += 1 / self.depth
+            return np.log(ratios, out=ratios)
         values = block.T.toarray()
         if self.logged:
             return values

@@ -13,7 +13,10 @@ from scsign._types import Floats
 
 N_COLUMNS = 4
 _CHANCE = 3  # standard errors
-_UNEQUAL = 1 / 3  # the gap between two groups' shares of the samples, under which spread matters less and less
+_UNEQUAL = (
+    0.15,
+    1 / 3,
+)  # as the gap between two groups' shares of the samples goes between these, spread starts to count
 
 
 def log_spreads(block: csc_array, ratios: Ratios, model: SlopeModel, sign: str) -> Floats:
@@ -23,7 +26,7 @@ def log_spreads(block: csc_array, ratios: Ratios, model: SlopeModel, sign: str) 
     """
     weights = 2 * np.diff(block.indptr) / block.shape[0] - 1
     found = np.tile([1, 0, model.imbalance, len(model.basis)], (len(weights), 1))
-    if sign == "r" and len(common := np.flatnonzero(weights > 0)) and model.imbalance > 1e-12:
+    if sign == "r" and len(common := np.flatnonzero(weights > 0)) and _gap(model.imbalance) > _UNEQUAL[0]:
         logs = ratios.logs(block if len(common) == len(weights) else block[:, common])
         _, _, total, robust, _, _ = model.moments(logs, model.basis)
         varies = total > MIN_VARIANCE * np.vecdot(logs, logs)
@@ -37,11 +40,15 @@ def spread_widening(spreads: Floats, allowed: Floats) -> Floats:
     ratios, weights, imbalance, n_rows = np.moveaxis(spreads, -1, 0)
     ratios = _shrunk(ratios, weights, 2 * imbalance / np.maximum(n_rows, 1))
     # The variance of Wilcoxon's statistic in the two normal groups that have this imbalance and this ratio.
-    gap = np.sqrt(imbalance / (imbalance + 4))
+    gap = _gap(imbalance)
     share = np.minimum((1 + (ratios - 1) / (ratios + 1) / (gap + 1e-12)) / 2, 1)
     variance = 3 / np.pi * ((1 + gap) * np.arcsin(share) + (1 - gap) * np.arcsin(1 - share))
-    needed = 1 + weights * np.minimum(gap / _UNEQUAL, 1) * (variance - 1)
+    needed = 1 + weights * np.interp(gap, _UNEQUAL, [0, 1]) * (variance - 1)
     return np.sqrt(np.fmax(needed / np.maximum(allowed, 1), 1))
+
+
+def _gap(imbalance: Floats | float) -> Floats:
+    return np.sqrt(imbalance / (imbalance + 4))
 
 
 def _shrunk(ratios: Floats, weights: Floats, relative_noise: Floats) -> Floats:
