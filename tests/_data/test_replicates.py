@@ -94,6 +94,10 @@ def test_other_columns_pass_in_silence(adata):
     assert (run(adata, frame="total")["status"] == "tested").all()
 
 
+def test_the_subject_itself_is_no_further_unit():
+    assert run(repeated(20, 4), subject="host")["n_group"].eq(40).all()
+
+
 def test_a_dose_is_no_unit_of_its_own_logarithm():
     adata = repeated(12, 3)
     adata.obs["log dose"] = np.log1p(adata.obs["host"])

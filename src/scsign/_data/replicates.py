@@ -147,7 +147,7 @@ def _labels(codes: Ints, design: Design, units: Units, exposure: Floats) -> tupl
 
 
 def _may_be_units(sizes: Ints, nested: float) -> bool:
-    if sizes.max() > _LARGEST_SHARE * sizes.sum():
+    if not 1 < sizes.max() <= _LARGEST_SHARE * sizes.sum():
         return False
     if len(sizes) >= _MANY:
         return nested > _PARTLY_NESTED
