@@ -39,6 +39,7 @@ def copy_of_features(adata: AnnData, keep: Flags) -> AnnData:
     return copy
 
 
-def _masked_layers(adata: AnnData) -> dict[str, Any]:
-    found = {name: masked_values(adata, name) for name in adata.layers if name is not None}
+def _masked_layers(adata: AnnData) -> dict[Any, Any]:
+    """From anndata 0.13 on, `X` is the layer None, and loses its mask as the others do."""
+    found = {name: masked_values(adata, name) for name in adata.layers}
     return {name: values for name, values in found.items() if values is not None}
