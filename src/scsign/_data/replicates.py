@@ -111,9 +111,8 @@ def _findings(
                 if (key := (labels.tobytes(), own.tobytes())) not in likeness:
                     likeness[key] = _likeness(counts.take(hypothesis.samples), design, units, labels, blocks)
                 (alike, error), sizes = likeness[key], np.bincount(labels)
-                per_row = (
-                    nested * float(sizes @ (sizes - 1)) / len(labels)
-                )  # Kish's design effect is 1 + alike times this
+                # Kish's design effect is 1 + alike times this.
+                per_row = nested * float(sizes @ (sizes - 1)) / len(labels)
                 if 1 + (alike - error) * per_row > _DOUBTFUL:
                     sure = len(sizes) >= _MANY and nested > _NESTED and alike > _ALIKE and not blocks.size
                     yield _Finding(
@@ -132,7 +131,7 @@ def _labels(codes: Ints, design: Design, units: Units, exposure: Floats) -> tupl
 
     A donor who has cells in each group is a block, and the units are its cells of one group.
     """
-    owners = np.arange(design.n_samples) if design.subjects is None else design.subjects
+    owners = design.unit_codes
     if not lies_within(owners, codes):
         return None
     labels = pd.factorize(codes[np.unique(owners, return_index=True)[1]])[0][units.owners]

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from scsign._counts import scales
 from scsign._counts.blocks import SCAN_CELLS
+from scsign._counts.logarithms import Logarithm
 from scsign._counts.matrices import open_table
 from scsign._counts.table import Table
 from scsign._data.container import matrix
@@ -27,7 +28,8 @@ def tested_matrix(adata: AnnData, key: str, entry: dict[str, Any], rows: Ints) -
         if seen.agree and (len(seen.rows) or not counted or _whole_numbers(table)):
             return values
         changed.append((table, seen))
-    bases = [adata.uns["log1p"].get("base") or np.e, None] if "log1p" in adata.uns else [None]
+    noted = Logarithm.noted_in(adata.uns)
+    bases = [None] if noted is None else [noted.base, None]
     for table, seen in changed:
         for base in bases:
             if (factors := _scale_factors(seen, base, len(rows))) is not None:

@@ -129,6 +129,11 @@ class Design:
         return replace(self, covariates=covariates[:, needed], covariate_terms=tuple(compress(terms, needed)))
 
     @property
+    def unit_codes(self) -> Ints:
+        """Each sample's subject, or its own row if there are no subjects."""
+        return np.arange(self.n_samples) if self.subjects is None else self.subjects
+
+    @property
     def n_units(self) -> int:
         return self.n_samples if self.subjects is None else int(self.subjects.max()) + 1
 

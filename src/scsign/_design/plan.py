@@ -122,8 +122,7 @@ class Plan:
             check_estimable(replace(bare, design=straight), self._name)
         design = straight
         if self._guarded and straight.covariates.size:
-            units = np.arange(design.n_samples) if design.subjects is None else design.subjects
-            design = _with_levels(design, level_columns(self.columns, bare.samples, units)).curved()
+            design = _with_levels(design, level_columns(self.columns, bare.samples, design.unit_codes)).curved()
         if checked and design is not straight:
             check_estimable(replace(bare, design=design), self._name)
         return replace(bare, design=design)

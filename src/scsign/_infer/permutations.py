@@ -24,7 +24,7 @@ class Permutations:
 
     def __init__(self, design: Design, categorical: Flags) -> None:
         self.observed = design.codes if design.grouped else design.exposure[:, 0]
-        self._subjects = np.arange(design.n_samples) if design.subjects is None else design.subjects
+        self._subjects = design.unit_codes
         self._sizes = np.bincount(self._subjects)
         self._members: list[Ints] = np.split(np.argsort(self._subjects, kind="stable"), self._sizes.cumsum()[:-1])
         self._has_covariates = bool(design.covariates.shape[1])

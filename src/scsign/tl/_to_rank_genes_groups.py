@@ -10,6 +10,7 @@ from scipy.sparse import csc_array
 
 from scsign._counts import scales
 from scsign._counts.blocks import map_blocks
+from scsign._counts.logarithms import Logarithm
 from scsign._data.container import in_memory
 from scsign._data.ranking import nearer_bound
 from scsign._data.sample_columns import sample_column
@@ -192,8 +193,8 @@ def _with_mirror_image(fields: dict[str, Floats]) -> dict[str, Floats]:
 
 def _log2_fold_changes(test: StoredTest) -> Floats:
     log_base, entry = None, test.entry
-    if test.entry["scale"] == scales.LOGGED and "log1p" in test.adata.uns:
-        log_base = test.adata.uns["log1p"].get("base") or np.e
+    if test.entry["scale"] == scales.LOGGED and (noted := Logarithm.noted_in(test.adata.uns)) is not None:
+        log_base = noted.base
     elif test.entry["scale"] in (scales.LOGGED, scales.UNSURE, scales.SIGNED):
         warn(f"The table holds {test.entry['scale']}, which give no fold change, so logfoldchanges is NaN.")
         return np.full((len(entry["groups"]), test.adata.n_vars), np.nan)

@@ -13,10 +13,8 @@ from scsign._types import Floats
 
 N_COLUMNS = 4
 _CHANCE = 3  # standard errors
-_UNEQUAL = (
-    0.15,
-    1 / 3,
-)  # as the gap between two groups' shares of the samples goes between these, spread starts to count
+# As the gap between two groups' shares of the samples goes between these, spread starts to count.
+_UNEQUAL = (0.15, 1 / 3)
 
 
 def log_spreads(block: csc_array, ratios: Ratios, model: SlopeModel, sign: str) -> Floats:
