@@ -52,7 +52,7 @@ def noting_warnings(noted: list[str], prefix: str = "") -> Iterator[None]:
             yield
     finally:
         noted += held
-        for message in held:
+        for message in dict.fromkeys(held):
             warn(prefix + message)
 
 

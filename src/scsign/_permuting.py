@@ -13,7 +13,7 @@ from scsign._data.storage import load_entry
 from scsign._data.stored import StoredTest, reopened_screen
 from scsign._data.tables import load_results
 from scsign._design.columns import is_missing
-from scsign._design.words import is_screen
+from scsign._design.words import first_contrasts, is_screen
 from scsign._infer.relabelling import CohortRelabelling, Relabelling
 from scsign._many.screen.fit import fit_all
 from scsign._messages import NotEstimableError, holding_warnings, listing, warn
@@ -69,16 +69,23 @@ def check_by_permuting(
 
 
 def _test_runs(data: Container, key: str, mod: str | None, subject: Any, n_jobs: int | None) -> tuple[_Run, str]:
-    test = StoredTest.find(data, key, mod)
-    subjects = _complete(test.subject_columns(subject))
-    method, study = test.reopened(n_jobs)
-    relabelling = (CohortRelabelling if study.cohorts else Relabelling)(study.question, study.columns, subjects)
+    """Each tested column is permuted on its own, while any others stay put as its covariates."""
+    reopened = []
+    for index in first_contrasts(load_entry(modality(data, mod), key)):
+        test = StoredTest.find(data, key, mod, index)
+        subjects = _complete(test.subject_columns(subject))
+        method, study = test.reopened(n_jobs)
+        relabelling = (CohortRelabelling if study.cohorts else Relabelling)(study.question, study.columns, subjects)
+        reopened.append((method, study, relabelling))
 
     def run(generator: np.random.Generator) -> list[Mapping[str, Any]]:
-        result = driver.fit(method, study.relabelled(relabelling.draw(generator)), effects=False)
-        return [effects.columns for effects in driver.adjusted(method, result).contrasts]
+        results = [
+            driver.adjusted(method, driver.fit(method, study.relabelled(relabelling.draw(generator)), effects=False))
+            for method, study, relabelling in reopened
+        ]
+        return [effects.columns for result in results for effects in result.contrasts]
 
-    return run, relabelling.scheme
+    return run, " or ".join(dict.fromkeys(own.scheme for _, _, own in reopened))
 
 
 def _screen_runs(data: Container, key: str, mod: str | None, subject: Any, n_jobs: int | None) -> tuple[_Run, str]:

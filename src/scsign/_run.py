@@ -9,16 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from scsign._data.cell_types import Untested, for_cell_type
-from scsign._data.container import modality, modality_names
+from scsign._data.container import holds_cell_types, modality, modality_names
 from scsign._data.opening import left_out_warnings
 from scsign._data.resolve import Source, resolve
-from scsign._data.storage import check_key, store, store_untested
+from scsign._data.storage import Finished, check_key, store, store_untested
+from scsign._data.variables import each_variable
+from scsign._design.checks import TooFewError
+from scsign._design.contrasts import Contrast
+from scsign._design.kinds import GROUPS, PAIRWISE
 from scsign._infer.corrections import adjust, simes
 from scsign._infer.result import Result
 from scsign._infer.size import size_warnings
 from scsign._infer.study import Study
-from scsign._messages import NotEstimableError, joined, listing, noting_warnings, option, warn, within
+from scsign._messages import NotEstimableError, listing, noting_warnings, option, warn, within
 from scsign._methods import driver
 from scsign._methods.base import Method
 from scsign._types import Container, Modalities, Seed
@@ -32,17 +35,27 @@ Job = Callable[[], Store]
 def run(kind: type[Method], /, *, data: Container, mod: Modalities, key_added: str, **arguments: Any) -> None:
     """Take all the arguments of a function in `tl`."""
 
+    refused: list[str | None] = []
+
     def prepare(name: str | None, given: dict[str, Any]) -> Job:
-        method, (narrowed, untested) = kind.of(given), for_cell_type(data, name, given)
-        if narrowed is None and all(for_cell_type(data, own, given)[0] is None for own in modality_names(data, mod)):
-            narrowed, untested = given, []  # whose refusal names the cause
+        method, tests, untested = kind.of(given), [], []
+        for own in each_variable(method, given):
+            try:
+                source = resolve(data, name, method, own)
+            except TooFewError as refusal:
+                refused.append(name)
+                if not holds_cell_types(data) or set(refused) == set(modality_names(data, mod)):
+                    raise
+                untested += _untested(refusal.contrasts, own, given)
+            else:
+                untested += _untested(source.untested, own, given)
+                tests.append((method.validated(source.study), source))
         if untested:
-            titles = joined([f"{group!r} against {reference!r}" for group, reference in untested])
-            warn(f"There are too few samples to test {titles}.")
-        if narrowed is None:
+            warn(f"There are too few samples to test {listing([own['contrast'] for own in untested], 10)}.")
+        if not tests:
             return lambda: partial(store_untested, modality(data, name), key_added, kind.name, untested)
-        source = resolve(data, name, method, narrowed)
-        return partial(_test, method.validated(source.study), source, key_added, untested)
+        listed = None if isinstance(given["groupby"], str) else given
+        return lambda: partial(store, [_test(*own) for own in tests], key_added, listed, untested)
 
     run_jobs(prepare, data, mod, key_added, arguments | {"rng": seed_of(arguments["rng"])})
 
@@ -69,7 +82,17 @@ def run_jobs(
         stores[name](warnings[name])
 
 
-def _test(method: Method, source: Source, key: str, untested: Untested) -> Store:
+def _untested(contrasts: list[Contrast], own: dict[str, Any], given: dict[str, Any]) -> list[dict[str, str]]:
+    """The words of their rows."""
+    variable = {} if own is given else {"variable": own["groupby"]}
+    column = f"{own['groupby']}: " * bool(variable)
+    return [
+        {"group": each.group, "reference": each.reference, "contrast": column + each.name} | variable
+        for each in contrasts
+    ]
+
+
+def _test(method: Method, source: Source) -> Finished:
     result = _with_omnibus(method, driver.adjusted(method, driver.fit(method, source.study)))
     for message in [
         *([] if result.study.cohorts else _idle_covariates(result.study)),
@@ -78,7 +101,7 @@ def _test(method: Method, source: Source, key: str, untested: Untested) -> Store
         *left_out_warnings(result.study.left_out),
     ]:
         warn(message)
-    return partial(store, source, key, method, result, untested)
+    return Finished(source, method, result)
 
 
 def seed_of(rng: Seed) -> int:
@@ -89,15 +112,22 @@ def seed_of(rng: Seed) -> int:
 
 
 def _with_omnibus(method: Method, result: Result) -> Result:
-    """Combine contrasts that no model joins. All pairs count, so that the reference makes no difference."""
+    """Combine contrasts that no model joins. They are the study's `links`, so the reference makes no difference."""
     study = result.study
     combined = study.question.crossed or (study.plan.joint and not method.fits_all_levels)
     if not combined or len(result.contrasts) == 1 or not method.has_pvalues:
         return result
     contrasts = list(result.contrasts)
-    for plan in study.plan.without_reference():
-        with suppress(NotEstimableError):  # two levels that nobody asked to compare may have nothing to test
-            contrasts += driver.fit(method, replace(study, plan=plan), effects=False).contrasts
+    if study.question.kind in (GROUPS, PAIRWISE):
+        levels = study.plan.whole.design.levels
+        links = {(levels[low], levels[high]): (low, high) for low, high in study.links}
+        sides = [(own.reference, own.group) for own in study.plan.contrasts]
+        contrasts = [own for own, pair in zip(contrasts, sides, strict=True) if pair in links]
+        plan = study.plan.of_pairs(codes for pair, codes in links.items() if pair not in sides)
+        with suppress(NotEstimableError):  # levels that nobody asked to compare may have nothing to test
+            contrasts += (
+                driver.fit(method, replace(study, plan=plan), effects=False).contrasts if plan.contrasts else []
+            )
     statistics, pvalues = (np.array([own.columns[name] for own in contrasts]) for name in ("statistic", "pvalue"))
     columns = {"omnibus_statistic": np.fmax.reduce(np.abs(statistics)), "omnibus_pvalue": simes(pvalues)}
     return replace(

@@ -1,6 +1,6 @@
 """Names for the types that signatures use."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -16,6 +16,7 @@ Flags: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = int | np.random.Generator | None
 Container: TypeAlias = "AnnData | MuData"
 Modalities: TypeAlias = str | Sequence[str] | None
+Contrasts: TypeAlias = Sequence[Sequence[Any]] | Mapping[str, Mapping[Any, float]]
 Entry: TypeAlias = dict[str, Any]
 """A stored test's record in `uns`."""
 

@@ -8,11 +8,13 @@ from typing import Any, NoReturn
 from scsign import __version__
 from scsign._cli import UsageError
 from scsign._counts.scales import DECLARED
+from scsign._design.contrasts import as_rows, read_contrasts
 from scsign._design.kinds import ARGUMENTS
 from scsign._many import ANALYSES
 from scsign._many.meta import MetaAnalysis
 from scsign._many.screen import Screen
 from scsign._messages import flag, joined
+from scsign._types import as_list
 
 # Each is passed on under its own name, and only if it is given, so that the library's defaults are the only ones.
 READER: dict[str, dict[str, Any]] = {
@@ -32,7 +34,11 @@ READER: dict[str, dict[str, Any]] = {
     "decimal": {"choices": (".", ","), "metavar": "MARK", "help": "'.' or ',', if numbers could be read both ways"},
 }
 SHARED: dict[str, dict[str, Any]] = {
-    "groupby": {"metavar": "COLUMN", "help": "the column to test: levels, or a number (required, but for a screen)"},
+    "groupby": {
+        "metavar": "COLUMN",
+        "nargs": "+",
+        "help": "the column to test, of levels or numbers, or several (required, but for a screen)",
+    },
     **ARGUMENTS,
     "layer": {"help": "the layer of an h5ad that holds the counts"},
     "scale": {"choices": DECLARED, "help": "what the table holds, if its values do not settle that"},
@@ -44,7 +50,11 @@ SHARED: dict[str, dict[str, Any]] = {
     "rng": {"metavar": "SEED", "type": int, "help": "seeds what is random (default: 0)"},
     "n_jobs": {"metavar": "N", "type": int, "help": "threads (default: all cores)"},
 }
-_NOT_SCREENED = ("groupby", "groups", "interaction", "baseline", "trend", "pairwise", "curve", "published")
+_NOT_SCREENED = (
+    "groupby",
+    *(name for name in ARGUMENTS if name not in ("reference", "covariates", "subject")),
+    "published",
+)
 _EXAMPLE = Path(__file__).parents[1] / "datasets" / "example_study"
 
 
@@ -57,12 +67,14 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     """Options that are not given are absent from the result, unless they are the command's own."""
     parser = _parser()
     options = parser.parse_args(argv)
+    _read_question(parser, options)
     if options.example:
         if options.table or "metadata" in options:
             parser.error("--example brings its own table and metadata")
         options.table, options.metadata = [_EXAMPLE / "counts.csv"], _EXAMPLE / "obs.csv"
         if options.method != Screen.name and vars(options).setdefault("groupby", "group") == "group":
-            options = Namespace(**{"reference": "ctrl", "covariates": ["age", "sex"], **vars(options)})
+            baseline = {} if "contrasts" in options else {"reference": "ctrl"}
+            options = Namespace(**{**baseline, "covariates": ["age", "sex"], **vars(options)})
     if not options.table:
         parser.error("Name a table as the first argument, or try --example")
     for takers, own in _own_options().items():
@@ -78,6 +90,33 @@ def parse(argv: Sequence[str] | None) -> Namespace:
         if isinstance(value, list) and len(value) == 1:  # a rule, as opposed to a list of features
             setattr(options, name, value[0])
     return options
+
+
+def _read_question(parser: ArgumentParser, options: Namespace) -> None:
+    """Turn the words of --groupby, --reference and --contrasts into their arguments."""
+    for name, words in given(options, ["groupby", "reference"]).items():
+        while words[1:] and not options.example and Path(words[-1]).is_file():  # the table may come last
+            options.table.insert(0, words.pop())
+        setattr(options, name, words if words[1:] else words[0])
+    columns = as_list(getattr(options, "groupby", None))
+    if "reference" in options and columns[1:]:
+        words = as_list(options.reference)
+        options.reference = {
+            name: word.removeprefix(f"{name}=") for word in words for name in columns if word.startswith(f"{name}=")
+        }
+        if len(options.reference) != len(words):
+            parser.error(f"With several columns, --reference takes COLUMN=LEVEL for each, as in {columns[0]}=LEVEL")
+    elif columns and isinstance(getattr(options, "reference", None), list):
+        parser.error("--reference takes one level for one column")
+    if "contrasts" in options:
+        options.contrasts = [row for words in options.contrasts for row in _contrast_rows(words)]
+
+
+def _contrast_rows(words: list[str]) -> list[list[str]]:
+    """As a test stores them."""
+    if len(words) == 2:
+        return as_rows(read_contrasts([words]))
+    return [[words[0], *word.rsplit("=", 1)] for word in words[1:]] or [words]
 
 
 def _check_question(parser: ArgumentParser, options: Namespace) -> None:
@@ -149,6 +188,9 @@ def _parser() -> ArgumentParser:
         action="extend",
         default=[],
         help="columns whose numbers are only labels, such as those of batches",
+    )
+    reader.add_argument(
+        "--ignore-lengths", action="store_true", help="do not correct for effective lengths, as 3' tag libraries need"
     )
     reader.add_argument("--aggregate", metavar="RANK", help="sum the features to a rank, such as genus")
     reader.add_argument(

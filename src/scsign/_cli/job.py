@@ -123,6 +123,8 @@ def _read_h5mu(options: Namespace) -> Container:
 def _analyse(options: Namespace, data: Container, mods: list[Any]) -> Container:
     if options.subset:
         data = subset(data, mods, options.subset)
+    for mod in mods if options.ignore_lengths else ():
+        modality(data, mod).layers.pop(LENGTHS, None)
     for name in options.categorical:
         make_categorical(data, name)
     arguments = given(options, SHARED, ANALYSES[options.method].options())
@@ -157,5 +159,7 @@ def _suffixes(mods: list[Any]) -> list[str]:
 
 def _plots(options: Namespace) -> list[str]:
     further = ["trajectory"] * ("interaction" in options) + ["cohorts"] * ("cohort" in options)
-    further += ["null_check"] * bool(options.null_check)
+    further += ["heatmap"] * isinstance(getattr(options, "groupby", None), list) + ["null_check"] * bool(
+        options.null_check
+    )
     return ["volcano", "forest", *ANALYSES[options.method].plots, *further]

@@ -11,6 +11,7 @@ from scsign import get
 from scsign._data.container import modality
 from scsign._data.ranking import by_evidence, by_pvalue
 from scsign._data.tables import load_stack
+from scsign._design.kinds import VARIABLES
 from scsign._design.words import is_screen
 from scsign._messages import counted
 from scsign._types import Container, Entry
@@ -49,7 +50,8 @@ def summary(data: Container, key: str, mod: str | None) -> list[str]:
     """Each contrast's outcome and its strongest hits."""
     found = contrasts(data, key, mod, None)
     adata, entry = found[0].adata, found[0].entry
-    adjusted = f", adjusted for {', '.join(entry['params']['covariates'])}" * bool(entry["params"]["covariates"])
+    covariates = [name for name in entry["params"]["covariates"] if name not in entry.get(VARIABLES, ())]
+    adjusted = f", adjusted for {', '.join(covariates)}" * bool(covariates)
     place = "" if mod in (None, "features") else f" of {mod}"
     n_samples, screened = entry.get("n_samples") or sum(entry["group_sizes"]), is_screen(entry)
     cohorts = f" from {len(set(entry['cohorts']['names']))} cohorts" if "cohorts" in entry else ""

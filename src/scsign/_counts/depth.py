@@ -43,7 +43,7 @@ def match_depths(depth: Floats, design: Design) -> DepthMatching:
     trend of log depth is removed. What covariates explain is left alone.
     """
     log_depth = np.log(depth)
-    trend, explained = split_trend(log_depth, design)
+    trend, explained = split_trend(log_depth, design, design.n_level_effects)
     if not design.grouped:
         ends = _ratios(trend[[design.position.argmin(), design.position.argmax()], None] - trend)
         return DepthMatching(_ratios(trend.min() - trend), 1 / ends.mean(axis=0))

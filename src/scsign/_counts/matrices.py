@@ -4,7 +4,7 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise, product
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from scsign._counts.blocks import progress
-from scsign._counts.table import Table
+from scsign._counts.table import Table, rows_of
 from scsign._types import Ints
 
 _RECENT = 4
@@ -24,18 +24,18 @@ def open_table(values: Any) -> Table:
     check_numbers(values)
     n_samples, n_features = values.shape
     if sparse.issparse(values):
-        source: Any = partial(_sparse_columns, sparse.csc_array(values))
+        source: Any = _Sparse(values).read
     elif isinstance(values, np.ndarray):
-        source = partial(_dense_columns, values if np.ma.isMaskedArray(values) else np.asarray(values))
+        source = partial(_read_dense, values if np.ma.isMaskedArray(values) else np.asarray(values))
     else:
-        source = _Transposed(values).columns
+        source = _Transposed(values).read
     return Table(source, np.arange(n_samples), np.arange(n_features))
 
 
 def in_memory_table(table: Table) -> Table:
     """A copy that is quick to read and can be sent to a cluster. Its rows are numbered anew."""
     held = _Held(sparse.csc_array(sparse.hstack(list(table.blocks(TILE_CELLS)), format="csc")))
-    return Table(held.columns, np.arange(table.shape[0]), np.arange(table.shape[1]))
+    return Table(held.read, np.arange(table.shape[0]), np.arange(table.shape[1]))
 
 
 class _Held:
@@ -48,11 +48,11 @@ class _Held:
         self._values = values
         self._recent: dict[bytes, sparse.csc_array] = {}
 
-    def columns(self, columns: Ints) -> sparse.csc_array:
+    def read(self, rows: Ints, columns: Ints) -> sparse.csc_array:
         if (block := self._recent.get(key := columns.tobytes())) is None:
             block = self._values[:, columns]
             self._recent = dict([*self._recent.items(), (key, block)][-_RECENT:])
-        return block
+        return rows_of(block, rows)
 
 
 def check_numbers(values: Any) -> None:
@@ -71,16 +71,30 @@ def unmasked(values: Any) -> Any:
     return np.ma.filled(values.astype(np.float64), np.nan) if np.ma.is_masked(values) else values.data
 
 
-def _sparse_columns(values: sparse.csc_array, columns: Ints) -> sparse.csc_array:
-    return values[:, columns]
+class _Sparse:
+    """Cut along the axis that leaves less, or each of many small groups would cost a pass over all samples."""
+
+    def __init__(self, values: Any) -> None:
+        self._values, self._by_feature = values, sparse.csc_array(values)
+
+    @cached_property
+    def _by_sample(self) -> sparse.csr_array:
+        return sparse.csr_array(self._values)
+
+    def read(self, rows: Ints, columns: Ints) -> sparse.csc_array:
+        n_samples, n_features = self._values.shape
+        if 4 * len(rows) * n_features < len(columns) * n_samples:
+            return self._by_sample[rows].tocsc()[:, columns]
+        return rows_of(self._by_feature[:, columns], rows)
 
 
-def _dense_columns(values: np.ndarray, columns: Ints) -> sparse.csc_array:
-    block = np.ascontiguousarray(unmasked(values[:, columns]).T, dtype=np.float64)
+def _read_dense(values: np.ndarray, rows: Ints, columns: Ints) -> sparse.csc_array:
+    chosen = values[:, columns] if len(rows) == len(values) else values[np.ix_(rows, columns)]
+    block = np.ascontiguousarray(unmasked(chosen).T, dtype=np.float64)
     stored = block != 0
     starts = np.concatenate([[0], stored.sum(axis=1).cumsum()])
     cells = np.flatnonzero(stored)
-    return sparse.csc_array((block.take(cells), cells % len(values), starts), shape=block.T.shape)
+    return sparse.csc_array((block.take(cells), cells % len(rows), starts), shape=block.T.shape)
 
 
 class _Transposed:
@@ -99,10 +113,10 @@ class _Transposed:
         for row, column, tile in _tiles(values):
             self._spill(row, column, sparse.csc_array(unmasked(tile)))
 
-    def columns(self, columns: Ints) -> sparse.csc_array:
+    def read(self, rows: Ints, columns: Ints) -> sparse.csc_array:
         slabs = columns // self._width
         parts = [self._slab(slab)[:, columns[slabs == slab] % self._width] for slab in np.unique(slabs)]
-        return sparse.csc_array(sparse.hstack(parts, format="csc") if parts else (self._n_samples, 0))
+        return rows_of(sparse.csc_array(sparse.hstack(parts, format="csc") if parts else (self._n_samples, 0)), rows)
 
     def _spill(self, row: int, column: int, tile: sparse.csc_array) -> None:
         for slab in range(column // self._width, -(-(column + tile.shape[1]) // self._width)):

@@ -6,15 +6,15 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scsign._counts.blocks import SCAN_CELLS
-from scsign._counts.table import Table, columns_of
+from scsign._counts.table import Table, columns_of, rows_of
 from scsign._types import Floats, Ints
 
 
 def missing_as_zeros(table: Table) -> Table:
     """For all that only sums or counts the values."""
 
-    def source(columns: Ints) -> csc_array:
-        block = table.source(columns)
+    def source(rows: Ints, columns: Ints) -> csc_array:
+        block = table.source(rows, columns)
         return csc_array((np.where(np.isnan(block.data), 0, block.data), block.indices, block.indptr), block.shape)
 
     return replace(table, source=source)
@@ -23,12 +23,12 @@ def missing_as_zeros(table: Table) -> Table:
 def unreported_as_zeros(table: Table) -> Table:
     """Only the features that all of its samples lack, as after an outer join with other tables."""
 
-    def source(columns: Ints) -> csc_array:
-        block = csc_array(table.source(columns))
+    def source(rows: Ints, columns: Ints) -> csc_array:
+        block = csc_array(table.source(table.rows, columns))
         missing, owners = np.isnan(block.data), columns_of(block)
-        n_missing = np.bincount(owners[missing & np.isin(block.indices, table.rows)], minlength=len(columns))
+        n_missing = np.bincount(owners[missing], minlength=len(columns))
         data = np.where(missing & (n_missing == len(table.rows))[owners], 0, block.data)
-        return csc_array((data, block.indices, block.indptr), block.shape)
+        return rows_of(csc_array((data, block.indices, block.indptr), block.shape), np.searchsorted(table.rows, rows))
 
     return replace(table, source=source)
 

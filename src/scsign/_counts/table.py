@@ -14,12 +14,17 @@ def columns_of(block: csc_array) -> Ints:
     return np.repeat(np.arange(block.shape[1]), np.diff(block.indptr))
 
 
+def rows_of(block: csc_array, rows: Ints) -> csc_array:
+    """By ascending position."""
+    return block if block.shape[0] == len(rows) else block[rows]
+
+
 @dataclass(frozen=True)
 class Table:
     """Some rows and columns of a matrix, wherever that matrix lives."""
 
-    source: Callable[[Ints], csc_array]
-    """Gives whole columns by ascending position."""
+    source: Callable[[Ints, Ints], csc_array]
+    """Gives some rows and columns, by ascending position."""
     rows: Ints
     columns: Ints
 
@@ -34,15 +39,15 @@ class Table:
 
     def mapped(self, function: Callable[[csc_array], csc_array]) -> "Table":
         """A table of `function` of each block, whose rows are numbered anew."""
-        rows = np.arange(len(self.rows))
-        return Table(lambda columns: function(replace(self, columns=columns).read()), rows, self.columns)
+
+        def source(rows: Ints, columns: Ints) -> csc_array:
+            return rows_of(function(replace(self, columns=columns).read()), rows)
+
+        return Table(source, np.arange(len(self.rows)), self.columns)
 
     def read(self) -> csc_array:
         """The values, in the one form that kernels are compiled for: sorted, float64, no stored zero."""
-        block = self.source(self.columns)
-        if block.shape[0] != len(self.rows):
-            block = block[self.rows]
-        block = csc_array(block, dtype=np.float64)
+        block = csc_array(self.source(self.rows, self.columns), dtype=np.float64)
         block.sum_duplicates()
         if not block.data.all():
             block.eliminate_zeros()

@@ -20,7 +20,7 @@ from scsign._data.replicates import check_replicates
 from scsign._data.resolve import Earlier, complete_samples, read_columns, study_of, vouches_for_rows
 from scsign._data.sample_columns import sample_column, term_columns
 from scsign._design.columns import is_missing, is_number, label, levels_of
-from scsign._design.kinds import CURVE, PAIRWISE, TREND
+from scsign._design.kinds import ARGUMENTS, CURVE, PAIRWISE, TREND
 from scsign._design.plan import Plan
 from scsign._design.question import ask
 from scsign._infer.study import Study
@@ -28,7 +28,7 @@ from scsign._many.screen import MOST_PAIRS, Screen
 from scsign._messages import NotEstimableError, holding_warnings, listing, named, option
 from scsign._types import Container, Modalities, as_list
 
-_UNASKED = {"groups": None, "baseline": None, PAIRWISE: False, TREND: False, CURVE: False}
+_UNASKED = dict.fromkeys(ARGUMENTS) | dict.fromkeys((PAIRWISE, TREND, CURVE), False)
 
 
 @dataclass(frozen=True)

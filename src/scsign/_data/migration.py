@@ -9,7 +9,7 @@ def migrated(entry: dict[str, Any]) -> dict[str, Any]:
     """The entry as the current format would hold it. `format_version` still says how it was saved."""
     steps = (
         *(_from_version_1, _from_version_2, _from_version_3, _from_version_4),
-        *(_from_version_5, _from_version_6, _from_version_7),
+        *(_from_version_5, _from_version_6, _from_version_7, _from_version_8),
     )
     for step in steps[entry["format_version"] - 1 :]:
         entry = step(entry)
@@ -61,3 +61,8 @@ def _from_version_6(entry: dict[str, Any]) -> dict[str, Any]:
 def _from_version_7(entry: dict[str, Any]) -> dict[str, Any]:
     """Rows bore no stamp, the base of logs was not known, and a numeric covariate was never taken as levels."""
     return entry | {"params": entry["params"] | {"scale": None}, "stamp": None, "logarithm": None, "as_levels": []}
+
+
+def _from_version_8(entry: dict[str, Any]) -> dict[str, Any]:
+    """There were no chosen contrasts and no least change, and levels did not share a model."""
+    return entry | {"params": {"contrasts": None, "min_log2fc": None} | entry["params"], "pooled": False}

@@ -10,6 +10,7 @@ from anndata import AnnData
 from scsign._counts import scales
 from scsign._counts.counts import Counts
 from scsign._counts.matrices import open_table
+from scsign._data.cell_types import column_of_all_types
 from scsign._data.cohorts import open_cohorts, without_idle_cohorts
 from scsign._data.container import matrix, modality
 from scsign._data.fingerprints import Fingerprint
@@ -17,12 +18,14 @@ from scsign._data.library_sizes import warn_of_doubtful_depth
 from scsign._data.opening import Opener, check_input, leave_out
 from scsign._data.replicates import check_replicates
 from scsign._data.sample_columns import sample_column, term_columns
+from scsign._design.checks import answerable
 from scsign._design.cohorts import COHORT, completed_by_cohort, parts_of, warn_of_absent_cohorts
 from scsign._design.columns import Columns, is_missing
+from scsign._design.contrasts import Contrast
 from scsign._design.dates import as_dates
-from scsign._design.kinds import PLAIN
+from scsign._design.kinds import CONTRASTS, PLAIN
 from scsign._design.plan import Plan
-from scsign._design.question import Question, ask
+from scsign._design.question import ask
 from scsign._infer.study import Study
 from scsign._messages import use_default, use_method, warn
 from scsign._methods import METHODS
@@ -39,6 +42,8 @@ class Source:
     fingerprint: Fingerprint
     params: dict[str, Any]
     """The shared arguments, as they are stored."""
+    untested: list[Contrast]
+    """Those that were asked for, and need a level that is too small."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +64,12 @@ def resolve(
     check_input(adata, arguments["min_prevalence"], n_jobs)
     exposure = sample_column(data, mod, arguments["groupby"], "groupby")
     columns = read_columns(data, mod, exposure, arguments, method.columns, first_time=earlier is None)
-    question = ask(columns, arguments)
-    _check_design(method, question)
+    asked = ask(columns, arguments, None if earlier else column_of_all_types(data, mod, arguments["groupby"]))
+    check_design(method, asked.needs)
+    question = answerable(asked, replace(columns, subjects=[]))
+    if question.kind == CONTRASTS and not method.shares_variances:
+        idle = set(question.levels or ()).difference(*(own.weights for own in question.contrasts))
+        question = question.without(idle) or question
     opener, by_cohort = Opener(adata, layer, method, n_jobs), COHORT in columns.extra
     concerned = question.concerns(columns) if earlier is None else earlier.samples
     if by_cohort:
@@ -74,8 +83,12 @@ def resolve(
         counts, fingerprint, cohorts = open_cohorts(opener, table, columns, earlier.cohort_scales if earlier else {})
     else:
         counts, fingerprint = opener.counts(table, earlier.scale if earlier else None)
+    question = answerable(question, columns.take(counts.table.rows), asked)
+    counts = counts.take(question.concerns(columns)[counts.table.rows])
+    depth = counts.totals / counts.reads.unit if method.compositional else None
+    columns = replace(columns.take(counts.table.rows), depth=depth)
     # Each cohort's own plan is guarded instead.
-    plan = Plan(question, columns.take(counts.table.rows), guarded=not (method.published or by_cohort))
+    plan = Plan(question, columns, guarded=not (method.published or by_cohort), pooled=method.shares_variances)
     study = replace(study_of(opener, counts, plan, arguments["min_prevalence"]), cohorts=cohorts)
     if by_cohort:
         study = without_idle_cohorts(study)
@@ -84,7 +97,8 @@ def resolve(
     if method.compositional and counts.scale != scales.RELATIVE:
         warn_of_doubtful_depth(adata, counts, plan.whole.design.codes)
     params = {"groupby": arguments["groupby"], **question.params, **shared_params(arguments)}
-    return Source(adata, study, fingerprint, params)
+    kept = {own.name for own in question.contrasts}
+    return Source(adata, study, fingerprint, params, [own for own in asked.contrasts if own.name not in kept])
 
 
 def vouches_for_rows(arguments: Mapping[str, Any]) -> bool:
@@ -154,8 +168,9 @@ def _as_covariate(column: pd.Series, first_time: bool) -> pd.Series:
     return dates
 
 
-def _check_design(method: Method, question: Question) -> None:
-    for design, asked in question.needs.items():
+def check_design(method: Method, needs: Mapping[str, str]) -> None:
+    """`needs` has the words that asked for each design."""
+    for design, asked in needs.items():
         if design not in method.designs:
             able = [use_method(name) for name, other in METHODS.items() if design in other.designs]
             raise ValueError(f"{method.name} cannot test with {asked}. Use {' or '.join(able)}.")

@@ -1,7 +1,7 @@
 """Writing a test's results into an AnnData, and reading back their entry."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ from anndata import AnnData
 
 from scsign import __version__
 from scsign._counts.counts import Counts, name_keys
-from scsign._data.cell_types import Untested
 from scsign._data.feature_columns import ENTERS_AS
 from scsign._data.fingerprints import Fingerprint
 from scsign._data.migration import migrated
@@ -18,6 +17,7 @@ from scsign._data.resolve import Source
 from scsign._data.slots import foreign_slots, is_entry, replace_slots
 from scsign._data.stamps import STAMP, check_rows, fields_of, mixed_up, own_fields, stamp_of, stamped
 from scsign._data.tested_labels import record_labels
+from scsign._data.variables import joined_entry
 from scsign._data.views import detach
 from scsign._design.cohorts import COHORT
 from scsign._design.kinds import SCREEN
@@ -30,7 +30,9 @@ from scsign._messages import joined, listing
 from scsign._methods.base import Method
 from scsign._types import Entry, Flags, Floats
 
-FORMAT_VERSION = 8
+FORMAT_VERSION = 9
+Untested = list[dict[str, str]]
+"""For each contrast that has too few samples, the columns of words in its rows."""
 _IN_EVERY_FORMAT = ("method", "version", "params", "groups", "n_obs", "n_vars", "left_out", "written")
 
 
@@ -65,37 +67,69 @@ class Slots:
     layer: Floats | None = None
 
 
-def store(source: Source, key: str, method: Method, result: Result, untested: Untested, warnings: list[str]) -> None:
-    """Write everything that a finished test leaves behind, in place of any earlier result under `key`."""
-    adata, study = source.adata, result.study
-    counts, per_sample = study.counts, dict(result.per_sample)
-    if ENTERS_AS in study.columns.exposure.attrs:  # its own table may be normalised later
-        per_sample["exposure"] = study.columns.exposure.to_numpy()
-    entry = {
-        "params": source.params | asdict(method),
-        **record_design(study.plan),
-        "group_sizes": study.plan.whole.design.sizes,
-        **record_models([study.plan]),
-        "left_out": study.left_out,
-        "detection_floor": study.detection_floor,
-        "warnings": warnings,
-        "labels": record_labels(_compared_columns(study)),
-        "columns": [name for name in result.contrasts[0].columns if name != "significant"],
-        "untested": _listed(untested),
-        **result.details,
-    }
+@dataclass(frozen=True)
+class Finished:
+    """The test of one column."""
+
+    source: Source
+    method: Method
+    result: Result
+
+    @property
+    def entry(self) -> Entry:
+        study = self.result.study
+        return {
+            "params": self.source.params | asdict(self.method),
+            **record_design(study.plan),
+            "group_sizes": study.plan.whole.design.sizes,
+            **record_models([study.plan]),
+            "left_out": study.left_out,
+            "detection_floor": study.detection_floor,
+            "columns": list(
+                {name: 0 for own in self.result.contrasts for name in own.columns if name != "significant"}
+            ),
+            **self.result.details,
+        }
+
+
+def store(
+    tests: list[Finished], key: str, listed: Mapping[str, Any] | None, untested: Untested, warnings: list[str]
+) -> None:
+    """Write all that tests leave behind, in place of any earlier result. `listed` has the arguments of several columns."""
+    widest = max(tests, key=lambda own: len(own.result.study.counts.samples))
+    adata, result, results = widest.source.adata, widest.result, [own.result for own in tests]
+    counts, obs = result.study.counts, {}
+    if listed is None:
+        entry = widest.entry
+        if ENTERS_AS in result.study.columns.exposure.attrs:  # its own table may be normalised later
+            obs["exposure"] = _over_all_samples(adata, counts, result.study.columns.exposure.to_numpy())
+    else:
+        entry = joined_entry([own.entry for own in tests], listed)
+        results = [_by_contrast(own) for own in results]
+        entry["columns"] += list({name: 0 for own in tests for name in own.result.per_feature})
+    for name in result.per_sample:  # size factors, which differ a little between the tests of several columns
+        each = [_over_all_samples(adata, own.study.counts, own.per_sample[name]) for own in results]
+        obs[name] = each[0] if listed is None else np.exp(pd.DataFrame(np.log(each)).mean().to_numpy())
+    compared = [column for own in results for column in _compared_columns(own.study)]
+    entry |= {"warnings": warnings, "labels": record_labels(compared), "untested": _listed(untested)}
     varm = {}
     if result.cohorts:
         stack = Stack.of(result.cohorts)
         varm[f"{key}_cohorts"], entry["stack"] = stack.flat, stack.record
     slots = Slots(
-        _wide_table(result),
+        _wide_table(results),
         varm,
-        obs={f"{key}_{name}": _over_all_samples(adata, counts, values) for name, values in per_sample.items()},
-        frame=result.frame,
+        obs={f"{key}_{name}": values for name, values in obs.items()},
+        frame=None if result.frame is None else np.mean([own.frame for own in results], axis=0) >= 0.5,
         layer=None if result.layer is None else _over_all_samples(adata, counts, result.layer()),
     )
-    write(adata, key, method, counts, source.fingerprint, entry, slots)
+    write(adata, key, widest.method, counts, widest.source.fingerprint, entry, slots)
+
+
+def _by_contrast(result: Result) -> Result:
+    """With its omnibus test in the columns of each contrast, since other variables have their own."""
+    contrasts = [replace(own, columns={**own.columns, **result.per_feature}) for own in result.contrasts]
+    return replace(result, contrasts=contrasts, per_feature={})
 
 
 def store_untested(adata: AnnData, key: str, method: str, untested: Untested, warnings: list[str]) -> None:
@@ -111,7 +145,7 @@ def store_untested(adata: AnnData, key: str, method: str, untested: Untested, wa
 
 
 def _listed(untested: Untested) -> Entry:
-    return {"groups": [group for group, _ in untested], "references": [reference for _, reference in untested]}
+    return {f"{name}s": [own[name] for own in untested] for name in (untested[0] if untested else ["group"])}
 
 
 def _compared_columns(study: Study) -> list[tuple[pd.Series, bool]]:
@@ -194,7 +228,7 @@ def load_entry(adata: AnnData, key: str) -> dict[str, Any]:
             raise mixed_up(key)
         entry = own_fields(entry, fields) | {name: entry[name] for name in entry.keys() & {"null_check"}}
     if entry.get("design") == SCREEN:  # what every other test has an argument for
-        entry["params"] |= {"published": False, "rng": 0, "interaction": None}
+        entry["params"] |= {"published": False, "rng": 0, "interaction": None, "min_log2fc": None}
     entry = migrated(entry)
     check_rows(adata.varm[key], key, entry)
     return entry
@@ -221,13 +255,14 @@ def column_name(name: str, index: int, n_contrasts: int) -> str:
     return name if n_contrasts == 1 else f"{name}_{index}"
 
 
-def _wide_table(result: Result) -> pd.DataFrame:
+def _wide_table(results: list[Result]) -> pd.DataFrame:
+    contrasts = [pair for own in results for pair in zip(own.study.contrasts, own.contrasts, strict=True)]
     columns: dict[str, Any] = {}
-    for index, (contrast, effects) in enumerate(zip(result.study.contrasts, result.contrasts, strict=True)):
+    for index, (contrast, effects) in enumerate(contrasts):
         own = effects.described(contrast)
         own["status"] = pd.Categorical(own["status"])
-        columns |= {column_name(name, index, len(result.contrasts)): values for name, values in own.items()}
-    return pd.DataFrame({**columns, **result.per_feature}, index=result.study.counts.features)
+        columns |= {column_name(name, index, len(contrasts)): values for name, values in own.items()}
+    return pd.DataFrame({**columns, **results[0].per_feature}, index=results[0].study.counts.features)
 
 
 def _over_all_samples(adata: AnnData, counts: Counts, values: Floats) -> Floats:

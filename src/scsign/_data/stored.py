@@ -18,7 +18,8 @@ from scsign._data.tested_labels import as_tested
 from scsign._data.tested_values import tested_matrix
 from scsign._design.cohorts import COHORT, cohort_flags, subjects_by_cohort
 from scsign._design.columns import exposure_codes, is_missing, subject_codes
-from scsign._design.words import as_single, is_screen
+from scsign._design.kinds import VARIABLES
+from scsign._design.words import as_single, first_contrasts, has_several_columns, is_screen
 from scsign._infer.frames import GIVEN
 from scsign._infer.study import Study
 from scsign._many import ANALYSES
@@ -40,7 +41,7 @@ class StoredTest:
 
     @classmethod
     def find(cls, data: Container, key: str, mod: str | None, contrast: int | None = None) -> "StoredTest":
-        """A MuData needs `mod` only if several modalities hold `key`. Of a screen, it is the test of one `contrast`."""
+        """A MuData needs `mod` only if several modalities hold `key`. Of several columns, it is the test of one `contrast`."""
         mod, *others = tested_modalities(data, key, mod)
         if others:
             raise ValueError(f"{listing([mod, *others])} each hold {key!r}. Pick one, as in mod={mod!r}.")
@@ -50,6 +51,8 @@ class StoredTest:
             raise ValueError(
                 f"{key!r} is a screen of many exposures, and this needs the test of one. Run tl.sign_test."
             )
+        if VARIABLES in entry and contrast is None:
+            raise ValueError(f"{key!r} tests several columns, and this needs the test of one. Test that column alone.")
         entry = as_single(entry, contrast or 0)
         exposure = _exposure(data, mod, key, entry)
         compared = ~is_missing(exposure) if entry["continuous"] else exposure_codes(exposure, entry["levels"]) >= 0
@@ -60,14 +63,14 @@ class StoredTest:
 
     @classmethod
     def whole(cls, data: Container, key: str, mod: str | None) -> "StoredTest":
-        """The same, but a screen is taken with the samples of all its exposures."""
+        """The same, but a test of several columns is taken with the samples of them all."""
         adata = modality(data, mod)
-        if not is_screen(entry := load_entry(adata, key)):
+        if not has_several_columns(entry := load_entry(adata, key)):
             return cls.find(data, key, mod)
         return cls(data, mod, key, entry, np.flatnonzero(~adata.obs_names.isin(entry["left_out"]["samples"])))
 
     def of_contrast(self, index: int) -> "StoredTest":
-        """Of a `whole` screen: the test of one exposure, which some of the samples may lack."""
+        """Of a `whole`: the test of one column, which some of the samples may lack."""
         return replace(self, entry=as_single(self.entry, index))
 
     @property
@@ -157,8 +160,7 @@ def reopened_screen(data: Container, key: str, mod: str | None, n_jobs: int | No
     """A stored screen, ready to be fitted again."""
     test = StoredTest.whole(data, key, mod)
     entry, earlier = test.entry, _earlier(test.adata, key, test.entry, test.rows)
-    firsts = {name: index for index, name in reversed(list(enumerate(entry["exposures"])))}
-    exposures = [_exposure(data, mod, key, as_single(entry, index)) for index in sorted(firsts.values())]
+    exposures = [_exposure(data, mod, key, as_single(entry, index)) for index in first_contrasts(entry)]
     method = Screen.of(entry["params"])
     panel = resolve_panel(data, mod, method, exposures, entry["params"] | {"n_jobs": n_jobs}, earlier)
     if [own.group for study in panel.studies for own in study.plan.contrasts] != entry["groups"]:

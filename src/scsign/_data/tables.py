@@ -10,6 +10,7 @@ from scsign._data.container import in_memory
 from scsign._data.slots import is_entry
 from scsign._data.stamps import STAMP, check_rows, mixed_up
 from scsign._data.storage import column_name, load_entry, plain
+from scsign._design.kinds import VARIABLES
 from scsign._design.words import contrast_name, higher_in, is_screen
 from scsign._infer.result import FOLD_CHANGES, STATISTICS, TOO_FEW_SAMPLES
 from scsign._infer.stacks import Stack
@@ -38,28 +39,28 @@ def contrast_results(adata: AnnData, key: str, entry: Entry, contrasts: Sequence
     wide, count = in_memory(adata.varm[key]).reset_index(drop=True), len(entry["groups"])
     stored = list(dict.fromkeys([*_SHARED_COLUMNS, *entry["columns"]]))
     names = [[column_name(name, index, count) for name in stored] for index in range(count)]
-    per_feature = wide.drop(columns=[*np.ravel(names), STAMP], errors="ignore")
+    per_feature = wide[wide.columns.difference([*np.ravel(names), STAMP], sort=False)]
     # Columns that an earlier format lacks come out as NaN.
     tables = [wide.reindex(columns=names[index]).set_axis(stored, axis=1).join(per_feature) for index in contrasts]
     return _labelled(pd.concat(tables, ignore_index=True).astype({"status": str}), adata, entry, contrasts)
 
 
-def untested_contrasts(adata: AnnData, key: str) -> list[tuple[str, str]]:
-    """The group and the reference of those that a cell type has too few samples for."""
+def untested_contrasts(adata: AnnData, key: str) -> list[dict[str, str]]:
+    """The words in the rows of those that have too few samples."""
     untested = plain(adata.uns[key].get("untested", {})) if is_entry(adata.uns.get(key)) else {}
-    return list(zip(untested.get("groups", ()), untested.get("references", ()), strict=True))
+    names = [name.removesuffix("s") for name in untested]
+    rows = [dict(zip(names, row, strict=True)) for row in zip(*untested.values(), strict=True)]
+    return [{"contrast": "{group} vs {reference}".format(**own)} | own for own in rows]  # format 8 did not name them
 
 
 def load_all_results(adata: AnnData, key: str) -> pd.DataFrame:
     """`load_results`, and then rows with only a status for the `untested_contrasts`."""
     rows = [
-        pd.DataFrame({"feature": adata.var_names, "group": group, "reference": reference}).assign(
-            significant=False, status=TOO_FEW_SAMPLES, contrast=f"{group} vs {reference}"
-        )
-        for group, reference in untested_contrasts(adata, key)
+        pd.DataFrame({"feature": adata.var_names, **words, "significant": False, "status": TOO_FEW_SAMPLES})
+        for words in untested_contrasts(adata, key)
     ]
     if rows and key not in adata.varm:
-        return pd.concat(rows, ignore_index=True).reindex(columns=_SHARED_COLUMNS)
+        return pd.concat(rows, ignore_index=True).reindex(columns=list(dict.fromkeys([*_SHARED_COLUMNS, *rows[0]])))
     return pd.concat([load_results(adata, key), *rows], ignore_index=True) if rows else load_results(adata, key)
 
 
@@ -114,6 +115,8 @@ def _labelled(table: pd.DataFrame, adata: AnnData, entry: Entry, contrasts: Sequ
     }
     if entry["visits"] is not None:
         words["visit"] = _repeated([entry["followed_to"][index] for index in contrasts], adata)
+    if VARIABLES in entry:
+        words["variable"] = _repeated([entry[VARIABLES][index] for index in contrasts], adata)
     columns = dict(table.items()) | words
     return pd.DataFrame({name: columns[name] for name in [*_SHARED_COLUMNS, *words, *columns]}, copy=False)
 

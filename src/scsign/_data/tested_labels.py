@@ -1,6 +1,7 @@
 """Fingerprints of the columns that a test compared, so that edited labels are not shown as if they had been tested."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,11 @@ class RelabelledError(ValueError):
 
 
 def record_labels(columns: list[tuple[pd.Series, bool]]) -> Entry:
-    """Of columns over the same samples, each with whether it was tested as a number."""
+    """Of columns in the samples that they share, each with whether it was tested as a number."""
     if not columns:
         return {}
+    shared = reduce(pd.Index.intersection, (column.index for column, _ in columns))
+    columns = [(column if len(column) == len(shared) else column[shared], numeric) for column, numeric in columns]
     return {
         "samples": name_keys(columns[0][0].index),
         "names": [str(column.name) for column, _ in columns],

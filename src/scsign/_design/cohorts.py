@@ -7,7 +7,7 @@ import pandas as pd
 
 from scsign._design.columns import Columns, is_missing, labels, levels_of
 from scsign._design.hypotheses import Hypothesis
-from scsign._design.kinds import GROUPS, NUMBER, PAIRWISE, REST, TREND
+from scsign._design.kinds import BETWEEN_LEVELS, GROUPS, NUMBER, REST, TREND
 from scsign._design.plan import Plan
 from scsign._design.question import Question
 from scsign._messages import NotEstimableError, holding_warnings, listing, named, warn
@@ -109,7 +109,7 @@ def _check_levels(question: Question, hypothesis: Hypothesis, columns: Columns) 
 
 def _narrowed(question: Question, hypothesis: Hypothesis, columns: Columns) -> Question:
     """The question that has just this contrast, since a cohort may lack the levels of the others."""
-    if question.kind in (GROUPS, PAIRWISE):
+    if question.kind in BETWEEN_LEVELS:
         question = replace(question, kind=GROUPS, levels=(hypothesis.reference, hypothesis.group))
     if question.kind == REST:
         params = question.params | {"groups": [hypothesis.group]}

@@ -30,6 +30,8 @@ class Columns:
     """The column of an interaction."""
     extra: dict[str, pd.Series]
     """Those that a method's own options name, by option."""
+    depth: Floats | None = None
+    """The number of reads, once the table is open and if it holds any."""
 
     @property
     def modelled(self) -> list[pd.Series]:
@@ -46,6 +48,7 @@ class Columns:
             [column.iloc[samples] for column in self.subjects],
             None if self.visit is None else self.visit.iloc[samples],
             {name: column.iloc[samples] for name, column in self.extra.items()},
+            None if self.depth is None else self.depth[samples],
         )
 
 

@@ -16,11 +16,12 @@ def rank_powers(values: Floats) -> Floats:
     return ((2 * rankdata(values) - 1) / len(values) - 1)[:, None] ** np.arange(_DEGREE + 1)
 
 
-def curves(covariates: Floats, terms: tuple[str, ...], exposure: Floats) -> list[tuple[str, Floats]]:
+def curves(covariates: Floats, terms: tuple[str, ...], exposure: Floats, first: int) -> list[tuple[str, Floats]]:
     """A cubic in each covariate's ranks that predicts the exposure better than the covariate alone, the surest first.
 
     A test stays valid if the adjustment fits either the feature or the exposure. Only the second can be had for all
-    features at once. A skewed covariate, such as a laboratory value, is the usual case.
+    features at once. A skewed covariate, such as a laboratory value, is the usual case. Columns before the
+    `first` get none.
     """
     n = len(covariates)
     linear = orthonormal_basis(np.column_stack([np.ones(n), covariates - covariates.mean(axis=0)]))
@@ -28,7 +29,7 @@ def curves(covariates: Floats, terms: tuple[str, ...], exposure: Floats) -> list
     exposure /= np.maximum(np.linalg.norm(exposure, axis=0), np.finfo(float).tiny)
 
     candidates = []
-    for term, column in zip(terms, covariates.T, strict=True):
+    for term, column in zip(terms[first:], covariates.T[first:], strict=True):
         powers = rank_powers(column)[:, 1:]
         new = residualize(powers, linear)
         useful = independent_columns(new, scale=1e4 * np.linalg.norm(powers, axis=0))

@@ -44,6 +44,9 @@ class Design:
     Neither ranks nor logs of counts are linear in them, so they are matched like depth, and not only adjusted for.
     """
 
+    n_level_effects: int = 0
+    """Or so many are the levels' other differences, beside the tested one. Depth is matched across those too."""
+
     @classmethod
     def of_levels(cls, levels: tuple[str, ...], codes: Ints) -> "Design":
         """Each level against the first, with nothing to adjust for."""
@@ -83,6 +86,11 @@ class Design:
     @property
     def main_effects(self) -> Floats:
         return self.covariates[:, : self.n_main_effects]
+
+    @property
+    def fixed_effects(self) -> Floats:
+        """The covariates that come from the question: main effects, or the levels' other differences."""
+        return self.covariates[:, : self.n_main_effects + self.n_level_effects]
 
     @property
     def nesting(self) -> list[Ints]:
@@ -145,7 +153,7 @@ class Design:
     def curved(self) -> "Design":
         """With the curves that the covariates need, as far as the units can pay for them."""
         spare, design = self.n_units - _SPARE_UNITS - self.matrix.shape[1], self
-        for term, powers in curves(self.covariates, self.covariate_terms, self.directions):
+        for term, powers in curves(self.covariates, self.covariate_terms, self.directions, self.n_level_effects):
             added = powers[:, : max(0, spare)]
             if added.size:
                 spare -= added.shape[1]
@@ -162,9 +170,12 @@ def level_effects(differences: Mapping[tuple[int, int], float], sizes: Ints) -> 
     return effects / sizes.sum()
 
 
-def split_trend(values: Floats, design: Design) -> tuple[Floats, Floats]:
-    """The parts of `values` that least squares gives to the exposure with any main effects, and to the covariates."""
+def split_trend(values: Floats, design: Design, n_further: int = 0) -> tuple[Floats, Floats]:
+    """The parts of `values` that least squares gives to the exposure with any main effects, and to the covariates.
+
+    `n_further` of the covariates count to the first part.
+    """
     matrix, solver = design.least_squares
     slopes = solver @ (values - values.mean())
-    tested = design.n_tested + design.n_main_effects
+    tested = design.n_tested + design.n_main_effects + n_further
     return matrix[:, :tested] @ slopes[:tested], matrix[:, tested:] @ slopes[tested:]

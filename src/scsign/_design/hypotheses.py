@@ -1,15 +1,17 @@
 """The tested columns of each design, before covariates and subjects are added."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import null_space
 
 from scsign._design.columns import exposure_codes, halves, numbers, winsorized
+from scsign._design.contrasts import Contrast
 from scsign._design.curvature import rank_powers
 from scsign._design.design import Design
-from scsign._design.kinds import CURVE, GROUPS, NUMBER, PAIRWISE, REST, TREND
+from scsign._design.kinds import BETWEEN_LEVELS, CURVE, NUMBER, REST, TREND
 from scsign._design.linear import orthonormal_basis
 from scsign._design.question import Question
 from scsign._types import Flags, Ints
@@ -30,6 +32,21 @@ class Hypothesis:
     """The codes of the two levels, if it compares no more than those."""
     visit: str = ""
     """In an interaction with levels: the one that is compared with the baseline."""
+    contrast: Contrast | None = None
+    """The levels and their weights, if that is what it compares."""
+    n_lenders: int = 0
+    """So many of the last cells are other levels, which only help to estimate the covariates' effects."""
+    bridged: bool = False
+    """Whether it could not be tested without those."""
+
+    @property
+    def own_cells(self) -> slice:
+        return slice(len(self.sides) - self.n_lenders)
+
+    @property
+    def sums_differences(self) -> bool:
+        """Whether it can be true although levels differ. Ranks, and logs of few reads, would not show that as zero."""
+        return self.bridged or (self.contrast is not None and len(self.contrast.weights) > 2)
 
     @property
     def sizes(self) -> Ints:
@@ -57,23 +74,39 @@ def on_all_samples(design: Design) -> Hypothesis:
     return Hypothesis(np.ones(design.n_samples, dtype=bool), design, design.levels[-1], design.levels[0], sides)
 
 
-def pair(design: Design, low: int, high: int) -> Hypothesis:
-    """Two levels, as if there were no others."""
-    samples = (design.codes == low) | (design.codes == high)
-    if len(design.levels) > 2:
-        design = Design.of_levels(
-            (design.levels[low], design.levels[high]), (design.codes[samples] == high).astype(int)
+def between(design: Design, contrast: Contrast, lenders: Sequence[int] = ()) -> Hypothesis:
+    """The contrast's own levels and the `lenders`, as if there were no others. The slope is the weighted sum."""
+    names = [*contrast.side(-1), *contrast.side(1)]
+    weights, codes = np.array([contrast.weights[name] for name in names]), [*map(design.levels.index, names), *lenders]
+    places = np.full(len(design.levels), -1)
+    places[codes] = range(len(codes))
+    samples = places[design.codes] >= 0
+    own = Design.of_levels(tuple(design.levels[code] for code in codes), places[design.codes[samples]])
+    if lenders or not contrast.is_pair:
+        tested = np.pad(weights / (weights @ weights), (0, len(lenders)))
+        others = null_space(np.array([np.ones(len(codes)), tested]))
+        own = replace(
+            own,
+            exposure=tested[own.codes, None],
+            covariates=others[own.codes],
+            covariate_terms=("",) * others.shape[1],
+            span=2 / np.abs(weights).sum(),
+            n_level_effects=others.shape[1],
         )
-    return replace(on_all_samples(design), samples=samples, pair=(low, high))
+    sides = np.append(weights > 0, [-1] * len(lenders)).astype(int)
+    pair = (codes[0], codes[1]) if contrast.is_pair else None
+    return Hypothesis(samples, own, contrast.group, contrast.reference, sides, pair, "", contrast, len(lenders))
 
 
 def against_first(design: Design, question: Question | None = None) -> list[Hypothesis]:
     """A number has one such hypothesis."""
-    return [pair(design, 0, code) for code in range(1, len(design.levels))]
+    if len(design.levels) == 2:
+        return [replace(on_all_samples(design), pair=(0, 1))]
+    return [between(design, Contrast.of_pair(level, design.levels[0])) for level in design.levels[1:]]
 
 
-def _pairwise(design: Design, question: Question) -> list[Hypothesis]:
-    return [pair(design, *codes) for codes in combinations(range(len(design.levels)), 2)]
+def _between_levels(design: Design, question: Question) -> list[Hypothesis]:
+    return [between(design, contrast) for contrast in question.contrasts]
 
 
 def _rest(design: Design, question: Question) -> list[Hypothesis]:
@@ -97,9 +130,8 @@ def _curve(design: Design, question: Question) -> list[Hypothesis]:
 
 
 BUILDERS = {
-    GROUPS: against_first,
+    **dict.fromkeys(BETWEEN_LEVELS, _between_levels),
     NUMBER: against_first,
-    PAIRWISE: _pairwise,
     REST: _rest,
     TREND: _trend,
     CURVE: _curve,

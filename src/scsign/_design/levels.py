@@ -8,8 +8,9 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype
 
 from scsign._design.columns import is_number, is_text, label, levels_of, refuse_numbers_as_text
+from scsign._design.contrasts import Contrast, as_rows
 from scsign._design.dates import readings
-from scsign._design.kinds import CURVE, GROUPS, PAIRWISE, REST, TREND
+from scsign._design.kinds import CONTRASTS, CURVE, GROUPS, PAIRWISE, REST, TREND
 from scsign._messages import either, listing, named, option
 
 _Choice = tuple[tuple[str, ...] | None, dict[str, Any]]
@@ -44,10 +45,13 @@ def choose_levels(exposure: pd.Series, reference: object, groups: Sequence[objec
     return label(reference), *compared
 
 
-def _present(exposure: pd.Series, reference: object, groups: Sequence[object] | None) -> list[str]:
+def _present(
+    exposure: pd.Series, reference: object, groups: Sequence[object] | None, compared: Sequence[str] = ()
+) -> list[str]:
     """The levels that occur, which must include those that are named."""
     name, present = exposure.name, levels_of(exposure)
-    for argument, level in [("reference", reference), *(("groups", group) for group in groups or ())]:
+    asked = {"reference": [reference], "groups": groups or (), CONTRASTS: compared}
+    for argument, level in ((argument, level) for argument, levels in asked.items() for level in levels):
         if level is not None and label(level) not in present:
             shown = level if argument == "reference" else label(level)
             raise ValueError(
@@ -113,6 +117,21 @@ def _curve(exposure: pd.Series, reference: object, groups: list[object] | None) 
             f"neither {option('reference')} nor {option('groups')}. Levels get an omnibus test without it."
         )
     return None, {}
+
+
+def choose_contrasts(
+    exposure: pd.Series, reference: object, groups: list[object] | None, contrasts: list[Contrast]
+) -> _Choice:
+    """The levels that no contrast names take part too, unless `groups` leaves them out."""
+    if reference is not None:
+        raise ValueError(
+            f"{option(CONTRASTS)} names each comparison's reference, so it takes no {option('reference')}."
+        )
+    compared = [level for own in contrasts for level in own.weights]
+    present = _present(exposure, None, groups, compared)
+    wanted = {*compared, *map(label, present if groups is None else groups)}
+    levels = tuple(level for level in present if level in wanted)
+    return levels, {"groups": list(levels), CONTRASTS: as_rows(contrasts)}
 
 
 CHOOSERS = {GROUPS: _groups, PAIRWISE: _pairwise, REST: _rest, TREND: _trend, CURVE: _curve}

@@ -1,45 +1,50 @@
 """The hypotheses that answer a question on some samples."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 
 from scsign._design.checks import check_estimable, check_sizes
 from scsign._design.columns import Columns, subject_codes
+from scsign._design.contrasts import Contrast
 from scsign._design.covariates import code_covariates, level_columns
 from scsign._design.design import Design
-from scsign._design.hypotheses import BUILDERS, Hypothesis, against_first, column_design, on_all_samples, pair
+from scsign._design.hypotheses import BUILDERS, Hypothesis, against_first, between, column_design, on_all_samples
 from scsign._design.interaction import cross, effects_on_change
-from scsign._design.kinds import CURVE, GROUPS, PAIRWISE, REST
+from scsign._design.kinds import BETWEEN_LEVELS, CURVE, GROUPS, PAIRWISE, REST
+from scsign._design.lending import SHALLOW, Lenders
+from scsign._design.linear import lies_within
 from scsign._design.question import Question
-from scsign._messages import NotEstimableError
+from scsign._messages import NotEstimableError, use_method
 from scsign._types import Flags, Floats
 
 
 class Plan:
     """`columns` hold only complete samples.
 
-    `guarded` adds the defaults' protection against skewed covariates and outlying exposures.
+    `guarded` adds the defaults' protection against skewed covariates and outlying exposures. `pooled` asks for
+    one model of all levels, where there are several.
     """
 
-    def __init__(self, question: Question, columns: Columns, *, guarded: bool) -> None:
+    def __init__(self, question: Question, columns: Columns, *, guarded: bool, pooled: bool = False) -> None:
         self.question, self._guarded, self._name = question, guarded, str(columns.exposure.name)
         self._code(columns)
+        several = question.kind in BETWEEN_LEVELS and self._bare.n_tested > 1 and not self._visits
+        self.pooled, self._linked = pooled and several, several
+        self.joint = several and question.kind in (GROUPS, PAIRWISE)
+        """Whether the levels are also tested all at once."""
         if question.kind != REST:
             check_sizes(self._bare.within(self._nesting), self._name)
-        hypotheses = self._crossed(BUILDERS[question.kind](self._bare, question))
-        self.contrasts = [self._complete(own, checked=True) for own in hypotheses]
+        self.contrasts = [self._tested(own) for own in self._crossed(BUILDERS[question.kind](self._bare, question))]
         """One for each block of rows in the result."""
-        self.joint = question.kind in (GROUPS, PAIRWISE) and self._bare.n_tested > 1 and not self._visits
-        """Whether the levels are also tested all at once."""
 
-    def on(self, columns: Columns) -> "Plan":
-        """The same question, put to other samples or labels."""
-        return Plan(self.question, columns, guarded=self._guarded)
+    def on(self, columns: Columns, question: Question | None = None) -> "Plan":
+        """The same question, or a part of it, put to other samples or labels."""
+        return Plan(question or self.question, columns, guarded=self._guarded, pooled=self.pooled)
 
     @property
     def families(self) -> list[list[int]]:
@@ -55,39 +60,55 @@ class Plan:
     @cached_property
     def whole(self) -> Hypothesis:
         """All samples by the levels of the tested column, or along its values."""
-        if self.contrasts[0].pair is not None and len(self._bare.levels) == 2:
+        if self.contrasts[0].pair == (0, 1) and len(self._bare.levels) == 2:
             return self.contrasts[0]
         return self._complete(on_all_samples(self._bare))
 
+    @cached_property
+    def depths(self) -> Floats:
+        """Each level's median number of reads, or else 1."""
+        depth, bare = self.columns.depth, self._bare
+        return np.array(
+            [1 if depth is None else np.median(depth[bare.codes == code]) for code in range(len(bare.levels))]
+        )
+
+    @property
+    def shallow_levels(self) -> set[str]:
+        """Those, such as blanks, that have far fewer reads than most."""
+        least = SHALLOW * np.quantile(self.depths, 0.5, method="higher")
+        return {level for level, depth in zip(self._bare.levels, self.depths, strict=True) if depth < least}
+
     def pair(self, low: int, high: int) -> Hypothesis:
         """Two levels, whether or not they can be compared."""
-        return self._complete(pair(self._bare, low, high))
+        return self._complete(self._pair(low, high))
 
-    def without_reference(self) -> list["Plan"]:
-        """A plan for each contrast between two levels that are both compared only with the reference."""
-        plans = []
-        for codes in combinations(range(1, len(self._bare.levels)) if self.question.kind == GROUPS else (), 2):
-            for hypothesis in self._crossed([pair(self._bare, *codes)]):
-                with suppress(NotEstimableError):  # they may be too small, or confounded
-                    plan = copy(self)
-                    plan.contrasts, plan.whole = [self._complete(hypothesis, checked=True)], self.whole
-                    plan.joint = False
-                    plans.append(plan)
-        return plans
+    def of_pairs(self, pairs: Iterable[tuple[int, int]]) -> "Plan":
+        """With contrasts between these levels in place of its own, as far as they can be tested."""
+        plan = copy(self)
+        plan.contrasts, plan.whole, plan.joint = [], self.whole, False
+        for hypothesis in self._crossed([self._pair(*codes) for codes in pairs]):
+            with suppress(NotEstimableError):  # they may be too small, or confounded
+                plan.contrasts.append(self._tested(hypothesis))
+        return plan
 
     def on_some(self, hypothesis: Hypothesis, samples: Flags) -> Hypothesis:
         """One of its hypotheses as it would be in a study of just these samples, whatever became of the others."""
         if samples.all():
             return hypothesis
-        plan, kind = copy(self), PAIRWISE if self.question.kind == GROUPS else self.question.kind
+        plan, flags = copy(self), samples.copy()
         plan._code(self.columns.take(samples))
         if self.joint and hypothesis is self.whole:
-            bare = on_all_samples(plan._bare)
+            found = plan._complete(on_all_samples(plan._bare), checked=True)
         else:
-            sides = hypothesis.group, hypothesis.reference
-            arms = [own for own in BUILDERS[kind](plan._bare, self.question) if (own.group, own.reference) == sides]
+            sides, contrast = (hypothesis.group, hypothesis.reference), hypothesis.contrast
+            arms = (
+                [between(plan._bare, contrast)] if contrast else BUILDERS[self.question.kind](plan._bare, self.question)
+            )
+            arms = [own for own in arms if (own.group, own.reference) == sides]
             bare = next(own for own in plan._crossed(arms) if hypothesis.visit in ("", own.visit))
-        found, flags = plan._complete(bare, checked=True), samples.copy()
+            sizes = plan._bare.sizes
+            lenders = map(plan._bare.levels.index, hypothesis.design.levels[hypothesis.own_cells.stop :])
+            found = plan._with_lenders(bare, [[code for code in lenders if sizes[code] > 1]])
         if found.design.n_tested < hypothesis.design.n_tested:
             raise NotEstimableError(f"{self._name!r} has too few different values for a curve.")
         flags[samples] = found.samples
@@ -105,6 +126,44 @@ class Plan:
             self._visits = against_first(
                 column_design(columns.visit, question.visits, None if self._nesting else units)
             )
+
+    def _pair(self, low: int, high: int) -> Hypothesis:
+        return between(self._bare, Contrast.of_pair(self._bare.levels[high], self._bare.levels[low]))
+
+    @cached_property
+    def _lenders(self) -> Lenders | None:
+        """Subjects that have several levels are blocks of their own, which borrow nothing."""
+        if not self._linked or not self._terms or not all(lies_within(own, self._bare.codes) for own in self._nesting):
+            return None
+        return Lenders(self._complete(on_all_samples(self._bare)).design, self.depths)
+
+    def _tested(self, bare: Hypothesis) -> Hypothesis:
+        """Checked, and in a pooled plan with the levels that it borrows from."""
+        if self.pooled:
+            return self._with_lenders(bare, self._lenders.choices(bare) if self._lenders else [])
+        try:
+            return self._complete(bare, checked=True)
+        except NotEstimableError as refusal:
+            with suppress(NotEstimableError):
+                self._with_lenders(bare, self._lenders.choices(bare) if self._lenders else [])
+                remedy = f"Or use {use_method('moderated_test')}, which can learn its effect from the other levels."
+                refusal.args = (f"{refusal} {remedy}",)
+            raise
+
+    def _with_lenders(self, bare: Hypothesis, choices: list[list[int]]) -> Hypothesis:
+        """The first choice that can be tested. The later ones are only for a contrast that cannot stand alone."""
+        try:
+            alone: Hypothesis | NotEstimableError = self._complete(bare, checked=True)
+        except NotEstimableError as refusal:
+            alone = refusal
+        for lenders in filter(None, choices[:1] if isinstance(alone, Hypothesis) else choices):
+            assert bare.contrast is not None
+            with suppress(NotEstimableError):
+                found = self._complete(between(self._bare, bare.contrast, lenders), checked=True)
+                return replace(found, bridged=not isinstance(alone, Hypothesis))
+        if isinstance(alone, NotEstimableError):
+            raise alone
+        return alone
 
     def _crossed(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
         if self.columns.visit is None:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from scsign._design.kinds import CURVE, GROUPS, NUMBER, PAIRWISE, REST, SCREEN, TREND
+from scsign._design.contrasts import Contrast, read_contrasts
+from scsign._design.kinds import CONTRASTS, CURVE, GROUPS, NUMBER, PAIRWISE, REST, SCREEN, TREND, VARIABLES
 from scsign._messages import counted, joined
 from scsign._types import Entry, as_list
 
@@ -21,9 +22,12 @@ def record_design(plan: "Plan") -> Entry:
         "design": question.kind,
         "continuous": question.levels is None,
         "levels": question.levels and list(question.levels),
-        "reference": None if question.kind == PAIRWISE else references[0],
+        "reference": None if question.kind in (PAIRWISE, CONTRASTS) else references[0],
         "groups": [own.group for own in plan.contrasts],
         "references": references,
+        "steps": [own.design.span for own in plan.contrasts],
+        "sums_differences": [own.sums_differences for own in plan.contrasts],
+        "pooled": plan.pooled,
         "visits": question.visits and list(question.visits),
         "followed_to": question.visits and [own.visit for own in plan.contrasts],
     }
@@ -48,8 +52,18 @@ def is_screen(entry: Entry) -> bool:
     return "exposures" in entry
 
 
+def has_several_columns(entry: Entry) -> bool:
+    """Whether its contrasts may belong to different tested columns."""
+    return is_screen(entry) or VARIABLES in entry
+
+
 def as_single(entry: Entry, index: int) -> Entry:
-    """A screen's entry as if it had tested only the exposure of this contrast, which keeps its index."""
+    """The entry of several tested columns as if it had only that of this contrast, which keeps its index."""
+    if entry["design"] == VARIABLES:
+        name, shift = entry[VARIABLES][index], entry.get("shift")
+        own = next(own for own in entry["questions"].values() if own["params"]["groupby"] == name)
+        entry = entry | {"shift": shift | {"step": entry["steps"][index]}} if shift else entry
+        return entry | own | {"params": entry["params"] | own["params"]}
     if entry["design"] != SCREEN:
         return entry
     numeric = entry["numeric"][index]
@@ -59,6 +73,19 @@ def as_single(entry: Entry, index: int) -> Entry:
         "continuous": numeric,
         "levels": None if numeric else [entry["references"][index], entry["groups"][index]],
     }
+
+
+def first_contrasts(entry: Entry) -> list[int]:
+    """Of each tested column."""
+    names = entry.get("exposures") or entry.get(VARIABLES) or [""]
+    return [names.index(name) for name in dict.fromkeys(names)]
+
+
+def chosen_contrast(entry: Entry, index: int) -> Contrast | None:
+    """With its name and weights, if the contrasts were chosen."""
+    if entry["design"] != CONTRASTS:
+        return None
+    return read_contrasts(entry["params"][CONTRASTS])[index // (len(entry["visits"]) - 1 if entry["visits"] else 1)]
 
 
 def exposure_name(entry: Entry, argument: str = "groupby") -> str:
@@ -96,8 +123,9 @@ def change(entry: Entry, index: int) -> str:
 def contrast_name(entry: Entry, index: int) -> str:
     """What was compared."""
     entry = as_single(entry, index)
-    column = f"{entry['params']['groupby']}: " * is_screen(entry)
-    compared = slope(entry) or f"{column}{entry['groups'][index]} vs {entry['references'][index]}"
+    column, chosen = f"{entry['params']['groupby']}: " * has_several_columns(entry), chosen_contrast(entry, index)
+    pair = f"{column}{entry['groups'][index]} vs {entry['references'][index]}"
+    compared = slope(entry) or (chosen.name if chosen else pair)
     compared += f" ({' < '.join(entry['levels'])})" if entry["design"] == TREND else ""
     return ", ".join(filter(None, [compared, change(entry, index)]))
 
@@ -105,6 +133,8 @@ def contrast_name(entry: Entry, index: int) -> str:
 def contrast_labels(entry: Entry) -> list[str]:
     """A few words for each contrast, which tell it from the others."""
     labels, references = entry["groups"], entry["references"]
+    if entry["design"] == CONTRASTS or VARIABLES in entry:
+        return [contrast_name(entry, index) for index in range(len(labels))]
     if len(set(references)) > 1:
         labels = [f"{group} vs {reference}" for group, reference in zip(labels, references, strict=True)]
     if entry["visits"] is not None and len(entry["visits"]) > 2:
@@ -125,6 +155,8 @@ def higher_in(entry: Entry, index: int) -> dict[int, str]:
 def matched_across(entry: Entry) -> str:
     """Where depth was made equal."""
     params = entry["params"]
+    if entry["design"] == VARIABLES:
+        return "for each variable on its own"
     if params["interaction"] is not None:
         return f"across {params['groupby']} and {params['interaction']}"
     return f"along {params['groupby']}" if entry["continuous"] else "between the groups"
@@ -143,7 +175,13 @@ def describe_design(entry: Entry) -> list[str]:
     """The sentences of a methods paragraph that say what was compared, and in which samples."""
     params, subjects = entry["params"], as_list(entry["params"]["subject"])
     adjusted = f", adjusting for {joined(params['covariates'])}" if params["covariates"] else ""
-    sentences = [f"{_comparison(entry)}{adjusted}.", *_interaction(entry)]
+    tests = [as_single(entry, index) for index in first_contrasts(entry)] if VARIABLES in entry else [entry]
+    sentences = [f"{_comparison(own)}{adjusted * (own is entry)}." for own in tests] + _interaction(entry)
+    if VARIABLES in entry:
+        others = ["the others"] * bool(params["groupby"][1:]) + params["covariates"]
+        sentences += [f"Each variable was adjusted for {joined(others)}."] * bool(others)
+    if least := params["min_log2fc"]:
+        sentences.append(f"The null hypothesis was an absolute log2 fold change of at most {least:g}.")
     if names := entry["log_shares"]:
         names = joined(names) if len(names) <= MOST_NAMED else f"{len(names):,} features"
         sentences.append(f"We took {names} as a log2 share of the library, with zeros at half the smallest share.")
@@ -160,7 +198,7 @@ def describe_design(entry: Entry) -> list[str]:
     if reasons := entry["left_out"]["reasons"]:
         counts = "; ".join(f"{reason}: {reasons.count(reason)}" for reason in dict.fromkeys(reasons))
         sentences.append(f"We left out {counted(len(reasons), 'further sample')} ({counts}).")
-    if (entry["design"] == NUMBER or any(entry.get("numeric", ()))) and not params["published"]:
+    if (any(own["design"] == NUMBER for own in tests) or any(entry.get("numeric", ()))) and not params["published"]:
         sentences.append(f"{_outliers(entry, 'exposure')}.")
     return sentences
 
@@ -181,6 +219,9 @@ def _comparison(entry: Entry) -> str:
             f"We tested {'the ' * (name in entry['log_shares'])}{exposure_name(entry)} {form} in {sum(sizes)} samples"
         )
     levels = [f"{level} (n = {size})" for level, size in zip(entry["levels"], sizes, strict=True)]
+    if design == CONTRASTS:
+        tested = joined([_in_full(own) for own in read_contrasts(entry["params"][CONTRASTS])])
+        return f"Samples were grouped by {name} into {joined(levels)}, and we tested {tested}"
     chosen = [own for own, level in zip(levels, entry["levels"], strict=True) if level in entry["groups"]]
     compared = {
         GROUPS: f"compared {joined(levels[1:])}{' each' * bool(levels[2:])} with {levels[0]}",
@@ -189,6 +230,13 @@ def _comparison(entry: Entry) -> str:
         TREND: f"tested for a trend in equal steps over {joined(levels)}",
     }
     return f"Samples were grouped by {name}, and we {compared[design]}"
+
+
+def _in_full(contrast: Contrast) -> str:
+    if contrast == Contrast.of_pair(contrast.group, contrast.reference):
+        return contrast.name
+    terms = [f"{weight:+.3g} × {level}" for level, weight in contrast.weights.items()]
+    return f"{contrast.name} ({' '.join(terms).removeprefix('+')})"
 
 
 def _screened(entry: Entry) -> str:

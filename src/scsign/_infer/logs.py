@@ -1,6 +1,5 @@
 """From a block of values to logs, and their slopes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,22 +23,31 @@ class Logs:
     """The variance that a cell lost by being averaged over thinnings, or by being filled in."""
     response: csc_array | None = None
     """For reads: each cell's slope against log depth, from 0 for a zero to 1 for many reads."""
+    keep: Floats | None = None
+    """For reads: the chance to keep one, by sample, or by feature and sample."""
 
     def fit(self, models: list[SlopeModel]) -> Fit:
-        """Features by models. `response` is how much of a log fold change the slope shows."""
-        fits = []
-        for model in models:
-            squares, sizes = model.sample_weights**2, np.abs(model.sample_weights)
-            # Noise counts where it lies, and at least in the pooled variance: the other samples still have theirs.
-            noise = (self.noise.T @ np.column_stack([squares, np.full(len(squares), squares.mean())])).max(axis=1)
-            response = np.ones(len(noise)) if self.response is None else self.response.T @ (sizes / sizes.sum())
-            fits.append(model.fit(self.values) | {"noise": noise, "response": response})
-        return {name: np.stack([fit[name] for fit in fits], axis=1) for name in fits[0]}
+        """Features by models. `response` is how much of a log fold change the slope shows.
 
-
-def fit_logs(block: csc_array, *, models: list[SlopeModel], to_logs: Callable[[csc_array], Logs]) -> Fit:
-    """`Logs.fit` of a block."""
-    return to_logs(block).fit(models)
+        For reads, the noise is also given where it bears on the slope and on the pooled variance, each with the share
+        of the reads that were `lost` there.
+        """
+        fits = [model.fit(self.values) for model in models]
+        fit = {name: np.stack([own[name] for own in fits], axis=1) for name in fits[0]}
+        sizes = np.abs([model.sample_weights for model in models]).T
+        squares, ones = sizes**2, np.ones_like(fit["slope"])
+        robust, pooled = self.noise.T @ squares, np.outer(self.noise.sum(axis=0), squares.mean(axis=0))
+        # Noise counts where it lies, and at least in the pooled variance: the other samples still have theirs.
+        fit |= {"noise": np.maximum(robust, pooled), "response": ones}
+        if self.response is None or self.keep is None:
+            return fit
+        return fit | {
+            "response": self.response.T @ (sizes / sizes.sum(axis=0)),
+            "pooled_noise": pooled,
+            "robust_noise": robust,
+            "pooled_lost": ones * np.mean(1 - self.keep, axis=-1, keepdims=True),
+            "robust_lost": ones * ((1 - self.keep) @ (squares / squares.sum(axis=0))),
+        }
 
 
 def matched_logs(block: csc_array, *, ratios: Ratios) -> Logs:
@@ -50,7 +58,7 @@ def matched_logs(block: csc_array, *, ratios: Ratios) -> Logs:
     response.data += crossing.data
     values, depth = logs.T.toarray(), np.log(ratios.depth)
     values -= np.outer(response.mean(axis=0), depth - depth.mean())
-    return Logs(values, noise, response)
+    return Logs(values, noise, response, ratios.keep * offsets if offsets.size else ratios.keep)
 
 
 def plain_logs(block: csc_array, *, logged: bool, counted: bool) -> Logs:

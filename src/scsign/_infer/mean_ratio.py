@@ -17,17 +17,20 @@ class MeanRatio:
     """Ready to be called on a block. Slopes are natural log fold changes along the model's column.
 
     A cell is a group, a group at a visit, or one side of a number. Within it each sample counts by its weight in the
-    slope, which balances the covariates.
+    slope, which balances the covariates. A level that only lends its samples has two cells, by the sign of that weight.
     """
 
     def __init__(self, comparison: Comparison, model: SlopeModel, size_factors: Floats | None) -> None:
         """Without `size_factors`, values are amounts and not reads."""
         design, slope_weights = comparison.design, model.sample_weights.round(12)
         by_level = design.grouped or design.n_main_effects
-        self._cells = cells = np.unique(design.codes if by_level else np.sign(slope_weights), return_inverse=True)[1]
+        own = design.codes < comparison.hypothesis.own_cells.stop
+        places = 3 * design.codes + ~own * np.sign(slope_weights) if by_level else np.sign(slope_weights)
+        self._cells = cells = np.unique(places, return_inverse=True)[1]
         weights = np.abs(slope_weights) + 1e-12
         self._weights = weights = weights / np.bincount(cells, weights)[cells]
         self._coefficients, self._model = np.bincount(cells, slope_weights).round(9), model
+        self._sides = np.sign(self._coefficients) * (np.bincount(cells, own) > 0)
         self._counted = size_factors is not None
         self._per_size = np.ones(len(cells)) if size_factors is None else 1 / size_factors
         depth = 1 if size_factors is None else size_factors / comparison.counts.reads.unit
@@ -62,5 +65,5 @@ class MeanRatio:
         return self._model.fit(values) | {
             # The log of half a read is as unsure as that of one.
             "noise": empty @ self._coefficients**2,
-            "unbounded": np.column_stack([empty @ (self._coefficients > 0), empty @ (self._coefficients < 0)]),
+            "unbounded": np.column_stack([empty @ (self._sides > 0), empty @ (self._sides < 0)]),
         }

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scsign._infer.corrections import adjust
+from scsign._infer.shrinkage import shrunk_changes
 from scsign._infer.study import Comparison, Study
 from scsign._types import Flags, Floats
 
@@ -28,7 +29,7 @@ DESCRIPTIVES = (
     *("n_group", "n_reference"),
 )
 FOLD_CHANGES = ("log2fc", "log2fc_low", "log2fc_high")
-SHARE_QVALUE = "share_qvalue"
+SHARE_QVALUE, SHRUNK = "share_qvalue", "log2fc_shrunk"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,10 @@ class Effects:
 
     status: NDArray[np.object_]
     columns: Mapping[str, Any]
-    """Some of `STATISTICS`, `FOLD_CHANGES` and `significant`, and the method's own."""
+    """Some of `STATISTICS`, `FOLD_CHANGES` and `significant`, and the method's own.
+
+    Those whose names start with an underscore are working columns, which `fit_contrasts` drops.
+    """
 
     def described(self, contrast: Comparison) -> dict[str, Any]:
         """All columns, with `status` and the `DESCRIPTIVES` unless the method gave its own."""
@@ -92,15 +96,21 @@ class Result:
                 tables[index][name] = row
         for columns in tables:
             columns["significant"] = columns.pop("significant", columns["qvalue"] < alpha)
-            columns |= {} if published else reconciled(columns)
+            if not published:
+                changes = reconciled(columns, self.study.question.min_log2fc)
+                if any("log2fc" in own.columns for own in self.contrasts):
+                    shrunk, ends = shrunk_changes(*(columns[name] for name in FOLD_CHANGES)), changes["log2fc"]
+                    changes[SHRUNK] = np.clip(shrunk, np.minimum(ends, 0), np.maximum(ends, 0))
+                columns |= changes
         contrasts = [Effects(own.status, columns) for own, columns in zip(self.contrasts, tables, strict=True)]
         return replace(self, contrasts=contrasts)
 
 
-def reconciled(columns: Any) -> dict[str, Floats]:
+def reconciled(columns: Any, least: float = 0) -> dict[str, Floats]:
     """The `FOLD_CHANGES` such that they do not contradict the test, which is another statistic.
 
-    A hit's are cut at zero on the test's side. An interval holds zero if the test cannot reject that.
+    A hit's are cut at zero on the test's side. An interval reaches the null hypothesis, which is a change of at
+    most `least`, if the test cannot reject that.
     """
     side = np.where(columns["estimate"] < 0, -1.0, 1.0)
     change, low, high = (columns[name] for name in FOLD_CHANGES)
@@ -108,7 +118,7 @@ def reconciled(columns: Any) -> dict[str, Floats]:
     hit, unsure = columns["significant"] > 0, columns["pvalue"] >= 0.05
     moved = np.where(hit, np.maximum(-change, 0), 0)
     near = np.where(hit, np.maximum(near, 0), near)
-    near, far = np.where(unsure, [np.minimum(near, 0), np.maximum(far + moved, 0)], [near, far + moved])
+    near, far = np.where(unsure, [np.minimum(near, least), np.maximum(far + moved, -least)], [near, far + moved])
     found = side * (change + moved), np.where(side > 0, near, -far), np.where(side > 0, far, -near)
     return {name: values + 0.0 for name, values in zip(FOLD_CHANGES, found, strict=True)}  # no negative zero
 

@@ -1,6 +1,7 @@
 """From a block of counts to ranks, signs or presence of their ratios to the frame."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -10,6 +11,7 @@ from scsign._counts.floors import Floor
 from scsign._counts.main_effects import MainEffects
 from scsign._counts.table import columns_of
 from scsign._design.design import Design
+from scsign._kernels.moments import curvature
 from scsign._kernels.scores import CELL_ROWS, PRESENCE, RANKS, SIGNS, expected_scores
 from scsign._kernels.sorting import WORK_ROWS
 from scsign._kernels.thinning import MAX_POINTS
@@ -34,6 +36,12 @@ class Scores:
     """Of a score that was not thinned. For a rare feature, samples count by `Ratios.weight`."""
     pooled_variance: Floats
     sign: str
+
+    @cached_property
+    def curvature(self) -> Floats:
+        """Their squares, less the part that follows the scores themselves."""
+        curvature(self.values, found := np.empty_like(self.values))
+        return found
 
     def missed_variance(self, weights: Floats) -> Floats:
         """How much more a weighted sum of scores varies under the null than their pooled variance suggests.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -21,6 +21,7 @@ from scsign._infer.variance.units import Units, units_of
 from scsign._messages import NotEstimableError, option
 from scsign._types import Flags, Ints
 
+_MOST_FULLY_LINKED = 5  # levels
 _MOST_GROUPS = 10  # the samples that `min_prevalence` is a share of count as at most so many of the smallest group
 
 
@@ -50,24 +51,21 @@ class Comparison:
         """A row for the reference, and one for the group."""
         return self.tally.merged(self.hypothesis.sides, 2)
 
-    def common(self, cells: list[int] | slice = slice(None)) -> Flags:
+    def common(self, cells: list[int] | slice | None = None) -> Flags:
         """Flag the features that are seen often enough.
 
         A group can be too small for its own features to reach the share. Its size is no label, so it may scale that.
         """
+        cells = cells or self.hypothesis.own_cells
         seen = self.tally.seen[cells].sum(axis=0)
         sizes = self.tally.known[cells] if self.omits_missing else self.design.sizes[cells]
         size = sizes.sum(axis=0) if self.published else np.minimum(sizes.sum(axis=0), _MOST_GROUPS * sizes.min(axis=0))
         return (seen > 0) & (seen / np.maximum(size, 1) >= self.min_prevalence)
 
-    def testable(self, cells: list[int] | slice = slice(None)) -> Flags:
+    def testable(self, cells: list[int] | slice | None = None) -> Flags:
         """Flag those of them that reach the detection floor."""
+        cells = cells or self.hypothesis.own_cells
         return self.common(cells) & (self.tally.largest[cells].max(axis=0) >= self.counts.reads.floor.sure)
-
-    def testable_in_any_pair(self) -> Flags:
-        """Flag what some two levels could test. Which is the reference makes no difference."""
-        pairs = combinations(range(len(self.design.levels)), 2)
-        return reduce(np.logical_or, (self.testable(list(pair)) for pair in pairs))
 
 
 @dataclass(frozen=True)
@@ -112,6 +110,24 @@ class Study:
         return self.contrasts[0] if self.plan.whole is self.plan.contrasts[0] else self.compare(self.plan.whole)
 
     @cached_property
+    def links(self) -> list[tuple[int, int]]:
+        """The pairs of levels that a test of all levels rests on, whichever is the reference.
+
+        Among many, they are each level with the largest, so that the time grows in line with the levels.
+        """
+        n_levels = len(self.question.levels or ())
+        if n_levels <= _MOST_FULLY_LINKED:
+            return list(combinations(range(n_levels), 2))
+        tally, design = self.whole.tally, self.whole.design
+        deep = ~np.isin(design.levels, list(self.plan.shallow_levels))
+        hub = int(np.lexsort([np.square(tally.shares).sum(axis=1), tally.seen.sum(axis=1), design.sizes, deep])[-1])
+        return [(min(hub, code), max(hub, code)) for code in range(n_levels) if code != hub]
+
+    def testable_in_any_pair(self) -> Flags:
+        """Flag what one of the `links` could test."""
+        return np.any([self.whole.testable(list(pair)) for pair in self.links], axis=0)
+
+    @cached_property
     def missing_patterns(self) -> tuple[Ints, Ints]:
         """Of a table with missing values."""
         assert self.counts.incomplete is not None
@@ -136,6 +152,11 @@ class Study:
         return replace(
             self, counts=self.counts.take(~samples), plan=self.plan.on(self.columns.take(~samples)), left_out=left_out
         )
+
+    def of_question(self, question: Question) -> "Study":
+        """A part of its own question, on the samples which that concerns."""
+        samples = question.concerns(self.columns)
+        return replace(self, counts=self.counts.take(samples), plan=self.plan.on(self.columns.take(samples), question))
 
     def of_cohort(self, part: Part) -> "Study":
         """One contrast in one cohort, which has a plan."""

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 from scsign._counts.scales import ABUNDANCES, ANY_VALUES, UNSURE
-from scsign._design.kinds import ALL
+from scsign._design.kinds import ALL, CONTRASTS, THRESHOLD, WEIGHTED
 from scsign._design.words import contrast_labels
 from scsign._infer.shift import DEFAULT_SD
 from scsign._messages import check_choice, counted, either, joined, named, option
@@ -87,6 +87,8 @@ class FramedMethod(Method):
 
         if study.counts.scale == UNSURE and (study.question.crossed or not self.uses_ranks):
             raise ValueError(f"The table holds {UNSURE}, and the test differs for the two. {say_the_scale()}")
+        if study.counts.logged and study.counts.logarithm is None:
+            self._refuse_without_fold_changes(study, f"The table holds {study.counts.scale}. {say_the_scale()}")
         frame = frame_request(study.counts.var, self.frame if self.load is None else "total", published=self.published)
         if self.shift_sd is not None and frame != "stable":
             raise ValueError(
@@ -95,6 +97,12 @@ class FramedMethod(Method):
             )
         shift_sd = float(self.shift_sd or DEFAULT_SD) if frame == "stable" else None
         return replace(super().validated(study), frame=frame, shift_sd=shift_sd)
+
+    def _refuse_without_fold_changes(self, study: "Study", cause: str) -> None:
+        weighted = self.uses_ranks and any(own.sums_differences for own in study.plan.contrasts)
+        if study.question.min_log2fc or weighted:
+            asked = study.question.needs[THRESHOLD if study.question.min_log2fc else WEIGHTED]
+            raise ValueError(f"To test with {asked}, {self.name} needs fold changes, and here it has none. {cause}")
 
 
 def say_the_scale() -> str:
@@ -140,7 +148,9 @@ def _shift(entry: Entry) -> str:
             contrast_labels(entry), shift["median"], shift["low"], shift["high"], strict=True
         )
     ]
-    step = f" per {shift['step']:.3g} units of the exposure" * (shift["step"] != 1)
+    step = " (per two standard deviations of a number)"
+    if "step" in shift:
+        step = f" per {shift['step']:.3g} units of the exposure" * (shift["step"] != 1 and entry["design"] != CONTRASTS)
     rivals = " The counts also allowed a second, clearly different shift." * any(map(isfinite, shift["rival"]))
     common = counted(len(entry["frame"]["candidates"]), "common feature")
     return (

@@ -42,7 +42,26 @@ def mean_ratios(entry: Entry, reference: str = "") -> list[str]:
         "of significant features were cut at zero on the side of the test, and an interval was extended to zero if "
         "the test did not exclude that."
     )
+    if entry["params"].get("min_log2fc"):
+        sentence = sentence.replace("extended to zero", "extended to the threshold")
+    if "log2fc_shrunk" in entry.get("columns", ()):
+        sentence += (
+            " Shrunken fold changes are posterior means under a normal mixture that was fitted to all features "
+            "(Stephens 2017, Biostatistics 18:275)."
+        )
     return [] if inverted_tests(entry) or entry["params"]["published"] else [sentence]
+
+
+def fold_change_tests(entry: Entry, *, linear: bool = False) -> list[str]:
+    """Sentences on what p-values asked of the fold changes. A `linear` test is one of the fold change already."""
+    treat = "as in TREAT (McCarthy and Smyth 2009, Bioinformatics 25:765)"
+    if entry["params"]["min_log2fc"]:
+        also = "" if linear else ", and the larger of the two p-values was kept"
+        return [f"The fold change was tested against that threshold {treat}{also}."]
+    sentence = (
+        "Where a contrast rested on more than two levels, its fold change was tested too, and the larger p-value kept."
+    )
+    return [sentence] * (any(entry.get("sums_differences", ())) and not linear)
 
 
 def decision(entry: Entry, where: str = "") -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from scsign._design.kinds import CURVE
 from scsign._infer.corrections import adjust
-from scsign._infer.fold_change import Errors, fold_changes, mean_ratios
+from scsign._infer.fold_change import Errors, beyond_threshold, fold_changes, mean_ratios
 from scsign._infer.frames import Frames
 from scsign._infer.result import TESTED, Effects, Result, scatter
 from scsign._infer.shift.report import report_shift, shift_record
@@ -21,14 +21,26 @@ Test = Callable[[Comparison, Frame, Flags, dict[str, Flags]], Effects]
 """Transforms and fits the flagged features, and allows for the frame's shift. The others' statuses come last."""
 
 
+def needs_fold_changes(study: Study) -> bool:
+    """Whether p-values rest on them too."""
+    return study.question.min_log2fc > 0 or any(own.sums_differences for own in study.plan.contrasts)
+
+
 def fit_contrasts(options: FramedMethod, study: Study, frames: Frames, test: Test, errors: Errors | None) -> Result:
     """`errors` gives the fold changes their intervals. Without it there are none."""
-    contrasts = []
+    contrasts, least = [], study.question.min_log2fc
     for contrast, frame in zip(study.contrasts, frames.contrasts, strict=True):
         effects = test(contrast, frame, *frames.testable(contrast, published=options.published))
+        columns, tested = dict(effects.columns), effects.status == TESTED
         if errors is not None and frame.size_factors is not None and study.question.kind != CURVE:
-            effects = _with_fold_changes(effects, contrast, frame, errors)
-        contrasts.append(effects)
+            fit = mean_ratios(contrast, frame, tested) | {
+                name: columns[name][tested] for name in {"_guide"} & {*columns}
+            }
+            changes = fold_changes(fit, contrast.design.span, *frame.shifts, errors=errors)
+            columns |= {name: scatter(values, tested) for name, values in changes.items()}
+        if "log2fc" in columns and (least or contrast.hypothesis.sums_differences):
+            columns |= beyond_threshold(columns, least)
+        contrasts.append(replace(effects, columns={name: own for name, own in columns.items() if name[0] != "_"}))
     details, warnings = _shifts(options, study, frames, contrasts)
     details |= {
         "frame": {"method": frames.method, "candidates": list(study.counts.features[frames.candidates])},
@@ -37,13 +49,6 @@ def fit_contrasts(options: FramedMethod, study: Study, frames: Frames, test: Tes
     per_sample = {} if frames.size_factors is None else {"frame_level": frames.size_factors}
     members = frames.flags(len(study.counts.features))
     return Result(study, contrasts, details, per_sample=per_sample, frame=members, warnings=frames.warnings + warnings)
-
-
-def _with_fold_changes(effects: Effects, contrast: Comparison, frame: Frame, errors: Errors) -> Effects:
-    tested = effects.status == TESTED
-    columns = fold_changes(mean_ratios(contrast, frame, tested), contrast.design.span, *frame.shifts, errors=errors)
-    changes = {name: scatter(values, tested) for name, values in columns.items()}
-    return replace(effects, columns={**effects.columns, **changes})
 
 
 def _shifts(

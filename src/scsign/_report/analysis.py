@@ -13,7 +13,7 @@ from scsign._data.container import in_memory, is_mudata, modality, modality_name
 from scsign._data.ranking import by_evidence, by_pvalue
 from scsign._data.storage import plain, result_keys
 from scsign._data.tables import checked_entry, contrast_results
-from scsign._design.words import as_single, contrast_name, is_directed, is_screen
+from scsign._design.words import as_single, contrast_name, has_several_columns, is_directed
 from scsign._infer.result import TESTED
 from scsign._many import ANALYSES
 from scsign._messages import holding_warnings, listing
@@ -60,8 +60,8 @@ class Analysis:
     def results(self) -> pd.DataFrame:
         """All rows, strongest first, indexed by their place in the table of `get.results`."""
         table = contrast_results(self.adata, self.key, self.entry, range(self.n_contrasts))
-        # A screen's effects are in each exposure's own units.
-        ranked = (by_pvalue if is_screen(self.entry) else by_evidence)(table)
+        # The effects of several columns are each in their own units.
+        ranked = (by_pvalue if has_several_columns(self.entry) else by_evidence)(table)
         return pd.concat([ranked, table[table["status"] != TESTED]])
 
     def places(self, rows: pd.DataFrame) -> tuple[Ints, Ints]:

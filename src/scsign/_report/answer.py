@@ -105,4 +105,6 @@ def meaning_of_a_hit(analysis: Analysis) -> str:
     promise = f"false hits, on average, under {percent(alpha)} of the hits{family}"
     if analysis.params["correction"] in ("holm", "bonferroni"):
         promise = f"the chance that any hit{family} is false under {percent(alpha)}"
-    return f"A hit has q < {alpha:g}. That aims to keep {promise}. A feature that is no hit may still differ."
+    least = analysis.params["min_log2fc"]
+    size = f" A hit counts as false unless its true change is more than {2**least:.3g}-fold." if least else ""
+    return f"A hit has q < {alpha:g}. That aims to keep {promise}.{size} A feature that is no hit may still differ."

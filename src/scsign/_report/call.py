@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from scsign import tl
+from scsign._design.contrasts import read_contrasts
 from scsign._report.analysis import Analysis
 from scsign._types import Entry
 
@@ -14,10 +15,21 @@ _WIDTH = 88
 def python_call(analysis: Analysis) -> str:
     """It leaves out the arguments that have their defaults."""
     name, place = "adata" if analysis.mod is None else "mdata", {"mod": analysis.mod}
-    lines = [_call(getattr(tl, analysis.entry["method"]), name, analysis.params | place | {"key_added": analysis.key})]
+    arguments = _as_typed(analysis.params) | place | {"key_added": analysis.key}
+    lines = [_call(getattr(tl, analysis.entry["method"]), name, arguments)]
     if (check := analysis.entry.get("null_check")) is not None:
         lines.append(_call(tl.null_check, name, check | place | {"key": analysis.key}))
     return "\n".join(["import scsign as ss", "", *lines])
+
+
+def _as_typed(params: Entry) -> Entry:
+    """With dicts again, where lists were stored."""
+    if isinstance(params.get("groupby"), list):
+        named = {name: level for name, level in zip(params["groupby"], params["reference"], strict=True) if level}
+        return params | {"reference": named or None}
+    if params.get("contrasts") is None:
+        return params
+    return params | {"contrasts": {own.name: own.weights for own in read_contrasts(params["contrasts"])}}
 
 
 def _call(function: Callable[..., Any], data: str, values: Entry) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from scsign._counts.scales import COUNTS, FRACTIONAL
 from scsign._data.stored import StoredTest
 from scsign._design.cohorts import COHORT
-from scsign._design.words import is_screen
+from scsign._design.words import has_several_columns
 from scsign._report.answer import level_name
 from scsign._report.layouts import Axis, Layout, layout_of
 from scsign._types import Floats
@@ -28,11 +28,11 @@ class Depth:
 
 
 def depth_of(test: StoredTest, contrasts: list[int]) -> Depth | None:
-    """None if the table holds no reads. Of a screen, it goes by the exposures of these contrasts."""
+    """None if the table holds no reads. Of several columns, it goes by those of these contrasts."""
     reads = sample_totals(test, (COUNTS, FRACTIONAL))
     if np.isnan(reads).all():
         return None
-    screened = is_screen(test.entry)
+    screened = has_several_columns(test.entry)
     layouts = [layout_of(test.of_contrast(index)) for index in contrasts] if screened else [layout_of(test)]
     cells = pd.concat([_cells(reads, layout, named=screened) for layout in layouts]).drop_duplicates("name")
     cells = cells.reset_index(drop=True)

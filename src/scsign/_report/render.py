@@ -13,6 +13,7 @@ from scsign._messages import counted, joined
 from scsign._report.agreement import agreements
 from scsign._report.analysis import Analysis
 from scsign._report.sections import section
+from scsign._types import as_list
 from scsign.pl._canvas import PALETTE
 
 # Shared by all analyses of a page. They keep it under about 20 MB, which can be mailed.
@@ -64,7 +65,7 @@ def render(analyses: list[Analysis], title: str | None = None, command: Command 
 
 
 def _title(analyses: list[Analysis]) -> str:
-    columns = list(dict.fromkeys(own.params["groupby"] for own in analyses if "groupby" in own.params))
+    columns = list(dict.fromkeys(name for own in analyses for name in as_list(own.params.get("groupby"))))
     return f"What differs by {joined(columns)}" if 0 < len(columns) <= 3 else "Differential abundance"
 
 

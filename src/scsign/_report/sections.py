@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from scsign import get, pl
 from scsign._data.stored import StoredTest
 from scsign._data.tested_labels import RelabelledError
+from scsign._design.kinds import VARIABLES
 from scsign._design.words import is_screen
 from scsign._messages import holding_warnings
 from scsign._report import answer, frame
@@ -81,7 +82,7 @@ def _pictures(analysis: Analysis) -> dict[str, list[Picture]]:
     plots, test = analysis.method.plots, (analysis.data, analysis.key)
     options = {"mod": analysis.mod, "label_by": analysis.label_by}
     found: dict[str, list[Picture]] = {"heatmap": [], "frame": [], "null_check": []}
-    if "heatmap" in plots:
+    if "heatmap" in plots or VARIABLES in analysis.entry:
         found["heatmap"].append(picture("The strongest features' effects, as a heat map", pl.heatmap, *test, **options))
     if "reference_frame" in plots and analysis.entry["frame"]["method"] not in ("none", "total"):
         found["frame"].append(

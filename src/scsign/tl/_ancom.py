@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from scsign._methods.ancom import Ancom
 from scsign._run import run
-from scsign._types import Container, Seed
+from scsign._types import Container, Contrasts, Seed
 
 
 def ancom(
@@ -13,6 +13,8 @@ def ancom(
     *,
     reference: object = None,
     groups: Sequence[object] | None = None,
+    contrasts: Contrasts | None = None,
+    min_log2fc: float | None = None,
     covariates: Sequence[str] = (),
     subject: str | Sequence[str] | None = None,
     interaction: str | None = None,
@@ -48,6 +50,10 @@ def ancom(
         The baseline level. It is needed if there are more than two. ``"rest"`` is all other samples.
     groups
         The levels to compare with it; by default all others. Samples of other levels take no part.
+    contrasts
+        Chosen (group, reference) pairs, as in :func:`sign_test`. Not with `published`.
+    min_log2fc
+        Refused, as are weights in `contrasts`. Use :func:`sign_test` or :func:`moderated_test`.
     covariates
         `obs` columns to adjust for. Not with `published`.
     subject

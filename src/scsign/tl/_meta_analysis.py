@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from scsign._many.meta import MetaAnalysis
 from scsign._run import run
-from scsign._types import Container, Seed
+from scsign._types import Container, Contrasts, Seed
 
 
 def meta_analysis(
@@ -14,6 +14,8 @@ def meta_analysis(
     cohort: str,
     reference: str | float | None = None,
     groups: Sequence[str | float] | None = None,
+    contrasts: Contrasts | None = None,
+    min_log2fc: float | None = None,
     covariates: Sequence[str] = (),
     subject: str | Sequence[str] | None = None,
     interaction: str | None = None,
@@ -62,6 +64,10 @@ def meta_analysis(
         The `obs` column that names each sample's study. The cohorts must be independent.
     reference, groups, covariates, subject, interaction, baseline, trend, pairwise
         As in :func:`sign_test`, within each cohort. Several contrasts also get an omnibus test, by Simes's rule.
+    contrasts
+        Chosen (group, reference) pairs.
+    min_log2fc
+        Refused, as are weights in `contrasts`.
     curve, published
         Refused: a curve has no one effect to pool, and the published tests have no such form.
     layer, scale, mod

@@ -4,15 +4,17 @@ from collections.abc import Mapping, Sequence
 
 from scsign._methods.moderated import ModeratedTest
 from scsign._run import run
-from scsign._types import Container, Seed
+from scsign._types import Container, Contrasts, Seed
 
 
 def moderated_test(
     data: Container,
-    groupby: str,
+    groupby: str | Sequence[str],
     *,
-    reference: str | float | None = None,
+    reference: str | float | Mapping[str, str | float] | None = None,
     groups: Sequence[str | float] | None = None,
+    contrasts: Contrasts | None = None,
+    min_log2fc: float | None = None,
     covariates: Sequence[str] = (),
     subject: str | Sequence[str] | None = None,
     interaction: str | None = None,
@@ -52,7 +54,11 @@ def moderated_test(
     Parameters
     ----------
     data, groupby, reference, groups, covariates, subject
-        What is compared, as in :func:`sign_test`. The omnibus test combines all pairs of levels by Simes's rule.
+        What is compared, as in :func:`sign_test`. All levels share their variance and the covariates' effects, except
+        those that `groups` leaves out. The omnibus test combines pairs of levels by Simes's rule.
+    contrasts, min_log2fc
+        As in :func:`sign_test`, but any weights that sum to 0 are taken. On logs, these are limma's `contrasts.fit`
+        and `treat`.
     interaction, baseline, trend, pairwise, curve
         Further designs, as in :func:`sign_test`.
     layer, scale, mod, min_prevalence

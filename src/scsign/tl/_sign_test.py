@@ -4,15 +4,17 @@ from collections.abc import Mapping, Sequence
 
 from scsign._methods.sign import SignTest
 from scsign._run import run
-from scsign._types import Container, Seed
+from scsign._types import Container, Contrasts, Seed
 
 
 def sign_test(
     data: Container,
-    groupby: str,
+    groupby: str | Sequence[str],
     *,
-    reference: str | float | None = None,
+    reference: str | float | Mapping[str, str | float] | None = None,
     groups: Sequence[str | float] | None = None,
+    contrasts: Contrasts | None = None,
+    min_log2fc: float | None = None,
     covariates: Sequence[str] = (),
     subject: str | Sequence[str] | None = None,
     interaction: str | None = None,
@@ -42,8 +44,8 @@ def sign_test(
 
     The null hypothesis is that the ratio is as likely to be higher in a `group` sample as in a `reference` sample,
     given the covariates. The estimate is a log odds, positive if the feature is higher in `group`, or per unit of a
-    continuous exposure. `log2fc` is the log2 ratio of the groups' winsorized means. No pseudocount is needed. Counts,
-    fractional counts and proportions are accepted.
+    continuous exposure. `log2fc` is the log2 ratio of the groups' winsorized means, and `log2fc_shrunk` its posterior
+    mean. No pseudocount is needed. Counts, fractional counts and proportions are accepted.
 
     Counts cannot say for sure how the unchanged features moved against the library total. The default frame estimates
     that shift, allows for its doubt, and stores it in `uns[key_added]["shift"]`. `share_qvalue` is the result on plain
@@ -58,13 +60,21 @@ def sign_test(
         Samples in `obs`, features in `var`.
     groupby
         The `obs` column to test. Numbers with more than two values are a continuous exposure, unless `reference`
-        or `groups` is given. ``"a:b"`` combines the levels of two columns.
+        or `groups` is given. ``"a:b"`` combines the levels of two columns. A list of columns tests each of them,
+        adjusted for the others and corrected on its own, and adds the result column `variable`.
     reference
         The baseline level. It must be given if there are more than two; of two, the first is the default.
-        ``"rest"`` compares each level with all other samples, unless a level has that name.
+        ``"rest"`` compares each level with all other samples, unless a level has that name. If `groupby` is a list,
+        this is a dict from a column to its baseline.
     groups
         The levels to compare with it, each on its own; by default all. Samples of other levels take no part.
-        Two or more also get an omnibus test, except as published.
+        Two or more also get an omnibus test, except as published. A level with one sample gets rows with only a status.
+    contrasts
+        The comparisons to make, in place of a `reference`: a list of ``(group, reference)`` pairs, or a dict from a
+        name to weights over the levels, which sum to 0, such as ``{"both": {"a": 0.5, "b": 0.5, "ctrl": -1}}``. Ranks
+        can weigh several levels against one, but not against several.
+    min_log2fc
+        Test whether the absolute `log2fc` exceeds this size, such as 1 for twofold. For a number it is per unit.
     covariates
         `obs` columns to adjust for. ``"a * b"`` adds an interaction. In a MuData they may be in the shared `obs`,
         or be another modality's column or feature: ``"metabolites:butyrate"``. Dates count in days.

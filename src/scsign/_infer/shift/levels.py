@@ -1,4 +1,4 @@
-"""The stable frames of all of a study's contrasts and, for a test of all levels, of every two of them."""
+"""The stable frames of all of a study's contrasts and, for a test of all levels, the shifts between those."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,12 +34,13 @@ class StableFrames:
         contrasts = [stable_frame(contrast, shift_sd) for contrast in study.contrasts]
         frames = list(contrasts)
         pairs = {own.pair: frame.shifts[0] for own, frame in zip(study.plan.contrasts, frames, strict=True) if own.pair}
-        for pair in combinations(range(len(study.whole.design.levels)) if study.plan.joint else (), 2):
-            if pair not in pairs:
+        if study.plan.joint and not study.plan.pooled:
+            for pair in (pair for pair in study.links if pair not in pairs):
                 pairs[pair] = Shift.normal(0, shift_sd)
                 with suppress(NotEstimableError):  # two levels that nobody asked to compare may be too small
                     frames.append(stable_frame(study.compare(study.plan.pair(*pair)), shift_sd))
                     pairs[pair] = frames[-1].shifts[0]
+            pairs = _all_pairs({pair: pairs[pair] for pair in study.links}, len(study.whole.design.levels))
         candidates = np.unique(np.concatenate([frame.candidates for frame in frames]))
         votes = np.bincount(np.concatenate([frame.members for frame in frames]), minlength=candidates.max() + 1)
         members = np.flatnonzero(votes >= max(1, np.quantile(votes[candidates], 2 / 3, method="lower")))
@@ -50,12 +51,12 @@ class StableFrames:
         if len(self.contrasts) == 1 and study.plan.contrasts[0].samples.all():
             return np.asarray(self.contrasts[0].size_factors)
         unshifted = within_groups(study.whole, candidate_weights(study.whole))
-        if study.plan.joint:
+        if study.plan.joint and not study.plan.pooled:
             return unshifted * np.exp(self._by_level(study)[study.whole.design.codes])
         slopes, gaps = np.zeros((len(self.contrasts), len(unshifted))), []
         for row, hypothesis, frame in zip(slopes, study.plan.contrasts, self.contrasts, strict=True):
             design = hypothesis.design
-            row[hypothesis.samples] = residualize(design.position, nuisance_basis(design.main_effects))
+            row[hypothesis.samples] = residualize(design.position, nuisance_basis(design.fixed_effects))
             gaps.append(
                 row[hypothesis.samples] @ np.log(np.asarray(frame.size_factors) / unshifted[hypothesis.samples])
             )
@@ -72,9 +73,23 @@ class StableFrames:
         doubts = np.sqrt(np.array([above.T @ sizes, above @ sizes]) / (sizes.sum() - sizes))
         shown, models = shown_directions(whole.design, whole.units), direction_models(whole.design, whole.units)
         changes, errors = np.full((2, len(study.counts.features), len(sizes)), np.inf)
-        features = whole.testable_in_any_pair()
+        features = study.testable_in_any_pair()
         changes[:, shown], errors[:, shown], _ = log_changes(whole, models, size_factors, features, 1.0 * features)
         return Frame(size_factors, tuple(map(Shift, centres, *doubts)), changes, errors)
 
     def _by_level(self, study: Study) -> Floats:
         return level_effects({pair: shift.estimate for pair, shift in self.pairs.items()}, study.whole.design.sizes)
+
+
+def _all_pairs(links: dict[tuple[int, int], Shift], n_levels: int) -> dict[tuple[int, int], Shift]:
+    """Two levels that are not linked go through the one that is linked to all, with the larger of the two doubts."""
+    hub = int(np.bincount(np.ravel(list(links))).argmax())
+    # From the hub to each level: the estimate, and the doubts below and above it.
+    legs = {high: (own.estimate, own.sd_below, own.sd_above) for (low, high), own in links.items() if low == hub}
+    legs |= {low: (-own.estimate, own.sd_above, own.sd_below) for (low, high), own in links.items() if high == hub}
+
+    def through_hub(low: int, high: int) -> Shift:
+        first, second = legs[low], legs[high]
+        return Shift(second[0] - first[0], max(second[1], first[2]), max(second[2], first[1]))
+
+    return {pair: links.get(pair) or through_hub(*pair) for pair in combinations(range(n_levels), 2)}

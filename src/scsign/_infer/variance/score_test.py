@@ -9,7 +9,6 @@ from scsign._infer.scores import Scores
 from scsign._infer.variance.regression import t_to_z
 from scsign._infer.variance.slopes import SlopeModel
 from scsign._infer.variance.units import Units
-from scsign._kernels.moments import curvature
 from scsign._types import Floats
 
 FLAT = 1e-14  # mean square of scores that vary only by rounding
@@ -54,7 +53,7 @@ class ScoreTest(SlopeModel):
         unequal += score**2 * self._fourth * np.minimum(unequal / pooled, 1)  # it rests on few rows, as Welch's does
         unequal = np.maximum(unequal, self.units.modelled_variance(direction, scores.values, pooled) - pooled)
         excess = np.maximum(unequal, scores.missed_variance(self.sample_weights))
-        variance = pooled + excess + (self._spread_variance(scores.values) if scores.sign == "r" else 0)
+        variance = pooled + excess + (self._spread_variance(scores) if scores.sign == "r" else 0)
 
         skewness = self._third * third / second**1.5 * n * np.sqrt(n - 1) / (n - 2) if n > 2 else np.zeros(len(score))
         z = score / np.sqrt(variance)
@@ -80,13 +79,12 @@ class ScoreTest(SlopeModel):
             np.sqrt(np.abs(second - score**2)),
         )
 
-    def _spread_variance(self, ranks: Floats) -> Floats:
+    def _spread_variance(self, ranks: Scores) -> Floats:
         """What a difference in spread between the groups adds, since the ranks then depend on who is where.
 
         This is the leading Legendre term of that part of the Hajek projection, less what chance alone gives it.
         """
-        curvature(ranks, curved := np.empty_like(ranks))
-        along, _, total, _, _, _ = self.moments(curved, self.nuisance)
+        along, _, total, _, _, _ = self.moments(ranks.curvature, self.nuisance)
         return 60 / 7 * np.maximum(along**2 - total / (self.residual_df + 1), 0) / len(self.direction)
 
 

@@ -3,6 +3,8 @@
 The logs still show it, whatever the effect, and the features together say how far each one's logs can be believed.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.sparse import csc_array
 
@@ -17,19 +19,24 @@ _CHANCE = 3  # standard errors
 _UNEQUAL = (0.15, 1 / 3)
 
 
-def log_spreads(block: csc_array, ratios: Ratios, model: SlopeModel, sign: str) -> Floats:
-    """By feature: its logs' sandwich variance over their pooled one, a weight, and the model's imbalance and rows.
+def log_spreads(block: csc_array, ratios: Ratios, models: Sequence[SlopeModel], sign: str) -> Floats:
+    """By feature and model: its logs' sandwich variance over their pooled one, a weight, and the model's imbalance and rows.
 
     The weight falls to 0 at a prevalence of 1/2, since a rare feature's spread only follows its mean.
     """
     weights = 2 * np.diff(block.indptr) / block.shape[0] - 1
-    found = np.tile([1, 0, model.imbalance, len(model.basis)], (len(weights), 1))
-    if sign == "r" and len(common := np.flatnonzero(weights > 0)) and _gap(model.imbalance) > _UNEQUAL[0]:
-        logs = ratios.logs(block if len(common) == len(weights) else block[:, common])
-        _, _, total, robust, _, _ = model.moments(logs, model.basis)
-        varies = total > MIN_VARIANCE * np.vecdot(logs, logs)
-        common = common[varies]
-        found[common, 0], found[common, 1] = robust[varies] * model.residual_df / total[varies], weights[common]
+    found = np.tile([[1, 0, own.imbalance, len(own.basis)] for own in models], (len(weights), 1, 1))
+    unequal = {index: own for index, own in enumerate(models) if _gap(own.imbalance) > _UNEQUAL[0]}
+    if sign == "r" and len(common := np.flatnonzero(weights > 0)) and unequal:
+        logs = np.ascontiguousarray(ratios.logs(block if len(common) == len(weights) else block[:, common]))
+        least = MIN_VARIANCE * np.vecdot(logs, logs)
+        for index, model in unequal.items():
+            _, _, total, robust, _, _ = model.moments(logs, model.basis)
+            rows = common[varies := total > least]
+            found[rows, index, 0], found[rows, index, 1] = (
+                robust[varies] * model.residual_df / total[varies],
+                weights[rows],
+            )
     return found
 
 

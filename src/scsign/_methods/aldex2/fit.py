@@ -32,7 +32,7 @@ def fit(options: Aldex2, study: Study) -> Result:
         own = [(_run(part, options, study), 0) for part in contrast_parts(study, frames)]
         whole = own[0][0]
         if study.plan.joint:
-            whole = _run(whole_part(study, frames, study.whole.testable_in_any_pair()), options, study)
+            whole = _run(whole_part(study, frames, study.testable_in_any_pair()), options, study)
 
     tables = [each.analysis.pool(each.measures, at, each.tested[each.fitted], options.correction) for each, at in own]
     for family in (family for family in study.plan.families if family[1:]):

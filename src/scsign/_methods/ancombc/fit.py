@@ -39,7 +39,7 @@ def fit(options: Ancombc, study: Study, *, effects: bool) -> Result:
             each.contrasts[0] |= _fold_changes(part, frame, tested, each) if effects else {}
         fitted, whole = fits[0]
         if study.plan.joint:
-            fitted, whole = fit_part(whole_part(study, frames, study.whole.testable_in_any_pair()))
+            fitted, whole = fit_part(whole_part(study, frames, study.testable_in_any_pair()))
     declares, rule = options.published and options.structural_zeros is not None, options.structural_zeros or "absent"
 
     contrasts = []

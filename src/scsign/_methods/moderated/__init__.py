@@ -9,7 +9,7 @@ from scsign._design.words import is_directed
 from scsign._messages import option, use_method
 from scsign._methods.base import Record
 from scsign._methods.framed import FramedMethod, describe_frame
-from scsign._methods.phrases import decision, depth_matching, mean_ratios, repeated_samples
+from scsign._methods.phrases import decision, depth_matching, fold_change_tests, mean_ratios, repeated_samples
 
 if TYPE_CHECKING:
     from scsign._infer.result import Result
@@ -59,14 +59,20 @@ class ModeratedTest(FramedMethod):
         else:
             model = [f"A linear model was fitted to {'them' if entry['effect'] == AS_GIVEN else 'their logarithms'}."]
         curve = ["The tests of the three polynomials were combined by Simes's rule (Simes 1986, Biometrika 73:751)."]
+        pooled = [
+            "The levels shared their variance and any covariates' effects, as far as the features showed them to vary "
+            "alike, and a level that varied more was given less weight (Ritchie et al. 2006, BMC Bioinformatics 7:261)."
+        ]
         return [
             describe_frame(record),
             *model,
             *repeated_samples(entry),
             "Variances were shrunk towards a trend on the mean, with a prior that is robust to outlying variances "
             "(Phipson et al. 2016, Ann Appl Stat 10:946).",
+            *pooled * entry["pooled"],
             *curve * (not is_directed(entry)),
             *mean_ratios(entry) * (record.has_fold_changes and entry["frame"]["method"] != "none"),
+            *fold_change_tests(entry, linear=entry["frame"]["method"] == "none"),
             decision(entry),
         ]
 

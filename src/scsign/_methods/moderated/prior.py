@@ -14,6 +14,7 @@ _ROUNDS = 3
 _MOST_KNOTS = 12
 _USUAL_DF = 4.0
 _COARSE, _FINE = np.geomspace(1e-4, 10, 60), np.geomspace(1e-4, 10, 4000)  # values of 1 / df
+_LOGITS = np.sinh(np.linspace(-4, 4, 200))
 _LEAST_SHARE = 1e-6
 
 
@@ -27,6 +28,11 @@ class Prior:
     def moderate(self, variance: Floats, df: Floats) -> Floats:
         """The features' own variances, shrunk."""
         return (self.df * self.variance + df * variance) / (self.df + df)
+
+    def log_likelihood(self, variances: Floats, df: Floats) -> Floats:
+        """Of each log variance."""
+        ratios = np.maximum(variances / self.variance, _LEAST_SHARE) * df / self.df
+        return df / 2 * np.log(ratios) - (df + self.df) / 2 * np.log1p(ratios) - special.betaln(df / 2, self.df / 2)
 
 
 def trend_basis(means: Floats) -> Floats:
@@ -52,9 +58,10 @@ def fit_prior(variances: Floats, df: Floats, basis: Floats, weights: Floats) -> 
     if np.ptp(df) > 1e-6:  # each is moved to the same quantile at common degrees of freedom
         trend, spread, _ = _fit(logs + _log_bias(common) - _log_bias(df), weights, basis, common)
         chances = special.fdtr(df, 1 / spread, np.exp(logs - trend)).clip(1e-12, 1 - 1e-12)
-        logs = trend + np.log(special.fdtri(common, 1 / spread, chances))
+        quantiles = np.log(special.fdtri(common, 1 / spread, special.expit(_LOGITS)))
+        logs = trend + np.interp(special.logit(chances), _LOGITS, quantiles)
     trend, spread, scatter = _fit(logs, weights, basis, common)
-    prior_df = _allow_for_outliers(np.exp(logs - trend), common, 1 / spread)
+    prior_df = allow_for_outliers(np.exp(logs - trend), common, 1 / spread)
     # The trend is itself an estimate, which matters with few features. A log variance on d df varies by about 2 / d.
     return Prior(np.exp(trend), 1 / (1 / prior_df + scatter * np.vecdot(basis, basis) / 2))
 
@@ -85,7 +92,7 @@ def _winsorized_moments(df: float) -> tuple[Floats, Floats]:
     return np.interp(_FINE, _COARSE, centres), np.interp(_FINE, _COARSE, scatters)
 
 
-def _allow_for_outliers(ratios: Floats, df: float, prior_df: float) -> Floats:
+def allow_for_outliers(ratios: Floats, df: float, prior_df: float) -> Floats:
     """Lower the prior's degrees of freedom for ratios to it that are rarer in theory than among the features."""
     top = np.flatnonzero(ratios >= np.quantile(ratios, _TAILS[1]))
     order = top[np.argsort(-ratios[top])]

@@ -6,8 +6,8 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 from scsign._counts.scales import BINARY, SIGNED
-from scsign._design.kinds import TREND
-from scsign._messages import check_choice, named, option, use_default
+from scsign._design.kinds import TREND, WEIGHTED
+from scsign._messages import check_choice, named, option, use_default, use_method
 from scsign._methods.base import Record, described
 from scsign._methods.framed import FramedMethod
 from scsign._methods.sign import text
@@ -82,6 +82,17 @@ class SignTest(FramedMethod):
             )
         if self.estimator == "ri" and (study.question.crossed or study.question.kind == TREND):
             raise ValueError(f"{option('estimator', 'ri')} compares two groups, not a trend or changes. Leave it out.")
+        if self.sign == "presence":
+            self._refuse_without_fold_changes(study, f"Leave out {option('sign', 'presence')}.")
+        for contrast in (own.contrast for own in study.plan.contrasts if own.sums_differences and own.contrast):
+            if contrast.side(1)[1:] and contrast.side(-1)[1:]:
+                raise ValueError(
+                    f"{contrast.name!r} has several levels on both sides, and ranks cannot compare one difference with "
+                    f"another. Use {use_method('moderated_test')}, merge the levels of each side, or for two factors "
+                    f"use {option('interaction')}."
+                )
+        if self.estimator != "conditional" and WEIGHTED in study.question.needs:
+            raise ValueError(f"{option('estimator', self.estimator)} compares two groups, not weights. Leave it out.")
         if self.sign == "presence" and study.counts.scale == SIGNED:
             raise ValueError(
                 f"{option('sign', 'presence')} takes a zero for absence, but the table has negative values."

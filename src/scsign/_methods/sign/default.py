@@ -70,7 +70,7 @@ class DefaultTest:
             "constant": constant,
             "related": unexplained @ self._bulk / (slopes.residual_length + 1e-9),
             "inflation": slopes.inflation,
-            "spreads": log_spreads(block, self._ratios, self._test, self._sign),
+            "spreads": log_spreads(block, self._ratios, [self._test], self._sign)[:, 0],
         }
 
     def _log_odds_per_slope(self, outcome: Floats, slope: Floats, least: Floats) -> Floats:

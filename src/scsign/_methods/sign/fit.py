@@ -1,6 +1,7 @@
 """Running the sign tests over a study: each contrast, and all levels at once."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from scsign._counts.missing import ranked_lowest
 from scsign._counts.scales import COUNTS, LOGGED, UNSURE
 from scsign._counts.table import Table
 from scsign._design.columns import numbers
+from scsign._design.kinds import GROUPS
 from scsign._infer.corrections import adjust
 from scsign._infer.fold_change import fold_changes
 from scsign._infer.frames import Frames, with_frames
@@ -25,17 +27,20 @@ from scsign._infer.scores import Ratios
 from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison, Study
 from scsign._infer.variance.slopes import direction_models, robust_errors
+from scsign._messages import NotEstimableError
 from scsign._methods.framed import say_the_scale
-from scsign._methods.pipeline import fit_contrasts
+from scsign._methods.pipeline import fit_contrasts, needs_fold_changes
 from scsign._methods.sign import SignTest, default, joint
 from scsign._methods.sign.published import PublishedTest
-from scsign._types import Flags
+from scsign._types import Flags, Floats
+
+_SHALLOW_SHARE = 0.2  # of the omnibus test's level
 
 
 def fit(options: SignTest, study: Study, *, effects: bool) -> Result:
     """Test each contrast, and then all levels at once."""
     study, frames = with_frames(study, options.frame, published=options.published, shift_sd=options.shift_sd)
-    changes = effects and not options.published and options.sign != "presence"
+    changes = (effects or needs_fold_changes(study)) and not options.published and options.sign != "presence"
     test = partial(_fit_contrast, options, study, effects=effects, changes=changes)
     result = fit_contrasts(options, study, frames, test, robust_errors if changes else None)
     warning = (
@@ -85,24 +90,38 @@ def _fit_contrast(
     if not options.published:
         columns = (joint if design.n_tested > 1 else default).allow_for_shift(columns, frame, found.features)
     failed = ~np.isfinite(columns["estimate"] + columns.get("se", 0) + columns["statistic"])
-    if sign == "r" and design.n_tested == 1 and not design.n_main_effects:
+    if sign == "r" and design.n_tested == 1 and not design.fixed_effects.size:
         columns["prob_index"] = expit(columns["estimate"])
     lost = {NOT_CONVERGED: scatter(failed, found.features), CONSTANT: scatter(constant, found.features)}
     return collect_effects(found.features, columns, untested=untested | found.untested | lost)
 
 
 def _omnibus(options: SignTest, study: Study, frames: Frames) -> dict[str, Any]:
-    """The test over all levels, of the features that any pair of them could test."""
-    frame = frames.joint(study)
+    """Matching a very shallow level leaves few reads, so the others are also tested without it."""
+    columns, shallow = _all_levels(options, study, frames), study.plan.shallow_levels
+    deep = tuple(level for level in study.whole.design.levels if level not in shallow)
+    if shallow:
+        with suppress(NotEstimableError):
+            part = study.of_question(replace(study.question, kind=GROUPS, levels=deep))
+            found = _all_levels(options, *with_frames(part, options.frame, published=False, shift_sd=options.shift_sd))
+            pvalue = np.fmin(found["pvalue"] / (1 - _SHALLOW_SHARE), columns["pvalue"] / _SHALLOW_SHARE)
+            columns = {name: np.where(np.isnan(found["pvalue"]), columns[name], own) for name, own in found.items()}
+            columns["pvalue"] = np.minimum(pvalue, 1)
+    columns["qvalue"] = adjust(columns["pvalue"], options.correction)
+    return {f"omnibus_{name}": values for name, values in columns.items()}
+
+
+def _all_levels(options: SignTest, study: Study, frames: Frames) -> dict[str, Floats]:
+    """One test, of the features that some pair of levels could test."""
+    frame = frames.joint(study) if study.plan.joint else frames.contrasts[0]
 
     def fit_pattern(part: Comparison, table: Table) -> dict[str, Any]:
         return _apply(joint.JointTest(part, _ratios(part, frame), sign=options.sign), table, study)
 
     set_aside = frames.set_aside(len(study.counts.features), published=False)
-    found = fit_patterns(fit_pattern, study, study.whole, study.whole.testable_in_any_pair() & ~set_aside)
+    found = fit_patterns(fit_pattern, study, study.whole, study.testable_in_any_pair() & ~set_aside)
     columns = joint.allow_for_shift(found.columns, frame, found.features)
-    columns["qvalue"] = adjust(columns["pvalue"], options.correction)
-    return {f"omnibus_{name}": scatter(values, found.features) for name, values in columns.items()}
+    return {name: scatter(values, found.features) for name, values in columns.items()}
 
 
 def _apply(

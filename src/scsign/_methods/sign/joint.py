@@ -23,7 +23,9 @@ class JointTest:
         design, units, self._ratios, self._sign = comparison.design, comparison.units, ratios, sign
         shown = np.flatnonzero(shown_directions(design, units))
         self._tests = {code: ScoreTest(design.directions[:, code], design.covariates, units) for code in shown}
-        self._weights = 1 - design.sizes / design.n_samples if design.grouped else np.ones(design.n_tested)
+        self._weights = (
+            1 - design.sizes / design.n_samples if design.grouped and design.n_tested > 1 else np.ones(design.n_tested)
+        )
         self._first = self._tests[shown[0]]
         levels = residualize(units.rows(design.directions), self._first.nuisance)
         scale = np.linalg.norm(design.directions, axis=0)
@@ -43,10 +45,10 @@ class JointTest:
         # The statistic is a weighted sum of the z^2 along each direction, so it takes on their corrections.
         z, plain, inflation = np.zeros((3, len(total), len(self._weights)))
         spreads = np.zeros((*z.shape, N_COLUMNS))
+        spreads[:, list(self._tests)] = log_spreads(block, self._ratios, list(self._tests.values()), self._sign)
         for code, test in self._tests.items():
             slopes = test(scores.values, scores)
             z[:, code], plain[:, code], inflation[:, code] = slopes.z, slopes.plain_z, slopes.inflation
-            spreads[:, code] = log_spreads(block, self._ratios, test, self._sign)
         factor = (self._first.residual_df + 1) * explained / (plain**2 @ self._weights + 1e-12)
         sphericity = 1.0 if self._owners is None else self._sphericity(residuals - along @ self._directions.T)
         return {

@@ -8,7 +8,7 @@ from scsign._design.words import is_directed, slope
 from scsign._messages import counted
 from scsign._methods.base import Record
 from scsign._methods.framed import describe_frame
-from scsign._methods.phrases import decision, depth_matching, mean_ratios, repeated_samples
+from scsign._methods.phrases import decision, depth_matching, fold_change_tests, mean_ratios, repeated_samples
 from scsign._types import Entry
 
 
@@ -16,7 +16,13 @@ def sentences(record: Record) -> list[str]:
     """The frame, the model and the decision."""
     entry = record.entry
     changes = mean_ratios(entry) or ["Fold changes and their 95% intervals were found by inverting those tests."]
-    return [describe_frame(record), *_model(entry), *changes * record.has_fold_changes, decision(entry)]
+    return [
+        describe_frame(record),
+        *_model(entry),
+        *changes * record.has_fold_changes,
+        *fold_change_tests(entry),
+        decision(entry),
+    ]
 
 
 def model_name(params: Mapping[str, Any]) -> str:

@@ -1,0 +1,169 @@
+"""One model of all levels, whose residuals tell each contrast how much its features vary elsewhere."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from scsign._counts.blocks import map_features
+from scsign._counts.scales import READS
+from scsign._design.design import Design
+from scsign._design.linear import residualize, unit_means
+from scsign._infer.logs import plain_logs
+from scsign._infer.study import Comparison, Study
+from scsign._infer.variance.regression import MIN_VARIANCE, nuisance_basis
+from scsign._infer.variance.slopes import Fit, SlopeModel
+from scsign._infer.variance.units import Units, units_of
+from scsign._methods.moderated.prior import fit_prior, trend_basis
+from scsign._types import Flags, Floats
+
+_ROUNDS = 20
+_CHANCE = 3  # standard errors
+
+
+@dataclass(frozen=True)
+class Unmatched:
+    """Logs at each level's own depth, so that a shallow level takes nothing from the others."""
+
+    rescaling: Floats | None
+    """By sample: from its values to reads at its level's usual depth. None without a frame."""
+    logged: bool
+    counted: bool
+
+    def __call__(self, block: sparse.csc_array) -> Floats:
+        if self.rescaling is None:
+            return plain_logs(block, logged=self.logged, counted=self.counted).values
+        return np.log1p(block.T.toarray() * self.rescaling)
+
+    def take(self, samples: Flags) -> "Unmatched":
+        return self if self.rescaling is None else replace(self, rescaling=self.rescaling[samples])
+
+    def squares(self, block: sparse.csc_array, model: SlopeModel) -> Fit:
+        """What one contrast's samples add to the sums of a `Pool`."""
+        fit = model.fit(logs := self(block))
+        squares = {
+            "pooled_squares": fit["variance"] * fit["df"],
+            "robust_squares": fit["robust_variance"] * fit["robust_df"],
+        }
+        return squares | {"total": logs.sum(axis=1), "count": np.full(len(logs), logs.shape[1])}
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The fit of all levels and covariates."""
+
+    logs: Unmatched
+    weights: Floats
+    """By sample: 1, or less in a level that varies more than most."""
+    sums: Fit
+    """For every feature: its residual `squares` and `df`, the `total` and `count` of its logs, and its prior."""
+
+    @classmethod
+    def of(cls, study: Study, size_factors: Floats | None) -> "Pool":
+        counts, design = study.counts, study.whole.design
+        rescaling = None
+        if size_factors is not None:
+            depth = unit_means(np.log(size_factors / counts.reads.unit)[:, None], design.codes)[:, 0]
+            rescaling = np.exp(depth) / size_factors
+        logs, weights = Unmatched(rescaling, counts.logged, counts.scale in READS), np.ones(design.n_samples)
+        sums = _residual_sums(study, logs, weights)
+        if not study.whole.units.within.any() and ((scales := _level_scales(sums, rescaling)) > 1).any():
+            weights = 1 / scales[design.codes]
+            sums = _residual_sums(study, logs, weights)
+        sums |= {name: sums[name].sum(axis=1) for name in ("squares", "df")}
+        varies = (sums["squares"] > MIN_VARIANCE) & (sums["df"] > 0.5)
+        own = {name: values[varies] for name, values in sums.items()}
+        means = own["total"] / own["count"]
+        prior = fit_prior(own["squares"] / own["df"], own["df"], trend_basis(means), _precision(means, rescaling))
+        sums["prior_variance"], sums["prior_df"] = np.zeros((2, len(varies)))
+        sums["prior_variance"][varies], sums["prior_df"][varies] = prior.variance, prior.df
+        return cls(logs, weights, sums)
+
+    def units(self, comparison: Comparison) -> Units:
+        return _weighted(comparison.units, self.weights[comparison.hypothesis.samples])
+
+    def elsewhere(self, fit: Fit, features: Flags) -> Fit:
+        """What the residuals outside a contrast's own say: two priors for its variances, and a `_guide`.
+
+        The priors hold if all levels vary alike. The guide is how much more a feature varies there than those of a
+        like mean, which needs no such assumption.
+        """
+        sums, found = {name: values[features] for name, values in self.sums.items()}, {}
+        for kind, own_df in ("pooled", fit["df"]), ("robust", fit["robust_df"]):
+            df = np.maximum(sums["df"] - own_df, 0).round(9)
+            squares = np.maximum(sums["squares"] - fit[f"{kind}_squares"], 0) * (df > 0)
+            found[f"{kind}_prior_df"] = total = sums["prior_df"] + df
+            found[f"{kind}_prior"] = (sums["prior_df"] * sums["prior_variance"] + squares) / np.maximum(total, 1e-9)
+        count, known, guide = sums["count"] - fit["count"], (df > 0.5) & (squares > MIN_VARIANCE), np.zeros(len(df))
+        means = np.where(count, (sums["total"] - fit["total"]) / np.maximum(count, 1), fit["total"] / fit["count"])
+        variances, means, df = squares[known] / df[known], means[known], df[known]
+        prior = fit_prior(variances, df, trend_basis(means), _precision(means, self.logs.rescaling))
+        guide[known] = np.log(prior.moderate(variances, df) / prior.variance).round(9)
+        return found | {"_guide": guide}
+
+
+def _residual_sums(study: Study, logs: Unmatched, weights: Floats) -> Fit:
+    """Features by levels: the residuals' `squares` and `df`. Where values are omitted, each pattern has its own fit."""
+    counts, design = study.counts, study.whole.design
+    shape, seen = (len(counts.features), len(design.levels)), study.whole.tally.seen.any(axis=0)
+    sums = {"squares": np.zeros(shape), "df": np.zeros(shape), "total": np.zeros(shape[0]), "count": np.zeros(shape[0])}
+    parts = [(np.ones(design.n_samples, dtype=bool), seen)]
+    if counts.incomplete is not None and study.omits_missing:
+        patterns, codes = study.missing_patterns
+        known = np.unpackbits(patterns, axis=1, count=design.n_samples).astype(bool)
+        parts = [(known[code], seen & (codes == code)) for code in np.unique(codes[seen])]
+    for samples, features in (part for part in parts if part[0].sum() > 1 and part[1].any()):
+        fit = _residual_fit(design.reordered(np.flatnonzero(samples)), logs.take(samples), weights[samples])
+        table = (counts.incomplete or counts.table).take(samples=samples, features=features)
+        for name, values in map_features(fit, table, n_jobs=study.n_jobs).items():
+            sums[name][features] = values
+    return sums
+
+
+def _residual_fit(design: Design, logs: Unmatched, weights: Floats) -> Callable[[sparse.csc_array], Fit]:
+    units = _weighted(units_of(design), weights)
+    basis = nuisance_basis(design.matrix[:, 1:], units)
+    # A contrast within a subject counts to each of its levels in part.
+    shares = design.flags if units.weights is None else units.weights.power(2) @ design.flags
+    levels = sparse.csr_array((shares / shares.sum(axis=1, keepdims=True)).T)
+    return partial(_sums, logs=logs, units=units, basis=basis, levels=levels)
+
+
+def _sums(block: sparse.csc_array, *, logs: Unmatched, units: Units, basis: Floats, levels: sparse.csr_array) -> Fit:
+    values = logs(block)
+    squares = (levels @ np.square(residualize(units.rows(values.T), basis))).T
+    df = np.broadcast_to(levels @ (1 - np.vecdot(basis, basis)), squares.shape)
+    return {"squares": squares, "df": df, "total": values.sum(axis=1), "count": np.full(len(values), values.shape[1])}
+
+
+def _level_scales(sums: Fit, rescaling: Floats | None) -> Floats:
+    """Each level's variance over the median level's, by restricted maximum likelihood (Ritchie et al. 2006).
+
+    Only an excess beyond chance counts. A level that hardly varies, as blanks do, gets no extra weight.
+    """
+    varies = sums["squares"].sum(axis=1) > MIN_VARIANCE
+    squares, df = sums["squares"][varies], sums["df"][varies]
+    weights = _precision(sums["total"][varies] / sums["count"][varies], rescaling)
+    information, scales = weights @ df, np.ones(df.shape[1])
+    if not (known := information > 1e-6).any():
+        return scales
+    for _ in range(_ROUNDS):
+        found = (weights * df.sum(axis=1) / (squares @ (1 / scales))) @ squares[:, known] / information[known]
+        scales[known] = np.maximum(found / max(np.quantile(found, 0.5, method="lower"), 1e-6), 1)
+    logs, chance = np.log(scales[known]), _CHANCE**2 * (2 / information[known] + 2 / np.median(information[known]))
+    scales[known] = np.exp(np.maximum(logs - chance / np.maximum(logs, 1e-9), 0))
+    return scales
+
+
+def _precision(means: Floats, rescaling: Floats | None) -> Floats:
+    """A feature's weight: the square of about how far its logs follow its reads."""
+    return np.ones(len(means)) if rescaling is None else np.square(np.expm1(-means))
+
+
+def _weighted(units: Units, weights: Floats) -> Units:
+    if (weights == 1).all():
+        return units
+    scaling = sparse.diags_array(np.sqrt(weights), format="csr")
+    return replace(units, weights=scaling if units.weights is None else units.weights @ scaling)
