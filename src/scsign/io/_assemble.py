@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from scsign._counts.lengths import LENGTHS, without_gaps
 from scsign._messages import warn
 from scsign.io._columns import storable, whole_if_possible
 from scsign.io._lineage import rank_headings, with_ranks
@@ -38,7 +39,8 @@ def to_anndata(table: Table, source: Source, levels: Sequence[str] | None) -> ad
             f"{n_missing} of {len(obs) * len(var)} values are missing, the first for sample {obs.index[sample]!r} and "
             f"feature {var.index[feature]!r}. They were read as NaN, not as zero."
         )
-    return ad.AnnData(values, obs=storable(obs), var=storable(var))
+    layers = {} if table.lengths is None else {LENGTHS: without_gaps(table.lengths)}
+    return ad.AnnData(values, obs=storable(obs), var=storable(var), layers=layers)
 
 
 def _sample_ids(table: Table, source: Source) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from scsign._counts.lengths import pooled_lengths
 from scsign._messages import listing, warn
 from scsign.io._files import FilePath, as_path, naming_file, read_bytes
 from scsign.io._header import grid_from, grid_under, header_index
@@ -62,7 +63,9 @@ def sum_to_genes(table: Table, columns: list[list[str]]) -> Table:
         raise ValueError(f"The sample {sample!r} has missing values, so its genes' sums are unknown. Fill them in.")
     codes, genes = pd.factorize(pd.Index([gene_of.get(spell(name), name) for name in ids]))
     members = sparse.csr_matrix((np.ones(len(ids)), (np.arange(len(ids)), codes)))
-    return replace(table, values=table.values @ members, var=ids_only(genes).assign(n_transcripts=np.bincount(codes)))
+    var = ids_only(genes).assign(n_transcripts=np.bincount(codes))
+    lengths = None if table.lengths is None else pooled_lengths(table.values, table.lengths, lambda own: own @ members)
+    return replace(table, values=table.values @ members, var=var, lengths=lengths)
 
 
 def _gene_column(transcripts: list[str], columns: list[list[str]]) -> list[str]:

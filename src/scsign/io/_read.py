@@ -89,7 +89,9 @@ def read(
     Samples in `obs` and features in `var`. `X` holds integers if every value is whole. It is sparse for BIOM, and for
     large profiles that are mostly zeros. What is no feature, such as unmapped reads, is in `obs`. Taxonomy becomes the
     columns `domain`, `phylum`, `class`, `order`, `family`, `genus` and `species` of `var`, missing where unassigned.
-    `uns["read"]` holds the format, the metadata's id column and the unmatched ids.
+    `uns["read"]` holds the format, the metadata's id column and the unmatched ids. Beside the estimated reads of
+    Salmon, kallisto and RSEM, `layers["effective_length"]` holds each feature's effective length in each sample. Tests
+    correct the reads for it, as tximport does, unless you delete that layer.
 
     Examples
     --------

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,9 +42,20 @@ def stack(files: Iterable[tuple[str, Table]]) -> Table:
         join = sparse.vstack if sparse.issparse(blocks[0][1]) else np.vstack
         values = join([own[:, np.argsort(columns)] for columns, own in blocks])
     after_files = all(table.named_after_files for table in tables)
-    return replace(
-        tables[0], values=values, obs=obs, var=var, named_after_files=after_files, lists_found_only=found_only
-    )
+    whole = replace(tables[0], values=values, obs=obs, var=var, lengths=_stacked_lengths(names, tables, blocks))
+    return replace(whole, named_after_files=after_files, lists_found_only=found_only)
+
+
+def _stacked_lengths(names: list[str], tables: list[Table], blocks: list[tuple[np.ndarray, Any]]) -> np.ndarray | None:
+    """Correcting only some of the samples would set them apart."""
+    pairs = zip(tables, blocks, strict=True)
+    found = [table.lengths[:, np.argsort(columns)] for table, (columns, _) in pairs if table.lengths is not None]
+    if len(found) == len(tables):
+        return np.vstack(found)
+    if found:
+        lacking = listing(file for file, table in zip(names, tables, strict=True) if table.lengths is None)
+        warn(f"There are no effective lengths in {lacking}, so none were read, and tests will not correct for them.")
+    return None
 
 
 def _check_agreement(

@@ -34,10 +34,13 @@ class Table:
     basis: Mapping[str, str] = field(default_factory=dict)
     """What files must agree in to be merged, such as the database."""
     if_empty: str = "The table has no features."
+    lengths: np.ndarray | None = None
+    """The effective length behind each value, if those are estimated reads."""
 
     def transposed(self) -> Self:
         """The same table with the axes swapped."""
-        return replace(self, values=self.values.T, obs=self.var, var=self.obs)
+        lengths = None if self.lengths is None else self.lengths.T
+        return replace(self, values=self.values.T, obs=self.var, var=self.obs, lengths=lengths)
 
     def under(self, headings: Sequence[str]) -> Self:
         """Keep the samples' whole headings."""
@@ -45,7 +48,8 @@ class Table:
 
     def features(self, keep: Any) -> Self:
         """Some of the features."""
-        return replace(self, values=self.values[:, keep], var=self.var[keep])
+        lengths = None if self.lengths is None else self.lengths[:, keep]
+        return replace(self, values=self.values[:, keep], var=self.var[keep], lengths=lengths)
 
     def moving_to_obs(self, names: Sequence[str | None]) -> Self:
         """Make a column of `obs` of each feature that has a name here. Those with the same name are added up."""

@@ -39,16 +39,16 @@ def read_featurecounts(grid: Grid, source: Source) -> Table:
 
 
 def read_quantified(grid: Grid, source: Source) -> Table:
-    """Read the estimated reads of one sample."""
+    """Read the estimated reads of one sample, with their effective lengths."""
     measures = [heading for heading in grid.header if plain(heading) in (*_COUNTS, "tpm", "fpkm")]
     column = grid.header.index(source.measure(measures, *_COUNTS))
     var = ids_only(grid.ids(grid.column("name", "targetid", "transcriptid", "geneid")))
-    return Table(
-        grid.numbers([column], source.decimal or grid.evident_decimal()).T,
-        _one_sample(source),
-        var,
-        named_after_files=True,
-    )
+    decimal = source.decimal or grid.evident_decimal()
+    values = grid.numbers([column], decimal).T
+    # TPM and FPKM have been divided by the lengths already.
+    length = grid.find("effectivelength", "efflength") if plain(grid.header[column]) in _COUNTS else None
+    lengths = None if length is None else grid.numbers([length], decimal).T
+    return Table(values, _one_sample(source), var, named_after_files=True, lengths=lengths)
 
 
 def find_htseq(sheet: Sheet) -> Grid | None:
