@@ -67,6 +67,8 @@ class Counts:
     reads: Reads
     incomplete: Table | None = None
     """If values are missing: the table with its NaN, which `table` has as zeros."""
+    length_factors: Floats | None = None
+    """If `table` is corrected for effective lengths: what then brought each sample back to its total."""
 
     @property
     def features(self) -> pd.Index:
@@ -89,6 +91,7 @@ class Counts:
             library_size=self.library_size[samples],
             totals=self.totals[samples],
             reads=self.reads.take(samples),
+            length_factors=None if self.length_factors is None else self.length_factors[samples],
         )
 
     def tally(self, cells: Ints, *, floored: bool, n_jobs: int | None) -> Tally:

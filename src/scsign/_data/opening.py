@@ -10,15 +10,17 @@ from anndata import AnnData
 
 from scsign._counts import scales
 from scsign._counts.counts import Counts
+from scsign._counts.lengths import LENGTHS
 from scsign._counts.missing import missing_as_zeros, missing_by_sample
 from scsign._counts.profile import MissingValuesError, Profile
 from scsign._counts.table import Table
 from scsign._data.container import check_unique_names, in_memory
 from scsign._data.fingerprints import Fingerprint
+from scsign._data.lengths import follows_length, length_corrected
 from scsign._data.library_sizes import checked_library_size, totals
 from scsign._data.profiles import profile_of
 from scsign._data.raw_counts import counts_remedy, raw_remedy
-from scsign._messages import counted, either, listing, named, option, use_method
+from scsign._messages import counted, either, listing, named, option, use_method, warn
 from scsign._methods.base import Method
 from scsign._types import Flags
 
@@ -31,6 +33,8 @@ class Opener:
     layer: str | None
     method: Method
     n_jobs: int | None
+    uses_lengths: bool = True
+    """False to repeat a test that did not."""
     left_out: dict[str, str] = field(default_factory=dict)
     """The reason for each sample that has been dropped so far."""
 
@@ -41,6 +45,7 @@ class Opener:
             incomplete = table.take(samples=self._without(n_missing == adata.n_vars, "no values", table))
             table = missing_as_zeros(incomplete)
         profile = _profile(table, adata, method, self.n_jobs)
+        by_length = self._corrects_lengths(profile, scale)
         if scale is None:
             scale = (
                 check_scale(profile, method.scales, adata, self.layer)
@@ -66,7 +71,21 @@ class Opener:
             reads=profile.reads.take(filled),
             incomplete=incomplete,
         )
-        return counts, fingerprint
+        return length_corrected(adata, counts, compositional=method.compositional) if by_length else counts, fingerprint
+
+    def _corrects_lengths(self, profile: Profile, earlier_scale: str | None) -> bool:
+        """The published forms give their originals' numbers, and so take the table as it is."""
+        if LENGTHS not in self.adata.layers or self.layer == LENGTHS or self.method.published or not self.uses_lengths:
+            return False
+        if earlier_scale in scales.READS or follows_length(profile, self.layer):
+            return True
+        if earlier_scale is None and (profile.scale in self.method.scales):
+            warn(
+                f"The values seem to be {profile.scale}, not reads, so they were not corrected for the effective "
+                f"lengths. Test the reads, with {option('scale', 'counts')} if these are they. If the values allow for "
+                f"length already, as TPM does, delete the layer {LENGTHS!r}."
+            )
+        return False
 
     def _without(self, samples: Flags, reason: str, table: Table) -> Flags:
         return leave_out(np.ones_like(samples), {reason: samples}, self.adata.obs_names[table.rows], self.left_out)

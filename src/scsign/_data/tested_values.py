@@ -9,17 +9,26 @@ from scipy import sparse
 
 from scsign._counts import scales
 from scsign._counts.blocks import SCAN_CELLS
+from scsign._counts.lengths import LENGTHS, at_mean_lengths, total_keeping_factors
 from scsign._counts.logarithms import Logarithm
 from scsign._counts.matrices import open_table
+from scsign._counts.missing import missing_as_zeros
+from scsign._counts.profile import sum_rows
 from scsign._counts.table import Table
 from scsign._data.container import matrix
 from scsign._data.fingerprints import Fingerprint, Sightings, positions_of
+from scsign._data.lengths import open_lengths
 from scsign._messages import warn
 from scsign._types import Floats, Ints
 
 
 def tested_matrix(adata: AnnData, key: str, entry: dict[str, Any], rows: Ints) -> Any:
     """The tested matrix if it is unchanged, else a copy of it elsewhere in the object, else one with scaling undone."""
+    if entry.get("effective_lengths") and LENGTHS not in adata.layers:
+        raise ValueError(
+            f"{key!r} tested reads that were corrected by the layer {LENGTHS!r}, which is gone. Put it back, or run "
+            "the test again. The stored results are not affected."
+        )
     fingerprint, layer = Fingerprint.saved_in(adata.uns[key]), entry["params"]["layer"]
     counted, changed = entry["scale"] == scales.COUNTS, []
     for values in _matrices(adata, layer):
@@ -41,23 +50,41 @@ def tested_matrix(adata: AnnData, key: str, entry: dict[str, Any], rows: Ints) -
     )
 
 
+def tested_table(adata: AnnData, key: str, entry: dict[str, Any], rows: Ints) -> Table:
+    """Those samples of `tested_matrix`, corrected for effective lengths if the test did that."""
+    table = open_table(tested_matrix(adata, key, entry, rows)).take(samples=rows)
+    if not entry.get("effective_lengths"):
+        return table
+    lengths, factors = open_lengths(adata), _recorded(adata, key, "length_factors")[rows]
+    if np.isnan(factors).any():  # the samples have been renamed
+        reads = missing_as_zeros(table)
+        factors = total_keeping_factors(reads, lengths, np.maximum(sum_rows(reads), 1))
+    return at_mean_lengths(table, lengths, factors, whole=entry["scale"] == scales.COUNTS)
+
+
 def tested_totals(adata: AnnData, key: str, rows: Ints) -> Floats | None:
-    """What the values were shares of in the test, if features have been dropped since and the table cannot tell."""
+    """What the values were shares of in the test, if the table cannot tell, being corrected or short of features."""
     entry = adata.uns[key]
-    record = entry.get("witnesses", {}).get("totals")
-    if record is None or adata.n_vars == int(entry["n_vars"]):
+    whole = adata.n_vars == int(entry["n_vars"])
+    if "totals" not in entry.get("witnesses", {}) or (whole and not entry.get("effective_lengths")):
         return None
-    totals, found = np.full(adata.n_obs, np.nan), positions_of(np.asarray(record["samples"]), adata.obs_names)
-    totals[found[found >= 0]] = np.asarray(record["values"])[found >= 0]
-    if not np.isnan(totals[rows]).any():
-        return totals[rows]
-    if "library_size" not in adata.obs.columns:
+    if not np.isnan(totals := _recorded(adata, key, "values")[rows]).any():
+        return totals
+    if not whole and "library_size" not in adata.obs.columns:
         warn(f"Samples and features have changed since {key!r}, so shares are of the features that are left.")
     return None
 
 
+def _recorded(adata: AnnData, key: str, name: str) -> Floats:
+    """What the test noted of each sample beside its total, or NaN."""
+    record = adata.uns[key]["witnesses"]["totals"]
+    values, found = np.full(adata.n_obs, np.nan), positions_of(np.asarray(record["samples"]), adata.obs_names)
+    values[found[found >= 0]] = np.asarray(record[name])[found >= 0]
+    return values
+
+
 def _matrices(adata: AnnData, layer: str | None) -> Iterator[Any]:
-    for name in dict.fromkeys([layer, *adata.layers, None]):
+    for name in dict.fromkeys([layer, *(name for name in adata.layers if name != LENGTHS), None]):
         if adata.X is not None if name is None else name in adata.layers:
             yield matrix(adata, name)
     raw = adata.raw

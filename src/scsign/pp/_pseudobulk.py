@@ -8,6 +8,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 
+from scsign._counts.lengths import LENGTHS
 from scsign._data.container import in_memory
 from scsign._data.raw_counts import counts_remedy
 from scsign._design.checks import MIN_GROUP_SIZE
@@ -57,7 +58,8 @@ def pseudobulk(
     A new object with the sums in `X` and a copy of `var`. `obs` holds `n_cells`, the cell type, and every column that
     is constant within each sample, except `library_size`. `uns["pseudobulk"]` holds the parameters, what was left out,
     and the columns that varied. In a MuData each modality has its own `obs`, with the samples' names as its index. Its
-    key is the cell type, with `_` for any slash.
+    key is the cell type, with `_` for any slash. A layer `"effective_length"` becomes the mean length of each sum's
+    molecules.
 
     Examples
     --------
@@ -101,6 +103,8 @@ def pseudobulk(
         obs=without_unused_levels(obs[enough]),
         var=in_memory(adata.var).copy(),
     )
+    if LENGTHS in adata.layers:
+        bulk.layers[LENGTHS] = counts.lengths_of_sums(rows)
     bulk.uns["pseudobulk"] = samples.record | {
         "cell_type": cell_type,
         "layer": layer,

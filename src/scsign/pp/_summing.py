@@ -8,13 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from scsign._counts.blocks import SCAN_CELLS
+from scsign._counts.lengths import pooled_lengths
 from scsign._counts.matrices import check_numbers, in_dask, open_table
 from scsign._counts.sums import Groups, Sums, sum_groups
+from scsign._data.container import matrix
 from scsign._data.fingerprints import Fingerprint, positions_of
+from scsign._data.lengths import open_lengths
 from scsign._data.library_sizes import features_summed, stored_library_size
 from scsign._data.raw_counts import counts_remedy
 from scsign._data.views import behind
-from scsign._types import Ints
+from scsign._types import Floats, Ints
 
 
 def check_anndata(adata: object) -> None:
@@ -50,6 +54,13 @@ class Summable:
         """Dense sums of counts, with a row for each code but -1."""
         groups = replace(self.own, rows=self.own.rows @ _membership(codes, codes.max() + 1))
         return sum_groups(self.values, groups, dense=True, only_counts=True)
+
+    def lengths_of_sums(self, codes: Ints) -> Floats:
+        """The effective lengths that go with `sum_cells`."""
+        summed, kept = _membership(codes[codes >= 0], codes.max() + 1).T.dot, codes >= 0
+        tables = open_table(matrix(self.adata, self.layer)), open_lengths(self.adata)
+        blocks = zip(*(table.take(samples=kept).blocks(SCAN_CELLS) for table in tables), strict=True)
+        return np.hstack([pooled_lengths(reads.toarray(), lengths.toarray(), summed) for reads, lengths in blocks])
 
     def sum_features(self, codes: Ints) -> Sums:
         """Sparse sums, with a column for each code."""
