@@ -11,6 +11,7 @@ from scsign._counts.depth import Reads
 from scsign._counts.missing import missing_as_zeros, unreported_as_zeros
 from scsign._counts.table import Table
 from scsign._data.fingerprints import Fingerprint
+from scsign._data.lengths import length_corrected
 from scsign._data.opening import Opener
 from scsign._design.cohorts import COHORT, cohort_flags, parts_of
 from scsign._design.columns import Columns
@@ -45,6 +46,8 @@ def open_cohorts(
         totals=totals,
         reads=Reads(unit),
     )
+    if any(own.length_factors is not None for own in parts):
+        whole = length_corrected(opener.adata, whole, compositional=opener.method.compositional)
     return whole, Fingerprint.of(opener.adata, table), cohorts
 
 

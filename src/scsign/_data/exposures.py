@@ -109,7 +109,7 @@ def resolve_panel(
     adata, layer, n_jobs = modality(data, mod), arguments["layer"], arguments["n_jobs"]
     check_input(adata, arguments["min_prevalence"], n_jobs)
     opener, columns = (
-        Opener(adata, layer, method, n_jobs),
+        Opener(adata, layer, method, n_jobs, earlier is None or earlier.used_lengths),
         read_columns(data, mod, exposures[0], arguments, method.columns, first_time=earlier is None),
     )
     known = np.array([~is_missing(exposure) for exposure in exposures])

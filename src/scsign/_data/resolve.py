@@ -49,6 +49,7 @@ class Earlier:
     scale: str
     samples: Flags
     cohort_scales: Mapping[str, str]
+    used_lengths: bool
 
 
 def resolve(
@@ -61,7 +62,8 @@ def resolve(
     columns = read_columns(data, mod, exposure, arguments, method.columns, first_time=earlier is None)
     question = ask(columns, arguments)
     _check_design(method, question)
-    opener, by_cohort = Opener(adata, layer, method, n_jobs), COHORT in columns.extra
+    opener = Opener(adata, layer, method, n_jobs, earlier is None or earlier.used_lengths)
+    by_cohort = COHORT in columns.extra
     concerned = question.concerns(columns) if earlier is None else earlier.samples
     if by_cohort:
         columns = completed_by_cohort(columns, concerned)

@@ -142,12 +142,15 @@ def write(
     labels = own.pop("labels")
     sums = counts.totals if method.compositional else counts.row_sums
     totals = {"samples": name_keys(counts.samples), "values": np.array(sums)}
+    if counts.length_factors is not None:
+        totals["length_factors"] = counts.length_factors
     entry = {
         "format_version": FORMAT_VERSION,
         "version": __version__,
         "method": method.name,
         "effect": method.effect,
         "scale": counts.scale,
+        "effective_lengths": counts.length_factors is not None,
         "detection_floor": counts.reads.floor.guessed,
         "logarithm": counts.logarithm and asdict(counts.logarithm),
         "n_obs": adata.n_obs,

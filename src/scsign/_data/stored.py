@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scsign._counts.matrices import open_table
 from scsign._counts.table import Table
 from scsign._data.container import in_memory, is_mudata, modality, modality_names
 from scsign._data.exposures import Panel, resolve_panel
@@ -15,7 +14,7 @@ from scsign._data.resolve import Earlier, resolve
 from scsign._data.sample_columns import sample_column
 from scsign._data.storage import load_entry, plain, result_keys
 from scsign._data.tested_labels import as_tested
-from scsign._data.tested_values import tested_matrix
+from scsign._data.tested_values import tested_matrix, tested_table
 from scsign._design.cohorts import COHORT, cohort_flags, subjects_by_cohort
 from scsign._design.columns import exposure_codes, is_missing, subject_codes
 from scsign._design.words import as_single, is_screen
@@ -119,7 +118,7 @@ class StoredTest:
 
     def table(self) -> Table:
         """The same, for the samples that took part."""
-        return open_table(self.matrix()).take(samples=self.rows)
+        return tested_table(self.adata, self.key, self.entry, self.rows)
 
     def reopened(self, n_jobs: int | None) -> tuple[Method, Study]:
         """The validated method and the study, ready to be fitted again."""
@@ -170,7 +169,8 @@ def _earlier(adata: AnnData, key: str, entry: dict[str, Any], rows: Ints) -> Ear
     if adata.shape != (entry["n_obs"], entry["n_vars"]):
         raise _changed(key)
     samples = np.isin(np.arange(adata.n_obs), rows)
-    return Earlier(tested_matrix(adata, key, entry, rows), entry["scale"], samples, _cohort_scales(entry))
+    lengths = bool(entry.get("effective_lengths"))
+    return Earlier(tested_matrix(adata, key, entry, rows), entry["scale"], samples, _cohort_scales(entry), lengths)
 
 
 def _by_level(levels: tuple[str, ...] | None, sizes: list[int]) -> dict[object, int]:

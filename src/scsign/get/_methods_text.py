@@ -15,6 +15,11 @@ from scsign._methods.base import Record
 from scsign._methods.phrases import percent
 from scsign._types import Container, Entry, Modalities
 
+_LENGTHS = (
+    "Estimated reads were corrected for each feature's effective length in each sample, as length-scaled TPM "
+    "(Soneson, Love and Robinson 2015, F1000Research 4:1521)."
+)
+
 
 def methods_text(data: Container, key: str = "sign_test", *, mod: Modalities = None) -> str:
     """A paragraph for a paper's methods section, written from the stored parameters and with citations.
@@ -62,6 +67,7 @@ def _paragraph(adata: AnnData, key: str, mod: str | None) -> str:
     sentences = [
         f"Differential abundance{place} was tested with {method.citation(params)}, {form}.",
         *describe_design(entry),
+        *[_LENGTHS] * bool(entry.get("effective_lengths")),
         _features(entry, results if whole else None, method.exclusions(params)),
         *method.describe(record),
     ]
