@@ -34,7 +34,6 @@ Job = Callable[[], Store]
 
 def run(kind: type[Method], /, *, data: Container, mod: Modalities, key_added: str, **arguments: Any) -> None:
     """Take all the arguments of a function in `tl`."""
-
     refused: list[str | None] = []
 
     def prepare(name: str | None, given: dict[str, Any]) -> Job:

@@ -17,6 +17,7 @@ from scsign._cli.folder import check_folder, staged
 from scsign._cli.metadata import make_categorical, subset
 from scsign._cli.saving import write_data
 from scsign._cli.tables import summary, write_table
+from scsign._counts.lengths import LENGTHS
 from scsign._data.container import modality, modality_names
 from scsign._data.exposures import screened_modalities
 from scsign._data.ranking import by_evidence

@@ -64,5 +64,9 @@ def _from_version_7(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_8(entry: dict[str, Any]) -> dict[str, Any]:
-    """There were no chosen contrasts and no least change, and levels did not share a model."""
-    return entry | {"params": {"contrasts": None, "min_log2fc": None} | entry["params"], "pooled": False}
+    """There were no chosen contrasts and no least change, levels did not share a model, and lengths were not read."""
+    return entry | {
+        "params": {"contrasts": None, "min_log2fc": None} | entry["params"],
+        "pooled": False,
+        "effective_lengths": False,
+    }

@@ -54,6 +54,7 @@ class Earlier:
     scale: str
     samples: Flags
     cohort_scales: Mapping[str, str]
+    used_lengths: bool
 
 
 def resolve(
@@ -70,7 +71,8 @@ def resolve(
     if question.kind == CONTRASTS and not method.shares_variances:
         idle = set(question.levels or ()).difference(*(own.weights for own in question.contrasts))
         question = question.without(idle) or question
-    opener, by_cohort = Opener(adata, layer, method, n_jobs), COHORT in columns.extra
+    opener = Opener(adata, layer, method, n_jobs, earlier is None or earlier.used_lengths)
+    by_cohort = COHORT in columns.extra
     concerned = question.concerns(columns) if earlier is None else earlier.samples
     if by_cohort:
         columns = completed_by_cohort(columns, concerned)
