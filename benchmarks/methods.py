@@ -20,7 +20,7 @@ def ours(function: str, study: AnnData, groupby: str = "group", **arguments: Any
         arguments.pop("covariates", None)
     if "sign" in arguments and function != "sign_test":
         raise ValueError(f"{function} has no sign=")
-    if groupby == "group":
+    if groupby == "group" and "contrasts" not in arguments:
         arguments.setdefault("reference", "control")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ss.ScsignWarning)
