@@ -4,6 +4,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scsign._data.container import modality
+from scsign._data.default_key import chosen_key
 from scsign._data.storage import load_entry
 from scsign._data.stored import frame_of_test, tested_modalities
 from scsign._data.tables import load_results
@@ -16,7 +17,7 @@ from scsign._methods.phrases import percent
 from scsign._types import Container, Entry, Modalities
 
 
-def methods_text(data: Container, key: str = "sign_test", *, mod: Modalities = None) -> str:
+def methods_text(data: Container, key: str | None = None, *, mod: Modalities = None) -> str:
     """A paragraph for a paper's methods section, written from the stored parameters and with citations.
 
     It covers the test and any null check. Add what came before, such as filtering or summing to a rank.
@@ -26,7 +27,7 @@ def methods_text(data: Container, key: str = "sign_test", *, mod: Modalities = N
     data
         The AnnData or MuData that was tested.
     key
-        The test's `key_added`.
+        The test's `key_added`. By default the only stored result, or else ``"sign_test"``.
     mod
         The modality of a MuData, or several. By default, each modality that holds `key` gets a paragraph.
 
@@ -43,6 +44,7 @@ def methods_text(data: Container, key: str = "sign_test", *, mod: Modalities = N
     >>> ss.get.methods_text(adata).startswith("Differential abundance was tested with the R-sign test")
     True
     """
+    key = chosen_key(data, key, mod)
     return "\n\n".join(_paragraph(modality(data, name), key, name) for name in tested_modalities(data, key, mod))
 
 

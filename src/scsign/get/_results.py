@@ -1,15 +1,25 @@
 """The result table."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import pandas as pd
 
-from scsign._data.container import is_mudata, modality
+from scsign._data.container import in_memory, is_mudata, modality
+from scsign._data.default_key import chosen_key
 from scsign._data.stored import tested_modalities
 from scsign._data.tables import load_all_results, load_cohort_results, untested_contrasts
-from scsign._types import Container, Modalities
+from scsign._messages import listing
+from scsign._types import Container, Modalities, as_list
 
 
 def results(
-    data: Container, key: str = "sign_test", *, mod: Modalities = None, by_cohort: bool = False
+    data: Container,
+    key: str | None = None,
+    *,
+    mod: Modalities = None,
+    by_cohort: bool = False,
+    var: str | Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """A stored test as a table, with one row for each feature and contrast, in the order of `var`.
 
@@ -18,12 +28,15 @@ def results(
     data
         The AnnData or MuData that was tested.
     key
-        The test's `key_added`.
+        The test's `key_added`. By default the only stored result, or else ``"sign_test"``.
     mod
         The modality of a MuData. Several, and by default all that hold `key`, come in one table, with the further
         column `modality`. Each was corrected for multiple testing on its own.
     by_cohort
         Of a meta-analysis: each cohort's own results in place of the pooled ones, with the further column `cohort`.
+    var
+        A column of `var`, or several, to add at the end, such as gene symbols or ranks. In a modality that lacks
+        one, it is NaN.
 
     Returns
     -------
@@ -43,11 +56,32 @@ def results(
     >>> ss.tl.sign_test(adata, "group", reference="ctrl", groups=["high"])
     >>> hits = ss.get.results(adata).query("significant").sort_values("qvalue")
     """
+    key = chosen_key(data, key, mod)
     load = load_cohort_results if by_cohort else load_all_results
-    if isinstance(mod, str) or (mod is None and not is_mudata(data)):
-        return load(modality(data, mod), key)
+    single = isinstance(mod, str) or (mod is None and not is_mudata(data))
     tested = tested_modalities(data, key, mod)
-    if mod is None and not by_cohort:
+    if mod is None and not single and not by_cohort:
         tested = [name for name, adata in data.mod.items() if name in tested or untested_contrasts(adata, key)]
-    table = pd.concat([load(modality(data, name), key).assign(modality=name) for name in tested])
-    return table[["modality", *table.columns.drop("modality")]].reset_index(drop=True)
+    adatas = [modality(data, name) for name in tested]
+    tables = [load(adata, key) for adata in adatas]
+    table = tables[0]
+    if not single:
+        table = pd.concat([own.assign(modality=name) for own, name in zip(tables, tested, strict=True)])
+        table = table[["modality", *table.columns.drop("modality")]].reset_index(drop=True)
+    if not (names := list(dict.fromkeys(as_list(var)))):
+        return table
+    frames = [in_memory(adata.var) for adata in adatas]
+    _check_var(names, frames, table)
+    # A table has a block of all features for each contrast.
+    blocks = [
+        frame.filter(names).iloc[np.arange(len(own)) % len(frame)] for frame, own in zip(frames, tables, strict=True)
+    ]
+    return table.join(pd.concat(blocks, ignore_index=True)[names])
+
+
+def _check_var(names: list[str], frames: list[pd.DataFrame], table: pd.DataFrame) -> None:
+    known = dict.fromkeys(name for frame in frames for name in frame.columns)
+    if unknown := [name for name in names if name not in known]:
+        raise KeyError(f"var: {listing(unknown)} not found in var. Its columns are: {listing(known, 20) or 'none'}.")
+    if taken := [name for name in names if name in table.columns]:
+        raise ValueError(f"var: the results already have a column {listing(taken)}. Rename the one in var.")

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from scsign._data.default_key import chosen_key
 from scsign._data.ranking import strongest
 from scsign._infer.result import TESTED
 from scsign._types import Container
@@ -20,7 +21,7 @@ from scsign.pl._ticks import round_ticks
 
 def forest(
     data: Container,
-    key: str = "sign_test",
+    key: str | None = None,
     *,
     mod: str | Sequence[str] | None = None,
     group: str | float | None = None,
@@ -40,7 +41,7 @@ def forest(
     data
         The AnnData or MuData that was tested.
     key
-        The test's `key_added`.
+        The test's `key_added`. By default the only stored result, or else ``"sign_test"``.
     mod
         The modality of a MuData, or several. By default, all that hold `key`.
     group
@@ -65,6 +66,7 @@ def forest(
     >>> ss.tl.sign_test(adata, "group", reference="ctrl")
     >>> figure = ss.pl.forest(adata, features=10)
     """
+    key = chosen_key(data, key, mod)
     found = contrasts(data, key, mod, group)
     rows = {
         name: _rows([each for each in found if each.mod == name], found, features) for name in {c.mod for c in found}

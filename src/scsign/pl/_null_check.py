@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from scsign._data.default_key import chosen_key
 from scsign._design.words import is_screen
 from scsign._types import Container
 from scsign.pl._canvas import MUTED, UP, Target, caption, drawn, legend, panels
@@ -20,7 +21,7 @@ _MOST_BARS = 40
 
 def null_check(
     data: Container,
-    key: str = "sign_test",
+    key: str | None = None,
     *,
     mod: str | Sequence[str] | None = None,
     group: str | float | None = None,
@@ -36,7 +37,7 @@ def null_check(
     data
         An AnnData or MuData, after :func:`scsign.tl.null_check`.
     key
-        The test's `key_added`.
+        The test's `key_added`. By default the only stored result, or else ``"sign_test"``.
     mod
         The modality of a MuData, or several. By default, all that were checked.
     group
@@ -57,6 +58,7 @@ def null_check(
     >>> ss.tl.null_check(adata, n_permutations=10)
     >>> figure = ss.pl.null_check(adata)
     """
+    key = chosen_key(data, key, mod)
     found = [contrast for contrast in contrasts(data, key, mod, group) if "null_check" in contrast.entry]
     if not found:
         raise KeyError(f"{key!r} has no null check, or was run again since. Call tl.null_check(data, {key!r}) first.")

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from scsign._data.container import is_mudata, modality
+from scsign._data.default_key import chosen_key
 from scsign._data.storage import load_entry, result_keys
 from scsign._types import Container
 from scsign.pl._canvas import Target, drawn
@@ -16,7 +17,7 @@ from scsign.pl._frame_shift import draw_shift
 
 def reference_frame(
     data: Container,
-    key: str = "sign_test",
+    key: str | None = None,
     *,
     mod: str | None = None,
     group: str | float | None = None,
@@ -50,8 +51,8 @@ def reference_frame(
     data
         An AnnData or MuData, after a sign or moderated test, or :func:`scsign.tl.reference_frame`.
     key
-        The test's `key_added`. With ``"reference_frame"``, or if no ``"sign_test"`` is stored, the frame in
-        `var["reference_frame"]` is drawn.
+        The test's `key_added`, or ``"reference_frame"`` for the frame in `var["reference_frame"]`. By default
+        ``"sign_test"``, or else that frame, or else the only stored result.
     mod
         The modality of a MuData, if several have a frame.
     group
@@ -74,6 +75,10 @@ def reference_frame(
     >>> ss.tl.sign_test(adata, "group", reference="ctrl")
     >>> figure = ss.pl.reference_frame(adata)
     """
+    adatas = data.mod.values() if mod is None and is_mudata(data) else [modality(data, mod)]
+    if key is None and any("reference_frame" in adata.var.columns for adata in adatas):
+        key = "sign_test"  # without which the fixed frame is drawn
+    key = chosen_key(data, key, mod)
     mod = _modality_with_frame(data, key) if mod is None and is_mudata(data) else mod
     adata = modality(data, mod)
     entry = load_entry(adata, key) if key in result_keys(adata) else {}

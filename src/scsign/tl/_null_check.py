@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from numbers import Integral
 
 from scsign._data.container import modality
+from scsign._data.default_key import chosen_key
 from scsign._data.stored import tested_modalities
 from scsign._data.views import detach
 from scsign._permuting import check_by_permuting
@@ -13,7 +14,7 @@ from scsign._types import Container, Seed
 
 def null_check(
     data: Container,
-    key: str = "sign_test",
+    key: str | None = None,
     *,
     mod: str | Sequence[str] | None = None,
     n_permutations: int = 100,
@@ -45,7 +46,7 @@ def null_check(
     data
         The AnnData or MuData that was tested.
     key
-        The test's `key_added`.
+        The test's `key_added`. By default the only stored result, or else ``"sign_test"``.
     mod
         The modality of a MuData, or a list of them; by default all that hold `key`.
     n_permutations
@@ -67,6 +68,7 @@ def null_check(
     >>> adata.uns["sign_test"]["null_check"]["hits"].shape
     (10, 1)
     """
+    key = chosen_key(data, key, mod)
     if not isinstance(n_permutations, Integral) or n_permutations < 1:
         raise ValueError(f"n_permutations must be a positive whole number, not {n_permutations!r}.")
     names, seed = tested_modalities(data, key, mod), seed_of(rng)
