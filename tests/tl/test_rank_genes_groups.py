@@ -10,7 +10,7 @@ import scsign as ss
 
 
 def exported(adata, group):
-    return sc.get.rank_genes_groups_df(adata, group).set_index("names")
+    return sc.get.rank_genes_groups_df(adata, group).set_index("names").filter(regex="^(?!pct_nz)")
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -111,3 +111,36 @@ def test_mudata_and_values_without_a_fold_change():
     assert table["logfoldchanges"].isna().all()
     groups = data["metabolites"].obs["rank_genes_groups_group"]
     assert groups.isin(TWO["groups"]).equals(data.obs["group"].reindex(groups.index).eq("high").rename(groups.name))
+
+
+@pytest.mark.parametrize(
+    ("levels", "reference", "mirror", "theirs"),
+    [(3, "ctrl", False, "ctrl"), (3, "ctrl", True, "ctrl"), (3, "rest", True, "rest"), (2, "ctrl", True, "rest")],
+)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::pandas.errors.PerformanceWarning")
+def test_prevalences_are_scanpys(levels, reference, mirror, theirs, tmp_path):
+    adata = ss.datasets.example()
+    adata = adata[adata.obs["group"].isin(["ctrl", "high", "low"][:levels])].copy()
+    ss.tl.moderated_test(adata, "group", reference=reference)
+    ss.tl.to_rank_genes_groups(adata, mirror=mirror)
+    adata = saved(adata, tmp_path)
+    sc.pp.log1p(adata)
+    sc.tl.rank_genes_groups(adata, "group", reference=theirs, pts=True, method="wilcoxon", key_added="theirs")
+    ours, expected = (
+        sc.get.rank_genes_groups_df(adata, "high", key=key).set_index("names").filter(like="pct_nz").sort_index()
+        for key in ("rank_genes_groups", "theirs")
+    )
+    pd.testing.assert_frame_equal(ours, expected)
+    for name in {"pts", "pts_rest"} & set(adata.uns["theirs"]):
+        pd.testing.assert_frame_equal(
+            adata.uns["rank_genes_groups"][name], adata.uns["theirs"][name].rename_axis(None), check_like=True
+        )
+
+
+def test_a_level_with_a_slash_can_be_saved(tmp_path):
+    adata = ss.datasets.example()
+    adata.obs["group"] = adata.obs["group"].astype(str).replace("high", "a/b")
+    ss.tl.moderated_test(adata, "group", reference="ctrl")
+    with pytest.warns(ss.ScsignWarning, match="pts is left out.*'a/b'"):
+        ss.tl.to_rank_genes_groups(adata)
+    assert len(exported(saved(adata, tmp_path), "a/b")) == adata.n_vars

@@ -11,7 +11,8 @@ from scipy.sparse import csc_array
 from scsign._counts import scales
 from scsign._counts.blocks import map_blocks
 from scsign._counts.logarithms import Logarithm
-from scsign._data.container import in_memory
+from scsign._data.container import in_memory, storable_name
+from scsign._data.default_key import chosen_key
 from scsign._data.ranking import nearer_bound
 from scsign._data.sample_columns import sample_column
 from scsign._data.storage import result_keys
@@ -23,7 +24,7 @@ from scsign._design.kinds import GROUPS, REST
 from scsign._design.words import contrast_name
 from scsign._infer.result import TESTED
 from scsign._many import ANALYSES
-from scsign._messages import warn
+from scsign._messages import listing, warn
 from scsign._types import Container, Flags, Floats
 
 # What stands for no comparison. scanpy's plots draw NaN as 1, or fail on it.
@@ -33,7 +34,7 @@ _OTHERS = "not tested"
 
 def to_rank_genes_groups(
     data: Container,
-    key: str = "sign_test",
+    key: str | None = None,
     *,
     mod: str | None = None,
     mirror: bool = True,
@@ -52,6 +53,10 @@ def to_rank_genes_groups(
     Untested features get a score and log fold change of 0, and p-values of 1. With ``reference="rest"``, each group has
     its own contrast.
 
+    `pts` holds each group's prevalence in the test, as with scanpy's ``pts=True``, and `pts_rest` that of the other
+    samples if the exported reference is ``"rest"``. They are NaN for ``"not tested"``. Both are left out, with a
+    warning, if a level's name holds a slash, since such a column cannot be saved.
+
     Writes `uns[key_added]`. Unless the tested column is a categorical of the modality's `obs` with just the tested
     levels, it also writes those to `obs[f"{key_added}_group"]`, which scanpy then groups by. Samples of other levels
     form the group ``"not tested"``. To leave it out of the plots, subset the object to the tested levels first.
@@ -61,7 +66,8 @@ def to_rank_genes_groups(
     data
         The AnnData or MuData that was tested. Pass the modality itself to scanpy.
     key
-        The test's `key_added`. It must compare groups with a reference or with the rest.
+        The test's `key_added`. By default the only stored result, or else ``"sign_test"``. It must compare groups
+        with a reference or with the rest.
     mod
         The modality of a MuData, if several hold `key`.
     mirror
@@ -84,6 +90,7 @@ def to_rank_genes_groups(
     >>> table = sc.get.rank_genes_groups_df(adata, "high")
     >>> plot = sc.pl.rank_genes_groups_dotplot(adata, n_genes=4, dendrogram=False, return_fig=True)
     """
+    key = chosen_key(data, key, mod)
     test = StoredTest.find(data, key, mod)
     adata, levels = test.adata, test.levels
     if levels is None:
@@ -101,7 +108,8 @@ def to_rank_genes_groups(
     regrouped = not _holds_just(in_memory(adata.obs).get(groupby), levels)
     _check_target(test, key_added, regrouped=regrouped)
 
-    fields, listed = _fields(test), tuple(test.entry["groups"])
+    results = load_results(adata, key)
+    fields, listed = _fields(test, results), tuple(test.entry["groups"])
     if mirror and test.entry["design"] == GROUPS:
         fields, listed = _with_mirror_image(fields), levels
     keys = np.nan_to_num(fields["logfoldchanges"]), fields["scores"], fields.pop("sure"), fields.pop("called")
@@ -125,6 +133,10 @@ def to_rank_genes_groups(
     reference = test.entry["reference"]
     if mirror and test.entry["design"] == GROUPS:  # its own list would be titled "ctrl vs. ctrl"
         reference = REST if len(levels) == 2 and REST not in levels else "comparator"
+    if unfit := [level for level in levels if storable_name(level) != level]:
+        warn(f"pts is left out, since a column named {listing(unfit)} could not be saved. Rename the level to get it.")
+    else:
+        export |= _prevalences(test, results, levels, rest=reference == REST and REST not in levels)
     params = {"groupby": groupby, "reference": reference, "method": test.entry["method"], "use_raw": False}
     params |= {"layer": test.params["layer"], "corr_method": test.params["correction"]}
     wrote_column = regrouped or _wrote_column(adata.uns.get(key_added), column)
@@ -156,9 +168,8 @@ def _wrote_column(export: Any, column: str) -> bool:
     return export is not None and bool(export["params"].get("wrote_column", export["params"].get("groupby") == column))
 
 
-def _fields(test: StoredTest) -> dict[str, Floats]:
+def _fields(test: StoredTest, results: pd.DataFrame) -> dict[str, Floats]:
     """Each of scanpy's numbers as contrasts by features, and with their signs, the hits and their nearer bounds."""
-    results = load_results(test.adata, test.key)
     direction = np.sign(results["estimate"])
     results = results.assign(called=direction * results["significant"], sure=direction * nearer_bound(results))
 
@@ -180,6 +191,22 @@ def _fields(test: StoredTest) -> dict[str, Floats]:
     return {
         name: np.where(wide("status") == TESTED, values, _NEUTRAL.get(name, 0.0)) for name, values in fields.items()
     }
+
+
+def _prevalences(
+    test: StoredTest, results: pd.DataFrame, levels: tuple[str, ...], *, rest: bool
+) -> dict[str, pd.DataFrame]:
+    """Scanpy's `pts`, and if the reference is the `rest` also `pts_rest`, as features by levels."""
+    groups, features = test.entry["groups"], test.adata.var_names.rename(None)  # a level may have its name
+    own, others = (
+        pd.DataFrame(results[f"prevalence_{side}"].to_numpy().reshape(len(groups), -1).T, features, groups)
+        for side in ("group", "reference")
+    )
+    if test.entry["design"] == GROUPS:
+        reference = test.entry["reference"]
+        own[reference], others[reference] = others[groups[0]], own[groups[0]]
+    tables = {"pts": own, "pts_rest": others} if rest else {"pts": own}
+    return {name: table.reindex(columns=list(levels)) for name, table in tables.items()}
 
 
 def _with_mirror_image(fields: dict[str, Floats]) -> dict[str, Floats]:
