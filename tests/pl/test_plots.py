@@ -144,7 +144,7 @@ def test_aldex2_plots(adata, plot, column):
     table = ss.get.results(adata, "aldex2").query("status == 'tested'")
     assert_points(points(plot(adata)), table[column], table["diff_btw"])
     with pytest.raises(ValueError, match=r"tl\.aldex2"):
-        plot(adata, "ancom")
+        ss.pl.effect(adata, "ancom")
 
 
 def test_feature_shows_every_tested_sample_and_its_zeros(adata):

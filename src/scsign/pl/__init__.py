@@ -1,10 +1,11 @@
 """Plots of stored results. Each returns its Axes, or the Figure if it has several panels, and shows nothing."""
 
-from scsign.pl._aldex2 import effect, ma
+from scsign.pl._aldex2 import effect
 from scsign.pl._concordance import concordance
 from scsign.pl._feature import feature
 from scsign.pl._forest import forest
 from scsign.pl._heatmap import heatmap
+from scsign.pl._ma import ma
 from scsign.pl._null_check import null_check
 from scsign.pl._reference_frame import reference_frame
 from scsign.pl._trajectory import trajectory

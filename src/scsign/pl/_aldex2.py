@@ -7,55 +7,12 @@ from matplotlib.figure import Figure
 
 from scsign._types import Container
 from scsign.pl._canvas import GUIDE, LITERAL, Target, drawn, panels
-from scsign.pl._contrasts import check_labels, contrasts, label_features, scatter_features, symmetric
+from scsign.pl._contrasts import Contrast, check_labels, contrasts, label_features, scatter_features, symmetric
 
 _X_LABELS = {
     "rab_all": "median log2 abundance, relative to the denominator",
     "diff_win": "median log2 difference within groups",
 }
-
-
-def ma(
-    data: Container,
-    key: str = "aldex2",
-    *,
-    mod: str | Sequence[str] | None = None,
-    group: str | float | None = None,
-    labels: int | Sequence[str] = 10,
-    label_by: str | None = None,
-    ax: Target = None,
-) -> Axes | Figure:
-    """ALDEx2's MA plot: the difference between groups (`diff_btw`) against abundance (`rab_all`).
-
-    Parameters
-    ----------
-    data
-        The AnnData or MuData that was tested.
-    key
-        The `key_added` of :func:`scsign.tl.aldex2`.
-    mod
-        The modality of a MuData, or several. By default, all that hold `key`.
-    group
-        The level whose contrasts are drawn, or one `contrast`. By default, each gets a panel.
-    labels
-        How many of the strongest hits to name, or a list of features.
-    label_by
-        A `var` column to name features by.
-    ax
-        Where to draw: an Axes, or one for each panel.
-
-    Returns
-    -------
-    The Axes, or the Figure if there are several panels.
-
-    Examples
-    --------
-    >>> import scsign as ss
-    >>> adata = ss.datasets.example()
-    >>> ss.tl.aldex2(adata, "group", reference="ctrl", groups=["high"])
-    >>> ax = ss.pl.ma(adata)
-    """
-    return _against("rab_all", data, key, mod, group, labels, label_by, ax)
 
 
 def effect(
@@ -100,26 +57,20 @@ def effect(
     >>> ss.tl.aldex2(adata, "group", reference="ctrl", groups=["high"])
     >>> ax = ss.pl.effect(adata)
     """
-    return _against("diff_win", data, key, mod, group, labels, label_by, ax)
-
-
-def _against(
-    column: str,
-    data: Container,
-    key: str,
-    mod: str | Sequence[str] | None,
-    group: object,
-    labels: int | Sequence[str],
-    label_by: str | None,
-    target: Target,
-) -> Axes | Figure:
     found = contrasts(data, key, mod, group)
     for contrast in found:
-        if column not in contrast.results:
+        if "diff_win" not in contrast.results:
             raise ValueError(
-                f"This plot needs the {column!r} that tl.aldex2 gives for groups, which the {contrast.entry['method']} "
-                f"under {key!r} lacks. Use pl.volcano or pl.forest."
+                f"This plot needs the 'diff_win' that tl.aldex2 gives for groups, which the {contrast.entry['method']} "
+                f"under {key!r} lacks. Use pl.ma, pl.volcano or pl.forest."
             )
+    return draw_differences("diff_win", found, labels, label_by, ax)
+
+
+def draw_differences(
+    column: str, found: list[Contrast], labels: int | Sequence[str], label_by: str | None, target: Target
+) -> Axes | Figure:
+    """The difference between groups against this column."""
     wanted = check_labels(found, labels)
     axes = panels(target, len(found), (5.4, 4.6))
     for ax, contrast in zip(axes, found, strict=True):

@@ -18,6 +18,7 @@ DOWN, UP = PALETTE[:2]
 MUTED, INK = "#B0B0B0", "#404040"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 GUIDE: dict[str, Any] = {"color": "#808080", "linewidth": 0.7, "zorder": 0.5}
+LETTER = 0.068  # inches, of small text
 MANY_POINTS = 5000  # more are drawn as an image, or a PDF would take minutes to open
 
 

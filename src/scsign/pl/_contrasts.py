@@ -82,6 +82,11 @@ class Contrast:
     def effect_name(self) -> str:
         return "log2 fold change" if self.effect_columns[0] == "log2fc" else self.entry["effect"]
 
+    @property
+    def unit(self) -> str:
+        """Panels that agree in it share the effect's axis."""
+        return self.effect_name + self.per
+
     def effect_label(self, quantity: str | None = None) -> str:
         """An axis label with the direction in words, for the effect or for another `quantity`."""
         if not self.directed:

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from scsign._counts.scales import ABUNDANCES
+from scsign._data.default_key import chosen_key
 from scsign._design.words import exposure_name
 from scsign._types import Container
 from scsign.pl._canvas import LITERAL, caption, panels
@@ -17,7 +18,7 @@ def feature(
     data: Container,
     feature: str,
     *,
-    key: str = "sign_test",
+    key: str | None = None,
     mod: str | None = None,
     group: str | float | None = None,
     relative_to: str | None = None,
@@ -37,15 +38,18 @@ def feature(
     feature
         A name in `var_names`.
     key
-        The test's `key_added`.
+        The test's `key_added`. By default the only stored result, or else ``"sign_test"``.
     mod
         The modality of a MuData. By default, the one that has the feature.
     group
         Show only this level, or one `contrast`, beside what it was compared with. By default, all tested levels.
         Of a screen, an exposure; by default the feature's strongest.
     relative_to
-        ``"frame"``, the default after a sign test, or ``"library"`` for percentages, the default otherwise. Values that
-        were tested with ``frame="none"`` are by default shown as they are.
+        ``"frame"``, the default after a sign or moderated test, or ``"library"`` for percentages, the default
+        otherwise. ``"cpm"`` gives counts per million, normalised by the test's frame if it has one. That is the default
+        for a table of genes, which is taken to be any table of counts without a taxonomy that has at least 2,000
+        features or comes from :func:`scsign.pp.pseudobulk`. Values that were tested with ``frame="none"`` are by
+        default shown as they are.
     label_by
         A `var` column to name the feature by.
     ax
@@ -62,6 +66,7 @@ def feature(
     >>> ss.tl.sign_test(adata, "group", reference="ctrl")
     >>> ax = ss.pl.feature(adata, "t40")
     """
+    key = chosen_key(data, key, mod)
     test, found = find_test(data, feature, key, mod, group)
     if test.params["interaction"] is not None:
         return draw_trajectory(test, feature, found, None, relative_to, label_by, ax)

@@ -47,34 +47,41 @@ def grid_of(
 ) -> Grid:
     """Take the arguments of `heatmap`."""
     features, exposures, found = (
-        _choice("features", features),
-        _choice("exposures", exposures),
+        choice_of("features", features),
+        choice_of("exposures", exposures),
         contrasts(data, key, mod, group),
     )
-    if not isinstance(features, int):
-        check_features(found, features, "features")
     if not is_screen(found[0].entry):
         return _of_contrasts(found, key, features, label_by)
     if group is not None:
         raise ValueError("A screen's columns are chosen with exposures=, not group=.")
+    if not isinstance(features, int):
+        check_features(found, features, "features")
     return _of_screen(data, key, tested_modalities(data, key, mod), features, exposures, label_by)
 
 
-def _choice(argument: str, value: Any) -> Choice:
+def choice_of(argument: str, value: Any) -> Choice:
+    """How many to show, or which."""
     choice = int(value) if isinstance(value, Integral) else list(dict.fromkeys(as_list(value)))
     if choice < 1 if isinstance(choice, int) else not choice:
         raise ValueError(f"{argument} must be a positive number or a list of names, not {value!r}.")
     return choice
 
 
+def top_features(found: list[Contrast], wanted: Choice) -> list[str]:
+    """The strongest over these contrasts, or those that were named."""
+    if not isinstance(wanted, int):
+        return check_features(found, wanted, "features")
+    if not (features := list(strongest([contrast.results for contrast in found], wanted)["feature"])):
+        raise ValueError(f"No feature was tested in {found[0].title}, so there is nothing to draw.")
+    return features
+
+
 def _of_contrasts(found: list[Contrast], key: str, wanted: Choice, label_by: str | None) -> Grid:
     first = found[0]
     if not all(contrast.directed for contrast in found):
         raise ValueError(f"{key!r} tests a curve, whose effect has no sign to colour. Use pl.forest.")
-    ranked = [contrast.results for contrast in found]
-    features = list(strongest(ranked, wanted)["feature"]) if isinstance(wanted, int) else wanted
-    if not features:
-        raise ValueError(f"No feature was tested in {first.title}, so there is nothing to draw.")
+    features = top_features(found, wanted)
     # What all columns have in common goes into the title.
     mods, titles = zip(*((contrast.mod, contrast.comparison) for contrast in found), strict=True)
     common = len(set(titles)) == 1

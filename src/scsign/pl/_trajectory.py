@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from scsign._counts.scales import ABUNDANCES
+from scsign._data.default_key import chosen_key
 from scsign._data.stored import StoredTest
 from scsign._design.columns import exposure_codes, is_missing, is_number, numbers
 from scsign._design.kinds import TREND
@@ -28,7 +29,7 @@ def trajectory(
     data: Container,
     feature: str,
     *,
-    key: str = "sign_test",
+    key: str | None = None,
     mod: str | None = None,
     over: str | None = None,
     group: str | float | None = None,
@@ -49,7 +50,7 @@ def trajectory(
     feature
         A name in `var_names`.
     key
-        The test's `key_added`.
+        The test's `key_added`. By default the only stored result, or else ``"sign_test"``.
     mod
         The modality of a MuData. By default, the one that has the feature.
     over
@@ -57,7 +58,7 @@ def trajectory(
     group
         Show only this level, or one `contrast`, beside what it was compared with.
     relative_to
-        ``"frame"`` or ``"library"``, as in :func:`feature`.
+        ``"frame"``, ``"library"`` or ``"cpm"``, as in :func:`feature`.
     label_by
         A `var` column to name the feature by.
     ax
@@ -74,6 +75,7 @@ def trajectory(
     >>> ss.tl.sign_test(adata, "group", reference="ctrl", groups=["high"], interaction="age")
     >>> ax = ss.pl.trajectory(adata, "t28")
     """
+    key = chosen_key(data, key, mod)
     test, found = find_test(data, feature, key, mod, group)
     return draw_trajectory(test, feature, found, over, relative_to, label_by, ax)
 

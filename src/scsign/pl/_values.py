@@ -3,12 +3,14 @@
 from collections.abc import Collection
 
 import numpy as np
+from anndata import AnnData
 
 from scsign._counts import scales
 from scsign._counts.missing import missing_as_zeros, ranked_lowest
 from scsign._counts.scales import ABUNDANCES
 from scsign._data.container import modality
 from scsign._data.stored import StoredTest, tested_modalities
+from scsign._data.summed_cells import SummedCells
 from scsign._data.tables import contrast_results
 from scsign._data.tested_values import tested_totals
 from scsign._design.columns import exposure_codes
@@ -16,12 +18,14 @@ from scsign._design.kinds import REST, TREND
 from scsign._design.words import is_screen
 from scsign._infer.result import TESTED
 from scsign._messages import check_choice, listing
-from scsign._types import Container, Flags, Floats
+from scsign._types import Container, Entry, Flags, Floats
+from scsign.io._lineage import RANKS
 from scsign.pl._contrasts import Contrast, contrasts, evidence
 from scsign.pl._names import clip
 from scsign.pl._samples import library_sizes
 
 _MOST_LINES = 4
+_MANY_FEATURES = 2000
 
 
 def find_test(
@@ -39,15 +43,19 @@ def find_test(
         raise KeyError(f"feature: {feature!r} is not among the tested var_names. {hint}.")
     if holders[1:]:
         raise ValueError(f"{listing(holders)} each hold {key!r}. Pick one, as in mod={holders[0]!r}.")
-    found = contrasts(data, key, holders[0], group, feature)
+    return shown_test(data, key, holders[0], contrasts(data, key, holders[0], group, feature))
+
+
+def shown_test(data: Container, key: str, mod: str | None, found: list[Contrast]) -> tuple[StoredTest, list[Contrast]]:
+    """The test of the first of these contrasts, and those of them that one plot of its samples can show."""
     own = found[:1] if is_screen(found[0].entry) else found  # a screen's differ in their samples
-    return StoredTest.find(data, key, holders[0], found[0].index), own
+    return StoredTest.find(data, key, mod, found[0].index), own
 
 
 def feature_values(test: StoredTest, feature: str, relative_to: str | None) -> tuple[Floats, str]:
     """A value for each sample that took part, NaN if it was omitted, and what the values are."""
     if relative_to is not None:
-        check_choice("relative_to", relative_to, ("frame", "library"))
+        check_choice("relative_to", relative_to, ("frame", "library", "cpm"))
     block = test.table().take(features=test.adata.var_names == feature).read()
     values = block.toarray()[:, 0]
     if test.params.get("missing") == "lowest" and np.isnan(values).any() and relative_to is None:
@@ -63,20 +71,49 @@ def sample_divisors(test: StoredTest, relative_to: str | None) -> tuple[Floats, 
     """What each sample's values are divided by to be shown, and what they then are."""
     level, frame = test.frame_level(), test.entry.get("frame", {}).get("method")
     if frame == "none" and relative_to is None:
-        return np.ones(len(test.rows)), "count" if test.entry["scale"] == scales.COUNTS else "value"
+        return np.ones(len(test.rows)), plain_quantity(test.entry)
     if level is None and relative_to == "frame":
         raise ValueError(f"relative_to='frame' needs a test with a frame, and {test.key!r} is none.")
     if test.entry["scale"] not in ABUNDANCES:
-        raise ValueError(f"relative_to='library' needs abundances, but the table holds {test.entry['scale']}.")
+        raise ValueError(
+            f"relative_to={relative_to or 'library'!r} needs abundances, but the table holds {test.entry['scale']}."
+        )
     load = test.params.get("load")
     if level is None and load is not None and relative_to is None:
         level = sample_totals(test, ABUNDANCES) / test.column(load, "load").to_numpy(dtype=float)
-    if level is None or relative_to == "library":
-        sizes = sample_totals(test, ABUNDANCES)
-        return np.where(sizes > 0, sizes, 1) / 100, "share of the library (%)"
-    if load is not None:
+    if level is not None and load is not None and relative_to in (None, "frame"):
         return level, f"share of the library × {clip(load, 20)}"
-    return (level / 100, "share of the library (%)") if frame == "total" else (level, "abundance relative to the frame")
+    per_million = relative_to == "cpm" or (relative_to is None and holds_genes(test.adata, test.entry))
+    factor, unit = share_unit(test.entry, per_million=per_million)
+    if level is None or load is not None or relative_to == "library":
+        sizes = sample_totals(test, ABUNDANCES)
+        return np.where(sizes > 0, sizes, 1) / factor, unit
+    if frame == "total":
+        return level / factor, unit
+    if not per_million:
+        return level, "abundance relative to the frame"
+    # As in edgeR, the effective library sizes keep the geometric mean of the real ones.
+    sizes = sample_totals(test, ABUNDANCES)
+    return level * np.exp(np.log((sizes / level)[sizes > 0]).mean()) / factor, f"normalised {unit}"
+
+
+def holds_genes(adata: AnnData, entry: Entry) -> bool:
+    """Reads without a taxonomy, of thousands of features or summed from cells. It decides only a plot's unit."""
+    summed = SummedCells.of(adata)
+    many = entry["n_vars"] >= _MANY_FEATURES or (summed is not None and summed.function == "pseudobulk")
+    return many and entry["scale"] in scales.READS and not any(rank in adata.var.columns for rank in RANKS)
+
+
+def share_unit(entry: Entry, *, per_million: bool) -> tuple[float, str]:
+    """What a share is multiplied by to be shown, and what it then is."""
+    if not per_million:
+        return 100, "share of the library (%)"
+    return 1e6, f"{'counts' if entry['scale'] in scales.READS else 'parts'} per million"
+
+
+def plain_quantity(entry: Entry) -> str:
+    """What values are called that were tested as they stand."""
+    return "count" if entry["scale"] == scales.COUNTS else "value"
 
 
 def sample_totals(test: StoredTest, kinds: Collection[str]) -> Floats:

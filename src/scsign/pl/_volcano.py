@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from scsign._data.default_key import chosen_key
 from scsign._types import Container, Floats
 from scsign.pl._canvas import GUIDE, LITERAL, Target, drawn, panels
 from scsign.pl._contrasts import Contrast, check_labels, contrasts, label_features, scatter_features, symmetric
@@ -15,7 +16,7 @@ from scsign.pl._ticks import round_ticks
 
 def volcano(
     data: Container,
-    key: str = "sign_test",
+    key: str | None = None,
     *,
     mod: str | Sequence[str] | None = None,
     group: str | float | None = None,
@@ -34,7 +35,7 @@ def volcano(
     data
         The AnnData or MuData that was tested.
     key
-        The test's `key_added`.
+        The test's `key_added`. By default the only stored result, or else ``"sign_test"``.
     mod
         The modality of a MuData, or several. By default, all that hold `key`.
     group
@@ -59,6 +60,7 @@ def volcano(
     >>> ss.tl.sign_test(adata, "group", reference="ctrl")
     >>> ax = ss.pl.volcano(adata, group="high")
     """
+    key = chosen_key(data, key, mod)
     found = contrasts(data, key, mod, group)
     wanted = check_labels(found, labels)
     axes = panels(ax, len(found), (5.2, 4.6))
@@ -69,7 +71,7 @@ def volcano(
     # Hits that tie at the top need room above them for their labels.
     crowded = any(np.sum(y[own.results["significant"]] > 0.95 * top) > 4 for own, y in zip(found, heights, strict=True))
     for each, contrast, x, y, threshold in zip(axes, found, effects, heights, thresholds, strict=True):
-        alike = [values for other, values in zip(found, effects, strict=True) if _unit(other) == _unit(contrast)]
+        alike = [values for other, values in zip(found, effects, strict=True) if other.unit == contrast.unit]
         each.set_xlim(symmetric(np.hstack(alike), 1.45 if crowded else 1.2))
         each.set_ylim(-0.03 * top, (1.35 if crowded else 1.12) * top)
         _draw(each, contrast, x, y, threshold)
@@ -93,10 +95,6 @@ def _threshold(contrast: Contrast, y: Floats) -> float | None:
     hit = contrast.results["significant"].to_numpy()
     weakest, strongest = y[hit].min(initial=np.inf), y[~hit].max(initial=0)
     return (weakest + strongest) / 2 if strongest < weakest < np.inf else None
-
-
-def _unit(contrast: Contrast) -> str:
-    return contrast.effect_name + contrast.per
 
 
 def _draw(ax: Axes, contrast: Contrast, x: Floats, y: Floats, threshold: float | None) -> None:
