@@ -49,7 +49,7 @@ def wild_type(seed: int, sizes: dict[str, int], depth: list[float], fold: float)
 
 def our_hits(study: AnnData, **arguments: object) -> np.ndarray:
     ss.tl.moderated_test(study, "group", reference="control", **arguments)
-    return ss.get.results(study)["significant"].to_numpy().reshape(-1, study.n_vars).T
+    return ss.get.results(study, "moderated_test")["significant"].to_numpy().reshape(-1, study.n_vars).T
 
 
 def limma_hits(studies: list[AnnData], kind: str) -> list[np.ndarray]:
@@ -72,7 +72,9 @@ def scored(studies: list[AnnData], hits: list[np.ndarray]) -> str:
 def six_levels(runs: int = 20) -> None:
     for depth in 1, 0.1:
         counts = [wild_type(seed, dict.fromkeys(_LEVELS, 2), [depth] * 6, 2) for seed in range(runs)]
-        logs = [AnnData(np.log2((own.X + 0.5) / own.X.sum(axis=1, keepdims=True)), own.obs, varm=own.varm) for own in counts]
+        logs = [
+            AnnData(np.log2((own.X + 0.5) / own.X.sum(axis=1, keepdims=True)), own.obs, varm=own.varm) for own in counts
+        ]
         for kind, studies, arguments in ("counts", counts, {}), ("logs", logs, {"frame": "none"}):
             ours = scored(studies, [our_hits(own, **arguments) for own in studies])
             theirs = scored(studies, limma_hits(studies, kind)) if shutil.which("Rscript") else "not run"
@@ -108,7 +110,9 @@ def shrinkage(runs: int = 10) -> None:
         ours = METHODS["moderated_test"](study.copy())[["log2fc", "log2fc_shrunk"]]
         squares = ours.assign(PyDESeq2=shrunken_by_pydeseq2(study)).sub(truth, axis=0) ** 2
         squares = squares[np.isfinite(squares).all(axis=1)]
-        errors.append(pd.DataFrame({"all": squares.mean(), "10 reads": squares[counts.mean()[squares.index] >= 10].mean()}))
+        errors.append(
+            pd.DataFrame({"all": squares.mean(), "10 reads": squares[counts.mean()[squares.index] >= 10].mean()})
+        )
     print(f"Mean squared error of 3 against 3:\n{sum(errors) / runs}")
 
 
@@ -121,12 +125,16 @@ def many_levels(n_features: int = 2000, size: int = 4) -> None:
                 means = rng.lognormal(3, 1.5, n_features) * rng.lognormal(0, 0.3, (n_levels * size, n_features))
                 study = AnnData(rng.poisson(means))
                 study.obs["level"] = np.repeat([f"level {code}" for code in range(n_levels)], size)
-                study.obs["batch"] = np.column_stack([np.eye(2)[[0] * n_levels], rng.integers(2, size=(n_levels, size - 2))]).ravel() > 0
+                study.obs["batch"] = (
+                    np.column_stack([np.eye(2)[[0] * n_levels], rng.integers(2, size=(n_levels, size - 2))]).ravel() > 0
+                )
                 start = time.perf_counter()
                 method(study, "level", reference="level 0", covariates=covariates)
                 seconds.append(time.perf_counter() - start)
             few, many = min(seconds[:2]), min(seconds[2:])
-            print(f"{method.__name__}, {covariates}: {few:.2f} s for 10 levels, {many:.2f} s for 100 ({many / few:.1f}x)")
+            print(
+                f"{method.__name__}, {covariates}: {few:.2f} s for 10 levels, {many:.2f} s for 100 ({many / few:.1f}x)"
+            )
 
 
 if __name__ == "__main__":

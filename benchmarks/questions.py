@@ -105,7 +105,9 @@ def variables(cohort: str, seed: int, *, size: int, judged: str) -> Case:
     """A group, a drug and an age that track one another, and each change features of their own."""
     draft = Draft(cohort, seed, {"control": size, "case": size})
     case = draft.of("case")
-    draft.obs["drug"] = draft.rng.permuted(np.arange(2 * size).reshape(2, -1) % size < [[size / 3], [size / 1.5]], axis=1).ravel()
+    draft.obs["drug"] = draft.rng.permuted(
+        np.arange(2 * size).reshape(2, -1) % size < [[size / 3], [size / 1.5]], axis=1
+    ).ravel()
     draft.obs["age"] = (draft.rng.uniform(size=2 * size) + 0.3 * case) / 1.3
     for name, along in ("group", case), ("drug", draft.obs["drug"]), ("age", draft.obs["age"]):
         draft.change(along, 10, true=name == judged)

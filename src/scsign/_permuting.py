@@ -85,7 +85,8 @@ def _test_runs(data: Container, key: str, mod: str | None, subject: Any, n_jobs:
         ]
         return [effects.columns for result in results for effects in result.contrasts]
 
-    return run, " or ".join(dict.fromkeys(own.scheme for _, _, own in reopened))
+    schemes = [own.scheme for _, _, own in reopened]
+    return run, "as its design allows, keeping its link to the other columns" if schemes[1:] else schemes[0]
 
 
 def _screen_runs(data: Container, key: str, mod: str | None, subject: Any, n_jobs: int | None) -> tuple[_Run, str]:

@@ -95,7 +95,7 @@ class Finished:
 def store(
     tests: list[Finished], key: str, listed: Mapping[str, Any] | None, untested: Untested, warnings: list[str]
 ) -> None:
-    """Write all that tests leave behind, in place of any earlier result. `listed` has the arguments of several columns."""
+    """Write all that tests leave behind, in place of an earlier result. `listed`: the arguments of several columns."""
     widest = max(tests, key=lambda own: len(own.result.study.counts.samples))
     adata, result, results = widest.source.adata, widest.result, [own.result for own in tests]
     counts, obs = result.study.counts, {}
@@ -120,7 +120,7 @@ def store(
         _wide_table(results),
         varm,
         obs={f"{key}_{name}": values for name, values in obs.items()},
-        frame=None if result.frame is None else np.mean([own.frame for own in results], axis=0) >= 0.5,
+        frame=None if result.frame is None else np.array([own.frame for own in results]).mean(axis=0) >= 0.5,
         layer=None if result.layer is None else _over_all_samples(adata, counts, result.layer()),
     )
     write(adata, key, widest.method, counts, widest.source.fingerprint, entry, slots)

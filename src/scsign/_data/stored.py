@@ -40,7 +40,7 @@ class StoredTest:
 
     @classmethod
     def find(cls, data: Container, key: str, mod: str | None, contrast: int | None = None) -> "StoredTest":
-        """A MuData needs `mod` only if several modalities hold `key`. Of several columns, it is the test of one `contrast`."""
+        """A MuData needs `mod` only if several modalities hold `key`. Several columns need a `contrast`."""
         mod, *others = tested_modalities(data, key, mod)
         if others:
             raise ValueError(f"{listing([mod, *others])} each hold {key!r}. Pick one, as in mod={mod!r}.")

@@ -27,7 +27,8 @@ def each_variable(method: Method, arguments: dict[str, Any]) -> list[dict[str, A
     for name in "groups", CONTRASTS, INTERACTION, TREND, PAIRWISE, CURVE:
         if arguments[name] is not None and arguments[name] is not False:
             raise ValueError(
-                f"{option(name)} applies to one tested column. Test that alone, with the others in {option('covariates')}."
+                f"{option(name)} applies to one tested column. Test that alone, with the others in "
+                f"{option('covariates')}."
             )
     covariates, references = as_list(arguments["covariates"]), _references(names, arguments["reference"])
     return [

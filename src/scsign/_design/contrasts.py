@@ -35,6 +35,11 @@ class Contrast:
         return " + ".join(self.side(-1))
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is a pair without a name of its own."""
+        return self == Contrast.of_pair(self.group, self.reference)
+
+    @property
     def is_pair(self) -> bool:
         return sorted(self.weights.values()) == [-1, 1]
 

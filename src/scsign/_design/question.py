@@ -141,7 +141,7 @@ def ask(columns: Columns, arguments: Mapping[str, Any], all_levels: pd.Series | 
 
 def _threshold(arguments: Mapping[str, Any], kind: str) -> float | None:
     size = arguments[THRESHOLD]
-    if size is not None and (isinstance(size, bool) or not isinstance(size, Real) or not 0 <= size < inf):
+    if size is not None and (isinstance(size, bool) or not isinstance(size, Real) or not 0 <= float(size) < inf):
         raise ValueError(f"{named(THRESHOLD)} must be 0 or a positive number, such as 1 for twofold, not {size!r}.")
     if size and kind == CURVE:
         raise ValueError(f"A curve has no fold change, so {option(CURVE, True)} takes no {option(THRESHOLD)}.")

@@ -60,9 +60,7 @@ def has_several_columns(entry: Entry) -> bool:
 def as_single(entry: Entry, index: int) -> Entry:
     """The entry of several tested columns as if it had only that of this contrast, which keeps its index."""
     if entry["design"] == VARIABLES:
-        name, shift = entry[VARIABLES][index], entry.get("shift")
-        own = next(own for own in entry["questions"].values() if own["params"]["groupby"] == name)
-        entry = entry | {"shift": shift | {"step": entry["steps"][index]}} if shift else entry
+        own = next(own for own in entry["questions"].values() if own["params"]["groupby"] == entry[VARIABLES][index])
         return entry | own | {"params": entry["params"] | own["params"]}
     if entry["design"] != SCREEN:
         return entry
@@ -86,6 +84,11 @@ def chosen_contrast(entry: Entry, index: int) -> Contrast | None:
     if entry["design"] != CONTRASTS:
         return None
     return read_contrasts(entry["params"][CONTRASTS])[index // (len(entry["visits"]) - 1 if entry["visits"] else 1)]
+
+
+def step_of(entry: Entry, index: int) -> float:
+    """How many of an effect's units a contrast's shift is for."""
+    return float(entry["steps"][index] if entry.get("steps") else entry["shift"]["step"])
 
 
 def exposure_name(entry: Entry, argument: str = "groupby") -> str:
@@ -134,7 +137,7 @@ def contrast_labels(entry: Entry) -> list[str]:
     """A few words for each contrast, which tell it from the others."""
     labels, references = entry["groups"], entry["references"]
     if entry["design"] == CONTRASTS or VARIABLES in entry:
-        return [contrast_name(entry, index) for index in range(len(labels))]
+        return [contrast_name(entry, index).removeprefix("per unit of ") for index in range(len(labels))]
     if len(set(references)) > 1:
         labels = [f"{group} vs {reference}" for group, reference in zip(labels, references, strict=True)]
     if entry["visits"] is not None and len(entry["visits"]) > 2:
@@ -233,10 +236,10 @@ def _comparison(entry: Entry) -> str:
 
 
 def _in_full(contrast: Contrast) -> str:
-    if contrast == Contrast.of_pair(contrast.group, contrast.reference):
+    if contrast.is_plain:
         return contrast.name
-    terms = [f"{weight:+.3g} × {level}" for level, weight in contrast.weights.items()]
-    return f"{contrast.name} ({' '.join(terms).removeprefix('+')})"
+    terms = [f"{'+' if weight > 0 else '−'} {abs(weight):.3g} × {level}" for level, weight in contrast.weights.items()]
+    return f"{contrast.name} ({' '.join(terms).removeprefix('+ ')})"
 
 
 def _screened(entry: Entry) -> str:

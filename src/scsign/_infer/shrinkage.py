@@ -15,7 +15,7 @@ def shrunk_changes(change: Floats, low: Floats, high: Floats) -> Floats:
     """
     margins = np.abs([change - low, high - change])
     errors = np.where(np.isinf(margins), margins[::-1], margins).mean(axis=0) / Z_95
-    shrunk, known = np.where(np.isnan(change + errors), np.nan, 0.0), np.isfinite(errors) & (errors > 0)
+    shrunk, known = np.where(np.isnan(errors), np.nan, change * (errors == 0)), np.isfinite(errors) & (errors > 0)
     if known.any():
         values, variances = change[known], errors[known, None] ** 2
         least = np.quantile(variances, 0.1) / 25

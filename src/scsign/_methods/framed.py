@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from math import inf, isfinite
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from scsign._counts.scales import ABUNDANCES, ANY_VALUES, UNSURE
 from scsign._design.kinds import ALL, CONTRASTS, THRESHOLD, WEIGHTED
@@ -33,7 +33,7 @@ _FRAMES = {
 class FramedMethod(Method):
     """With ``frame="none"`` it takes any values."""
 
-    plots = ("reference_frame",)
+    plots: ClassVar[tuple[str, ...]] = ("reference_frame",)
     designs = ALL
 
     frame: Any = described("stable, rionorm2, total, none, or the names of features", nargs="+")

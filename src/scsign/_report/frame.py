@@ -3,6 +3,7 @@
 import numpy as np
 
 from scsign._data.container import in_memory
+from scsign._design.words import step_of
 from scsign._report.analysis import Analysis
 from scsign._types import Floats
 
@@ -42,7 +43,7 @@ def shifts(analysis: Analysis) -> list[tuple[str, Floats]]:
         logs = np.array([cohorts.get(f"shift_{part}", [np.nan] * len(names)) for part in ("median", "low", "high")]).T
     elif record := entry.get("shift") or entry.get("shifts"):
         shown = analysis.leading_contrasts(_MOST_ROWS)
-        steps = entry.get("steps") or [record["step"]] * analysis.n_contrasts
+        steps = {own: step_of(entry, own) for own in shown}
         names = [analysis.contrast(own) + f" (for {steps[own]:.3g} units)" * (steps[own] != 1) for own in shown]
         logs = np.array([record[part] for part in ("median", "low", "high")]).T[shown]
     else:

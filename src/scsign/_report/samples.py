@@ -7,7 +7,7 @@ import numpy as np
 from scsign._counts.blocks import SCAN_CELLS
 from scsign._counts.scales import ABUNDANCES
 from scsign._data.stored import StoredTest
-from scsign._design.words import is_screen
+from scsign._design.words import has_several_columns
 from scsign._report.depth import Depth
 from scsign._report.layouts import layout_of
 from scsign._report.packing import packed_numbers
@@ -20,8 +20,8 @@ _SHARE_OF_EXPOSURES = 0.25
 def packed_samples(
     test: StoredTest, features: Ints, contrasts: list[int], depth: Depth | None, most: int
 ) -> dict[str, Any]:
-    """The first of these features and of a screen's contrasts, up to about `most` numbers."""
-    if is_screen(test.entry):
+    """The first of these features and, of several tested columns, contrasts, up to about `most` numbers."""
+    if has_several_columns(test.entry):
         shown = contrasts[: max(int(_SHARE_OF_EXPOSURES * most / len(test.rows)), 1)]
         layouts = [layout_of(test.of_contrast(index)) for index in shown]
     else:
@@ -38,7 +38,7 @@ def packed_samples(
         "names": test.adata.obs_names[test.rows].tolist(),
         "subjects": None if subjects is None else packed_numbers(subjects),
         "layouts": [layout.packed() for layout in layouts],
-        "layoutByContrast": is_screen(test.entry),
+        "layoutByContrast": has_several_columns(test.entry),
         "starts": packed_numbers(values.indptr),
         "steps": packed_numbers(steps),
         "values": packed_numbers(values.data),

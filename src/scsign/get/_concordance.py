@@ -14,7 +14,7 @@ from scsign._data.storage import load_entry, result_keys
 from scsign._data.tables import load_results
 from scsign._design.columns import label
 from scsign._design.kinds import SCREEN
-from scsign._design.words import change, contrast_name, slope
+from scsign._design.words import as_single, change, chosen_contrast, contrast_name, slope
 from scsign._infer.result import TESTED
 from scsign._messages import check_choice, listing
 from scsign._types import Container, Modalities, as_list
@@ -166,12 +166,14 @@ def shared_contrasts(adata: AnnData, mod: str | None, keys: list[str]) -> list[C
     found: dict[tuple[object, ...], Comparison] = {}
     for key in keys:
         entry, results = load_entry(adata, key), load_results(adata, key)
-        groupby = entry["params"]["groupby"]
         for index, (group, reference) in enumerate(zip(entry["groups"], entry["references"], strict=True)):
-            new = Comparison(
-                mod, groupby, group, reference, contrast_name(entry, index), bool(change(entry, index)), {}
+            own, chosen = as_single(entry, index), chosen_contrast(entry, index)
+            groupby, sides = (
+                own["params"]["groupby"],
+                chosen.weights.items() if chosen and not chosen.is_pair else [group, reference],
             )
-            same = groupby, frozenset([group, reference]), slope(entry), change(entry, index)
+            new = Comparison(mod, groupby, group, reference, contrast_name(entry, index), bool(change(own, index)), {})
+            same = groupby, frozenset(sides), slope(own), change(own, index)
             comparison, table = found.setdefault(same, new), results.iloc[index * adata.n_vars :][: adata.n_vars]
             direction = 1 if comparison.group == group else -1
             comparison.results[key] = table.assign(estimate=direction * table["estimate"]).reset_index(drop=True)

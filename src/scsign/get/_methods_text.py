@@ -8,6 +8,7 @@ from scsign._data.default_key import chosen_key
 from scsign._data.storage import load_entry
 from scsign._data.stored import frame_of_test, tested_modalities
 from scsign._data.tables import load_results
+from scsign._design.kinds import VARIABLES
 from scsign._design.words import contrast_labels, describe_design, is_screen
 from scsign._infer.result import TESTED
 from scsign._many import ANALYSES
@@ -101,7 +102,9 @@ def _null_check(entry: Entry) -> str:
     runs = [str(sum(map(bool, hits))) for hits in zip(*check["hits"], strict=True)]
     if len(runs) > 1:
         runs = [f"{count} ({group})" for count, group in zip(runs, contrast_labels(entry), strict=True)]
-    permuted = "each exposure" if is_screen(entry) else entry["params"]["groupby"]
+    permuted = (
+        "each exposure" if is_screen(entry) else "each variable" if VARIABLES in entry else entry["params"]["groupby"]
+    )
     return (
         f"As a check, the analysis was repeated {counted(check['n_permutations'], 'time')} with "
         f"{permuted} permuted {check['scheme']}; {joined(runs)} of these runs had any significant feature."

@@ -44,8 +44,9 @@ def results(
         `feature`, `group`, `reference`, `estimate`, `se`, `ci_low`, `ci_high`, `statistic`, `pvalue`, `qvalue`,
         `significant`, `higher_in`, `prevalence_group`, `prevalence_reference`, `status`, `contrast`, `log2fc`,
         `log2fc_low`, `log2fc_high`, `mean_share_group`, `mean_share_reference`, `n_group` and `n_reference`, then
-        `visit` for an interaction with levels, `exposure` for a screen, the method's own columns, and with the stable
-        frame `share_qvalue`: the q-value of the same test on plain shares. A cell type's contrast that has too
+        `visit` for an interaction with levels, `exposure` for a screen, `variable` for several tested columns,
+        `log2fc_shrunk`, the method's own columns, and with the stable
+        frame `share_qvalue`: the q-value of the same test on plain shares. A contrast that has too
         few samples has rows with only that `status`. A positive effect means higher in `group`,
         or in an interaction more of a rise. Intervals are at 95%, and a bound that the data do not give is infinite.
 

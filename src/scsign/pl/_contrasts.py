@@ -16,8 +16,16 @@ from scsign._data.ranking import by_evidence, by_hits
 from scsign._data.stored import tested_modalities
 from scsign._data.tables import checked_entry, cohort_results, contrast_results, load_stack
 from scsign._design.columns import label
-from scsign._design.kinds import CURVE, NUMBER, REST, TREND
-from scsign._design.words import as_single, contrast_name, effect_units, is_directed, is_screen
+from scsign._design.kinds import CONTRASTS, CURVE, NUMBER, REST, TREND, VARIABLES
+from scsign._design.words import (
+    as_single,
+    chosen_contrast,
+    contrast_name,
+    effect_units,
+    has_several_columns,
+    is_directed,
+    is_screen,
+)
 from scsign._infer.result import FOLD_CHANGES
 from scsign._many import ANALYSES
 from scsign._messages import listing
@@ -48,8 +56,20 @@ class Contrast:
     def comparison(self) -> str:
         entry, name = self.entry, self._exposure(WIDTH)
         title = {CURVE: f"curve over {name}", NUMBER: name, TREND: f"trend over {name}"}.get(entry["design"])
-        column = f"{name}: " * (is_screen(entry) and not self._levels()[0].startswith(clip(name, 14)))
+        if (chosen := chosen_contrast(entry, self.index)) and not chosen.is_plain:
+            title = clip(chosen.name, WIDTH)
+        column = f"{name}: " * (has_several_columns(entry) and not self._levels()[0].startswith(clip(name, 14)))
         return ", ".join(filter(None, [title or column + " vs ".join(self._levels()), self._change()]))
+
+    @property
+    def column(self) -> str:
+        return str(self.entry["params"]["groupby"])
+
+    @property
+    def levels(self) -> list[str]:
+        """Those that it compares."""
+        chosen = chosen_contrast(self.entry, self.index)
+        return list(chosen.weights) if chosen else [self.entry[side][self.index] for side in ("references", "groups")]
 
     @property
     def directed(self) -> bool:
@@ -119,12 +139,14 @@ class Contrast:
         return cohort_results(self.adata, key, self.entry, self.index)
 
     def _exposure(self, width: int) -> str:
-        return exposure_names(self.entry, [self.entry["params"]["groupby"]], width)[0]
+        return exposure_names(self.entry, [self.column], width)[0]
 
     def _levels(self) -> tuple[str, str]:
-        entry = self.entry
-        known = entry["levels"] or [entry["references"][self.index], entry["groups"][self.index]]
-        names = dict(zip(known, level_names(entry["params"]["groupby"], known), strict=True))
+        entry, known = self.entry, self.entry["levels"] or self.levels
+        names = dict(zip(known, level_names(self.column, known), strict=True))
+        if chosen := chosen_contrast(entry, self.index):
+            group, reference = (clip(" + ".join(map(names.__getitem__, chosen.side(sign))), WIDTH) for sign in (1, -1))
+            return group, reference
         return names[entry["groups"][self.index]], names.get(entry["references"][self.index], REST)
 
     def _change(self) -> str:
@@ -149,15 +171,18 @@ def level_names(groupby: str, levels: Sequence[str]) -> list[str]:
 def contrasts(data: Container, key: str, mod: Modalities, group: object, feature: str | None = None) -> list[Contrast]:
     """The contrasts of a `group`, or the one of that name, or else all; by default in every tested modality.
 
-    In a screen, `group` may name an exposure, and the default is the few with the most hits, or the best for `feature`.
+    Of several tested columns, `group` may name one. A screen's default is the few with the most hits, or the best for
+    `feature`.
     """
     known: list[str] = []
     names, found = tested_modalities(data, key, mod), []
     for name in names:
         adata = modality(data, name)
         entry = checked_entry(adata, key)
-        handles = entry.get("exposures") or entry["groups"]
-        known += handles
+        handles = entry.get("exposures") or entry.get(VARIABLES) or entry["groups"]
+        known += (
+            [contrast_name(entry, index) for index in range(len(handles))] if entry["design"] == CONTRASTS else handles
+        )
         chosen = [
             index
             for index, level in enumerate(entry["groups"])
@@ -172,7 +197,7 @@ def contrasts(data: Container, key: str, mod: Modalities, group: object, feature
             ranked = by_evidence(results.iloc[block * adata.n_vars : (block + 1) * adata.n_vars])
             found.append(Contrast(adata, name if len(names) > 1 else None, as_single(entry, index), index, ranked))
     if not found:
-        kind = "exposures" if is_screen(entry) else "groups"
+        kind = "exposures" if is_screen(entry) else VARIABLES if VARIABLES in entry else "groups"
         raise ValueError(f"group={group!r} is not among the {kind} of {key!r}: {listing(dict.fromkeys(known), 20)}.")
     return found
 

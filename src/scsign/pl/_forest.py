@@ -86,8 +86,9 @@ def forest(
     effects = [
         table[contrast.effect_columns].to_numpy(dtype=float) for contrast, table in zip(found, tables, strict=True)
     ]
-    limits = symmetric(np.vstack(effects), 1.1)
     for each, contrast, table, own, words in zip(axes, found, tables, names, captions, strict=True):
+        alike = [values for other, values in zip(found, effects, strict=True) if other.unit == contrast.unit]
+        limits = symmetric(np.vstack(alike), 1.1)
         each.set(xlim=limits if contrast.directed else (-0.02 * limits[1], limits[1]), ylim=(len(own) - 0.4, -0.6))
         _draw(each, contrast, table, pooled=by_cohort)
         caption(each, *words)

@@ -18,6 +18,7 @@ from scsign._data.stored import StoredFrame, StoredTest, fixed_frame, frame_of_t
 from scsign._data.tested_values import tested_totals
 from scsign._design.columns import is_missing
 from scsign._design.design import Design
+from scsign._design.kinds import VARIABLES
 from scsign._infer.scores import Ratios
 from scsign._infer.variance.regression import Z_95
 from scsign._many import ANALYSES
@@ -80,7 +81,7 @@ def _source(data: Container, key: str, mod: str | None, groupby: str | None) -> 
         layer = plain(adata.uns.get("reference_frame", {})).get("layer")
         table = open_table(matrix(adata, layer))
     else:
-        test = StoredTest.find(data, key, mod)
+        test = StoredTest.find(data, key, mod, 0 if key in result_keys(adata) and VARIABLES in adata.uns[key] else None)
         if "reference_frame" not in ANALYSES[test.entry["method"]].plots:
             raise ValueError(f"{key!r} holds {test.entry['method']}, which has no one reference frame.")
         frame, table, grouping = frame_of_test(adata, key), test.table(), Grouping(test.exposure, test.levels)

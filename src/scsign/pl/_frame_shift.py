@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from scsign._design.words import step_of
 from scsign._types import Floats
 from scsign.pl._canvas import DOWN, INK, LITERAL, UP, Target, caption, colour, legend, legend_below, panels
 from scsign.pl._contrasts import Contrast
@@ -41,7 +42,7 @@ class _Shift:
     @property
     def own(self) -> pd.Series:
         """The shift at which each candidate would be unchanged."""
-        return self.candidates["log2fc"] * self.contrast.entry["shift"]["step"] + self.log2("median")
+        return self.candidates["log2fc"] * step_of(self.contrast.entry, self.contrast.index) + self.log2("median")
 
 
 def draw_shift(found: list[Contrast], label_by: str | None, target: Target) -> list[Axes]:
@@ -69,10 +70,14 @@ def draw_shift(found: list[Contrast], label_by: str | None, target: Target) -> l
             ax.axvspan(float(shift.log2("low")), float(shift.log2("high")), color=shift.shade, alpha=faint, linewidth=0)
             if np.isfinite(rival := float(shift.log2("rival"))):
                 ax.axvline(rival, color=shift.shade, linestyle=":", linewidth=1.2)
-    entry = found[0].entry
-    scope = "for each contrast" if found[1:] else found[0].title
-    if (step := entry["shift"]["step"]) != 1:
-        scope += f"; for {step:.3g} of its units"
+    scope, steps = (
+        "for each contrast" if found[1:] else found[0].title,
+        {step_of(own.entry, own.index) for own in found},
+    )
+    if steps != {1}:
+        scope += (
+            f"; for {steps.pop():.3g} of its units" if len(steps) == 1 else "; for two standard deviations of a number"
+        )
     axes[-1].set_xlabel(f"shift: log2 change in the unchanged features' share of the library\n{scope}", **LITERAL)
     return axes
 
@@ -133,7 +138,7 @@ def _tallies(ax: Axes, shifts: list[_Shift]) -> None:
         for name, shade, style in ("n_higher", UP, "-"), ("n_lower", DOWN, "--"):
             line: dict[str, Any] = {"color": shift.shade if shifts[1:] else shade, "linestyle": style, "linewidth": 1.5}
             handles += ax.plot(shift.log2("counted_at"), shift.stored(name), **line)
-    names = ["rising", "falling"] if shifts[0].contrast.entry["continuous"] else ["higher", "lower"]
+    names = ["rising", "falling"] if all(own.contrast.entry["continuous"] for own in shifts) else ["higher", "lower"]
     if shifts[1:]:
         handles = [Line2D([], [], color=INK, linestyle=style) for style in ("-", "--")]
         handles += [Line2D([], [], color=shift.shade, linewidth=4) for shift in shifts]

@@ -14,14 +14,14 @@ from scsign._data.ranking import by_hits, strongest
 from scsign._data.storage import load_entry
 from scsign._data.stored import tested_modalities
 from scsign._data.tables import load_stack
-from scsign._design.words import is_screen
+from scsign._design.words import is_screen, step_of
 from scsign._messages import listing
 from scsign._types import Container, Flags, Floats, Modalities, as_list
 from scsign.pl._contrasts import Contrast, check_features, contrasts
 from scsign.pl._names import clip, exposure_names, feature_names, shorten
 
 Choice = int | list[str]
-_FOLD = "log2 fold change"
+_FOLD, _PER_NUMBER = "log2 fold change", "per 2 SD of a numeric exposure"
 
 
 @dataclass(frozen=True)
@@ -101,19 +101,25 @@ def _of_contrasts(found: list[Contrast], key: str, wanted: Choice, label_by: str
 
     folds = all(contrast.effect_columns[0] == "log2fc" for contrast in found if len(contrast.results))
     crossed = first.entry["params"]["interaction"] is not None
-    quantity = f"{'difference in ' * crossed}{_FOLD if folds else first.entry['effect']}{first.per}"
+    pairs = any(" vs " in title for title in titles)
+    several = len({contrast.column for contrast in found}) > 1
+    numbers = [contrast.entry["continuous"] and several for contrast in found]
+    steps = [step_of(own.entry, own.index) if number else 1 for own, number in zip(found, numbers, strict=True)]
+    quantity = f"{'difference in ' * crossed}{_FOLD if folds else first.entry['effect']}{first.per * (not several)}"
     return Grid(
         rows=_row_names([contrast.adata for contrast in found], features, label_by),
         columns=names,
-        effects=np.column_stack([table["log2fc" if folds else "estimate"].to_numpy(dtype=float) for table in shown]),
+        effects=np.column_stack([table["log2fc" if folds else "estimate"].to_numpy(dtype=float) for table in shown])
+        * (steps if several else 1),
         hits=np.column_stack([table["significant"].isin([True]) for table in shown]),
         n_free=(len(tables) - 1) * (len(found) == 1) if pooled else len(tables) * common,
         dividers=dividers,
-        title=titles[0] if common else clip(first.entry["params"]["groupby"]),
+        title=titles[0] if common else "features by variables" if several else clip(first.column),
         rule=f"● {first.rule}" if first.has_pvalues else "● a hit",
         quantity=[
             quantity,
-            f"+: {first.directions[1]}" if common else "+: higher in the level before 'vs'" * (not crossed),
+            *[_PER_NUMBER] * any(numbers),
+            f"+: {first.directions[1]}" if common else "+: higher in the level before 'vs'" * (pairs and not crossed),
         ],
     )
 
@@ -161,7 +167,7 @@ def _of_screen(
         rule=f"● q < {entries[0]['params']['alpha']:g} over all pairs",
         quantity=[
             _FOLD if folds else entries[0]["effect"],
-            "per 2 SD of a numeric exposure" * bool(chosen["numeric"].any()),
+            _PER_NUMBER * bool(chosen["numeric"].any()),
         ],
     )
 

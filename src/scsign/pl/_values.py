@@ -48,8 +48,8 @@ def find_test(
 
 def shown_test(data: Container, key: str, mod: str | None, found: list[Contrast]) -> tuple[StoredTest, list[Contrast]]:
     """The test of the first of these contrasts, and those of them that one plot of its samples can show."""
-    own = found[:1] if is_screen(found[0].entry) else found  # a screen's differ in their samples
-    return StoredTest.find(data, key, mod, found[0].index), own
+    own = [each for each in found if each.column == found[0].column]
+    return StoredTest.find(data, key, mod, found[0].index), own[:1] if is_screen(found[0].entry) else own
 
 
 def feature_values(test: StoredTest, feature: str, relative_to: str | None) -> tuple[Floats, str]:
@@ -134,7 +134,7 @@ def shown_levels(test: StoredTest, found: list[Contrast]) -> tuple[tuple[str, ..
     """The levels that these contrasts compare, and flags for their samples."""
     if test.levels is None or test.entry["design"] in (REST, TREND):
         return test.levels, np.ones(len(test.rows), dtype=bool)
-    compared = {test.entry[side][contrast.index] for contrast in found for side in ("groups", "references")}
+    compared = {level for contrast in found for level in contrast.levels}
     levels = tuple(level for level in test.levels if level in compared)
     return levels, exposure_codes(test.exposure, levels) >= 0
 

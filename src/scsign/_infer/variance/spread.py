@@ -20,7 +20,7 @@ _UNEQUAL = (0.15, 1 / 3)
 
 
 def log_spreads(block: csc_array, ratios: Ratios, models: Sequence[SlopeModel], sign: str) -> Floats:
-    """By feature and model: its logs' sandwich variance over their pooled one, a weight, and the model's imbalance and rows.
+    """By feature and model: its logs' sandwich variance over the pooled one, a weight, the imbalance and the rows.
 
     The weight falls to 0 at a prevalence of 1/2, since a rare feature's spread only follows its mean.
     """

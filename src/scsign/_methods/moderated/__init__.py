@@ -24,6 +24,7 @@ class ModeratedTest(FramedMethod):
 
     name = "moderated_test"
     effect = "difference in mean log2"
+    plots = (*FramedMethod.plots, "ma")
     fits_all_levels = False
     shares_variances = True
 

@@ -53,7 +53,7 @@ def _fit_contrast(
 
     def fit_pattern(part: Comparison, table: Table) -> dict[str, Any]:
         models = _models(part, pool.units(part) if pool else part.units)
-        unmatched = pool and pool.logs.take(part.hypothesis.samples)
+        unmatched = pool.logs.take(part.hypothesis.samples) if pool else None
         columns = map_features(partial(_fit_block, models, to_logs, unmatched), table, n_jobs=study.n_jobs)
         step = design.span / part.design.span  # a number's spread differs between sets of samples
         columns |= {"slope": columns["slope"] * step, "length": columns["length"] / step}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -16,10 +17,11 @@ from scsign._infer.study import Comparison, Study
 from scsign._infer.variance.regression import MIN_VARIANCE, nuisance_basis
 from scsign._infer.variance.slopes import Fit, SlopeModel
 from scsign._infer.variance.units import Units, units_of
-from scsign._methods.moderated.prior import fit_prior, trend_basis
+from scsign._methods.moderated.prior import Prior, fit_prior, trend_basis
 from scsign._types import Flags, Floats
 
 _ROUNDS = 20
+_INDEPENDENT = 30  # features vary together, so that even thousands show a level's variance no better than these would
 _CHANCE = 3  # standard errors
 
 
@@ -85,7 +87,7 @@ class Pool:
         return _weighted(comparison.units, self.weights[comparison.hypothesis.samples])
 
     def elsewhere(self, fit: Fit, features: Flags) -> Fit:
-        """What the residuals outside a contrast's own say: two priors for its variances, and a `_guide`.
+        """What the residuals outside a contrast's own say: two priors and two scales for its variances, and a `_guide`.
 
         The priors hold if all levels vary alike. The guide is how much more a feature varies there than those of a
         like mean, which needs no such assumption.
@@ -96,6 +98,7 @@ class Pool:
             squares = np.maximum(sums["squares"] - fit[f"{kind}_squares"], 0) * (df > 0)
             found[f"{kind}_prior_df"] = total = sums["prior_df"] + df
             found[f"{kind}_prior"] = (sums["prior_df"] * sums["prior_variance"] + squares) / np.maximum(total, 1e-9)
+            found[f"{kind}_scale"] = self._shortfall(sums, fit[f"{kind}_squares"] / own_df, fit["total"] / fit["count"])
         count, known, guide = sums["count"] - fit["count"], (df > 0.5) & (squares > MIN_VARIANCE), np.zeros(len(df))
         means = np.where(count, (sums["total"] - fit["total"]) / np.maximum(count, 1), fit["total"] / fit["count"])
         variances, means, df = squares[known] / df[known], means[known], df[known]
@@ -103,16 +106,31 @@ class Pool:
         guide[known] = np.log(prior.moderate(variances, df) / prior.variance).round(9)
         return found | {"_guide": guide}
 
+    def _shortfall(self, sums: Fit, variances: Floats, means: Floats) -> Floats:
+        """The factor by which a contrast's levels vary less than all do, at a like number of reads, or else 1."""
+        known = sums["prior_variance"] > 0
+        if not known.any():
+            return np.ones(len(known))
+        sums, variances, means = {name: own[known] for name, own in sums.items()}, variances[known], means[known]
+        whole_means, whole = sums["total"] / sums["count"], sums["squares"] / sums["df"]
+        order = whole_means.argsort()
+        trend = np.interp(means, whole_means[order], sums["prior_variance"][order])
+        weights = _precision(np.minimum(means, whole_means), self.logs.rescaling)
+        weights = weights / Prior(sums["prior_variance"], sums["prior_df"]).moderate(whole, sums["df"])
+        own = weights @ (variances * sums["prior_variance"] / trend)
+        return np.full(len(known), max(weights @ whole / max(own, 1e-12), 1))
+
 
 def _residual_sums(study: Study, logs: Unmatched, weights: Floats) -> Fit:
     """Features by levels: the residuals' `squares` and `df`. Where values are omitted, each pattern has its own fit."""
     counts, design = study.counts, study.whole.design
     shape, seen = (len(counts.features), len(design.levels)), study.whole.tally.seen.any(axis=0)
-    sums = {"squares": np.zeros(shape), "df": np.zeros(shape), "total": np.zeros(shape[0]), "count": np.zeros(shape[0])}
-    parts = [(np.ones(design.n_samples, dtype=bool), seen)]
+    sums: Fit = {name: np.zeros(shape) for name in ("squares", "df")}
+    sums |= {name: np.zeros(shape[0]) for name in ("total", "count")}
+    parts: list[tuple[Flags, Any]] = [(np.ones(design.n_samples, dtype=bool), seen)]
     if counts.incomplete is not None and study.omits_missing:
         patterns, codes = study.missing_patterns
-        known = np.unpackbits(patterns, axis=1, count=design.n_samples).astype(bool)
+        known = np.unpackbits(patterns.astype(np.uint8), axis=1, count=design.n_samples).astype(bool)
         parts = [(known[code], seen & (codes == code)) for code in np.unique(codes[seen])]
     for samples, features in (part for part in parts if part[0].sum() > 1 and part[1].any()):
         fit = _residual_fit(design.reordered(np.flatnonzero(samples)), logs.take(samples), weights[samples])
@@ -151,8 +169,9 @@ def _level_scales(sums: Fit, rescaling: Floats | None) -> Floats:
         return scales
     for _ in range(_ROUNDS):
         found = (weights * df.sum(axis=1) / (squares @ (1 / scales))) @ squares[:, known] / information[known]
-        scales[known] = np.maximum(found / max(np.quantile(found, 0.5, method="lower"), 1e-6), 1)
-    logs, chance = np.log(scales[known]), _CHANCE**2 * (2 / information[known] + 2 / np.median(information[known]))
+        scales[known] = np.maximum(found / np.maximum(np.quantile(found, 0.5, method="lower"), 1e-6), 1)
+    worth = information[known] * min(_INDEPENDENT / weights.sum(), 1)
+    logs, chance = np.log(scales[known]), _CHANCE**2 * (2 / worth + 2 / np.median(worth))
     scales[known] = np.exp(np.maximum(logs - chance / np.maximum(logs, 1e-9), 0))
     return scales
 

@@ -56,7 +56,10 @@ def _moderated(fit: Fit, kind: str, variances: Floats, df: Floats, basis: Floats
         left = np.clip(1 - basis @ (basis.T @ noise) / np.maximum(lost * prior.variance, 1e-12), 0, 1)
         fewer = df * (1 - lost + lost * left) ** 2 / (1 - lost + lost * left**2)
         prior = replace(prior, df=fit_prior(variances, np.maximum(fewer, 1), basis, weights).df)
-    if f"{kind}_prior" in fit and prior.df.all() and "robust_noise" not in fit:
+    if f"{kind}_scale" in fit and "robust_noise" in fit:
+        # The logs of reads vary with a level's own abundance and depth, so that levels share only a least scale.
+        prior = replace(prior, variance=prior.variance * fit[f"{kind}_scale"])
+    elif f"{kind}_prior" in fit and prior.df.all():
         prior = _blended(
             prior, Prior(fit[f"{kind}_prior"], fit[f"{kind}_prior_df"]), totals, df, weights, basis.shape[1]
         )
