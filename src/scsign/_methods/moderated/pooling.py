@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 
 from scsign._counts.blocks import map_features
 from scsign._counts.scales import READS
@@ -61,6 +62,8 @@ class Pool:
     """By sample: 1, or less in a level that varies more than most."""
     sums: Fit
     """For every feature: its residual `squares` and `df`, the `total` and `count` of its logs, and its prior."""
+    alike: float
+    """From 0 to 1: how far the residuals agree with each feature having one variance in all levels."""
 
     @classmethod
     def of(cls, study: Study, size_factors: Floats | None) -> "Pool":
@@ -74,6 +77,8 @@ class Pool:
         if not study.whole.units.within.any() and ((scales := _level_scales(sums, rescaling)) > 1).any():
             weights = 1 / scales[design.codes]
             sums = _residual_sums(study, logs, weights)
+        # The logs of reads vary with a level's own abundance and depth, and so never alike.
+        alike = _alike(sums["squares"], sums["df"]) if rescaling is None else 0.0
         sums |= {name: sums[name].sum(axis=1) for name in ("squares", "df")}
         varies = (sums["squares"] > MIN_VARIANCE) & (sums["df"] > 0.5)
         own = {name: values[varies] for name, values in sums.items()}
@@ -81,26 +86,29 @@ class Pool:
         prior = fit_prior(own["squares"] / own["df"], own["df"], trend_basis(means), _precision(means, rescaling))
         sums["prior_variance"], sums["prior_df"] = np.zeros((2, len(varies)))
         sums["prior_variance"][varies], sums["prior_df"][varies] = prior.variance, prior.df
-        return cls(logs, weights, sums)
+        return cls(logs, weights, sums, alike)
 
     def units(self, comparison: Comparison) -> Units:
         return _weighted(comparison.units, self.weights[comparison.hypothesis.samples])
 
     def elsewhere(self, fit: Fit, features: Flags) -> Fit:
-        """What the residuals outside a contrast's own say: two priors and two scales for its variances, and a `_guide`.
+        """What the other levels say of a contrast's variances.
 
-        The priors hold if all levels vary alike. The guide is how much more a feature varies there than those of a
-        like mean, which needs no such assumption.
+        The `shared` variance is the whole model's, as in limma, and holds as far as they are `alike`. The `_guide` is
+        how much more a feature varies in them than those of a like mean, which needs no such assumption.
         """
-        sums, found = {name: values[features] for name, values in self.sums.items()}, {}
-        for kind, own_df in ("pooled", fit["df"]), ("robust", fit["robust_df"]):
-            df = np.maximum(sums["df"] - own_df, 0).round(9)
-            squares = np.maximum(sums["squares"] - fit[f"{kind}_squares"], 0) * (df > 0)
-            found[f"{kind}_prior_df"] = total = sums["prior_df"] + df
-            found[f"{kind}_prior"] = (sums["prior_df"] * sums["prior_variance"] + squares) / np.maximum(total, 1e-9)
-            found[f"{kind}_scale"] = self._shortfall(sums, fit[f"{kind}_squares"] / own_df, fit["total"] / fit["count"])
+        sums, means = {name: values[features] for name, values in self.sums.items()}, fit["total"] / fit["count"]
+        shared_df = np.maximum(sums["prior_df"] + sums["df"], 1e-9)
+        found = {
+            "alike": self.alike * (sums["prior_variance"] > 0),
+            "shared": (sums["prior_df"] * sums["prior_variance"] + sums["squares"]) / shared_df,
+            "shared_df": shared_df,
+            "pooled_scale": self._shortfall(sums, fit["pooled_squares"] / fit["df"], means),
+            "robust_scale": self._shortfall(sums, fit["robust_squares"] / fit["robust_df"], means),
+        }
+        df, squares = (sums["df"] - fit["df"]).round(9), sums["squares"] - fit["pooled_squares"]
         count, known, guide = sums["count"] - fit["count"], (df > 0.5) & (squares > MIN_VARIANCE), np.zeros(len(df))
-        means = np.where(count, (sums["total"] - fit["total"]) / np.maximum(count, 1), fit["total"] / fit["count"])
+        means = np.where(count, (sums["total"] - fit["total"]) / np.maximum(count, 1), means)
         variances, means, df = squares[known] / df[known], means[known], df[known]
         prior = fit_prior(variances, df, trend_basis(means), _precision(means, self.logs.rescaling))
         guide[known] = np.log(prior.moderate(variances, df) / prior.variance).round(9)
@@ -170,10 +178,23 @@ def _level_scales(sums: Fit, rescaling: Floats | None) -> Floats:
     for _ in range(_ROUNDS):
         found = (weights * df.sum(axis=1) / (squares @ (1 / scales))) @ squares[:, known] / information[known]
         scales[known] = np.maximum(found / np.maximum(np.quantile(found, 0.5, method="lower"), 1e-6), 1)
-    worth = information[known] * min(_INDEPENDENT / weights.sum(), 1)
+    worth = information[known] * np.minimum(_INDEPENDENT / weights.sum(), 1)
     logs, chance = np.log(scales[known]), _CHANCE**2 * (2 / worth + 2 / np.median(worth))
     scales[known] = np.exp(np.maximum(logs - chance / np.maximum(logs, 1e-9), 0))
     return scales
+
+
+def _alike(squares: Floats, df: Floats) -> float:
+    """A level's share of a feature's squares would follow a beta law. Is any larger, or more scattered, than that?"""
+    usable = (squares.sum(axis=1) > MIN_VARIANCE) & (df.sum(axis=1) > 0.5)
+    if usable.sum() < _INDEPENDENT:
+        return 0.0
+    shares, expected = (own[usable] / own[usable].sum(axis=1, keepdims=True) for own in (squares, df))
+    variances = expected * (1 - expected) / (df[usable].sum(axis=1, keepdims=True) / 2 + 1)
+    z = (shares - expected) / np.sqrt(np.maximum(variances, 1e-12))
+    excess = np.hstack([z, z**2 - (variances > 1e-12)])
+    largest = (excess.sum(axis=0) / np.sqrt(np.maximum(np.square(excess).sum(axis=0), 1e-12))).max()
+    return float(expit(4 * (_CHANCE - largest)))
 
 
 def _precision(means: Floats, rescaling: Floats | None) -> Floats:

@@ -29,11 +29,6 @@ class Prior:
         """The features' own variances, shrunk."""
         return (self.df * self.variance + df * variance) / (self.df + df)
 
-    def log_likelihood(self, variances: Floats, df: Floats) -> Floats:
-        """Of each log variance."""
-        ratios = np.maximum(variances / self.variance, _LEAST_SHARE) * df / self.df
-        return df / 2 * np.log(ratios) - (df + self.df) / 2 * np.log1p(ratios) - special.betaln(df / 2, self.df / 2)
-
 
 def trend_basis(means: Floats) -> Floats:
     """Orthonormal broken lines, with knots both where the features are many and where they are far apart."""
@@ -61,7 +56,7 @@ def fit_prior(variances: Floats, df: Floats, basis: Floats, weights: Floats) -> 
         quantiles = np.log(special.fdtri(common, 1 / spread, special.expit(_LOGITS)))
         logs = trend + np.interp(special.logit(chances), _LOGITS, quantiles)
     trend, spread, scatter = _fit(logs, weights, basis, common)
-    prior_df = allow_for_outliers(np.exp(logs - trend), common, 1 / spread)
+    prior_df = _allow_for_outliers(np.exp(logs - trend), common, 1 / spread)
     # The trend is itself an estimate, which matters with few features. A log variance on d df varies by about 2 / d.
     return Prior(np.exp(trend), 1 / (1 / prior_df + scatter * np.vecdot(basis, basis) / 2))
 
@@ -92,7 +87,7 @@ def _winsorized_moments(df: float) -> tuple[Floats, Floats]:
     return np.interp(_FINE, _COARSE, centres), np.interp(_FINE, _COARSE, scatters)
 
 
-def allow_for_outliers(ratios: Floats, df: float, prior_df: float) -> Floats:
+def _allow_for_outliers(ratios: Floats, df: float, prior_df: float) -> Floats:
     """Lower the prior's degrees of freedom for ratios to it that are rarer in theory than among the features."""
     top = np.flatnonzero(ratios >= np.quantile(ratios, _TAILS[1]))
     order = top[np.argsort(-ratios[top])]

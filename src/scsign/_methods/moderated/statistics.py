@@ -3,14 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
 
 from scsign._design.linear import orthonormal_basis
 from scsign._infer.variance.slopes import Fit, standard_errors
-from scsign._methods.moderated.prior import Prior, allow_for_outliers, fit_prior, trend_basis
+from scsign._methods.moderated.prior import Prior, fit_prior, trend_basis
 from scsign._types import Floats
-
-_CHANCE = 3  # standard errors
 
 
 @dataclass(frozen=True)
@@ -32,6 +29,9 @@ class Moderated:
         if not np.allclose([fit["variance"], fit["df"]], [fit["robust_variance"], fit["robust_df"]], 1e-9, 1e-20):
             robust = _moderated(fit, "robust", fit["robust_variance"], fit["robust_df"], basis)
         variance, df = np.maximum(pooled[0], robust[0]), np.minimum(pooled[1], robust[1])
+        if "alike" in fit:
+            variance = variance + fit["alike"] * (fit["shared"] - variance)
+            df = 1 / ((1 - fit["alike"]) / df + fit["alike"] / fit["shared_df"])
         if "robust_noise" in fit:  # averaging over thinnings took that out of the slope too
             fit = fit | {"noise": -np.minimum(fit["robust_noise"], fit["robust_lost"] * variance)}
         return cls(standard_errors(fit, variance), df, variance, pooled[2])
@@ -56,25 +56,5 @@ def _moderated(fit: Fit, kind: str, variances: Floats, df: Floats, basis: Floats
         left = np.clip(1 - basis @ (basis.T @ noise) / np.maximum(lost * prior.variance, 1e-12), 0, 1)
         fewer = df * (1 - lost + lost * left) ** 2 / (1 - lost + lost * left**2)
         prior = replace(prior, df=fit_prior(variances, np.maximum(fewer, 1), basis, weights).df)
-    if f"{kind}_scale" in fit and "robust_noise" in fit:
-        # The logs of reads vary with a level's own abundance and depth, so that levels share only a least scale.
-        prior = replace(prior, variance=prior.variance * fit[f"{kind}_scale"])
-    elif f"{kind}_prior" in fit and prior.df.all():
-        prior = _blended(
-            prior, Prior(fit[f"{kind}_prior"], fit[f"{kind}_prior_df"]), totals, df, weights, basis.shape[1]
-        )
+    prior = replace(prior, variance=prior.variance * fit.get(f"{kind}_scale", 1))
     return prior.moderate(totals, df), prior.df + df, prior
-
-
-def _blended(fitted: Prior, shared: Prior, variances: Floats, df: Floats, weights: Floats, n_terms: int) -> Prior:
-    """The prior under which all levels vary alike, unless the fitted one is better by more than chance allows."""
-    known = shared.variance > 0
-    shared = Prior(np.where(known, shared.variance, fitted.variance), np.where(known, shared.df, fitted.df))
-    gain = 2 * weights @ (fitted.log_likelihood(variances, df) - shared.log_likelihood(variances, df))
-    share = expit((gain - n_terms - _CHANCE * np.sqrt(2 * n_terms)) / 2)
-    usual = float(np.median(shared.df))
-    kept = allow_for_outliers(variances / shared.variance, float(np.median(df)), usual) / usual
-    return Prior(
-        share * fitted.variance + (1 - share) * shared.variance,
-        1 / (share / fitted.df + (1 - share) / (shared.df * kept)),
-    )
