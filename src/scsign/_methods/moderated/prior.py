@@ -67,7 +67,7 @@ def _fit(logs: Floats, weights: Floats, basis: Floats, df: float) -> tuple[Float
     for _ in range(_ROUNDS):
         winsorized = trend + np.clip(logs - trend, *np.quantile(logs - trend, _TAILS))
         trend = basis @ (basis.T @ winsorized)
-    centres, scatters = _winsorized_moments(round(df, 6))
+    centres, scatters = _winsorized_moments(round(df, 2))
     # The posterior mean, since with few features the best fit is often that all variances are the same.
     misfit = weights @ (1 - np.vecdot(basis, basis)) * np.log(scatters) + weights @ (winsorized - trend) ** 2 / scatters
     log_weights = np.log(_FINE) - _USUAL_DF * _FINE - misfit / 2
