@@ -216,6 +216,34 @@ def test_advice_needs_no_python(arguments, words, capsys):
 
 
 @pytest.mark.usefixtures("blank_plots")
+@pytest.mark.usefixtures("blank_plots")
+@pytest.mark.parametrize(
+    ("options", "arguments", "plots"),
+    [
+        (
+            "--groupby group --contrasts high low --contrasts both low=0.5 high=0.5 ctrl=-1 --min-log2fc 0.5",
+            {"groupby": "group", "min_log2fc": 0.5}
+            | {"contrasts": {"high vs low": {"high": 1, "low": -1}, "both": {"low": 0.5, "high": 0.5, "ctrl": -1}}},
+            set(),
+        ),
+        (
+            "--groupby group age --reference group=ctrl",
+            {"groupby": ["group", "age"], "reference": {"group": "ctrl"}},
+            {"heatmap.png"},
+        ),
+    ],
+)
+@pytest.mark.slow
+def test_contrasts_and_several_columns(options, arguments, plots):
+    assert main([*FILES, "--method", "moderated_test", "--frame", "total", *options.split()]) == 0
+    adata = ss.datasets.example()
+    ss.tl.moderated_test(adata, frame="total", **arguments)
+    expected = ss.get.results(adata).set_index(["contrast", "feature"])
+    table = pd.read_csv(OUT / "results.tsv", sep="\t").set_index(["contrast", "feature"])
+    np.testing.assert_allclose(table.loc[expected.index, "pvalue"], expected["pvalue"])
+    assert names() == ALWAYS | {"ma.png"} | plots
+
+
 class TestManyTests:
     @pytest.fixture
     def adata(self):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import anndata as ad
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -13,7 +14,7 @@ from scsign._data.storage import FORMAT_VERSION, load_entry
 KEYS = ["sign_test", "aldex2", "ancom", "ancombc", "continuous", "published"]
 DESIGNS = ["interaction", "trend", "pairwise", "rest", "curve", "presence"]
 ADDED = {1: KEYS, 3: DESIGNS, 4: ["moderated_test", "omit", "lowest"], 5: ["meta_analysis", "screen"]}
-ADDED[6] = ["warned"]
+ADDED |= {6: ["warned"], 9: ["contrasts", "variables"]}
 EACH = pytest.mark.parametrize(
     ("version", "key"),
     [
@@ -63,7 +64,8 @@ def assert_unchanged(stem, key, now):
 @EACH
 @pytest.mark.slow
 def test_it_plots_and_describes_itself(saved, key):
-    assert saved.uns[key]["params"].get("groupby", "age, sex and group") in ss.get.methods_text(saved, key)
+    for name in np.atleast_1d(saved.uns[key]["params"].get("groupby", "age, sex and group")):
+        assert name in ss.get.methods_text(saved, key)
     plots = [ss.pl.volcano, ss.pl.forest]
     plots += {"sign_test": [ss.pl.reference_frame, ss.pl.null_check], "aldex2": [ss.pl.ma, ss.pl.effect]}.get(key, [])
     for drawn in [*(plot(saved, key) for plot in plots), ss.pl.feature(saved, "t28", key=key)]:

@@ -67,8 +67,9 @@ class TestPairsAndRest:
         assert list(table["contrast"].unique()) == ["low vs ctrl", "high vs ctrl", "high vs low"]
         alone = run(example, reference="low", groups=["high"], covariates=["age"], **quick(method))
         last = table.query("reference == 'low'")
-        assert_same(last, alone, ["estimate", "se", "pvalue", "n_group", "prevalence_reference"])
-        if method in ("sign_test", "ancombc"):
+        pooled = method == "moderated_test"  # which learns variances and covariates from all levels
+        assert_same(last, alone, ["estimate", "se", "pvalue"] * (not pooled) + ["n_group", "prevalence_reference"])
+        if method in ("sign_test", "ancombc") or pooled:
             np.testing.assert_allclose(table["qvalue"], stats.false_discovery_control(table["pvalue"]))
         else:  # the hits of the other pairs ease the correction
             assert (last["statistic"] != alone["statistic"]).any() or (last["qvalue"] < alone["qvalue"]).any()

@@ -51,7 +51,7 @@ class TestPooling:
     def test_consistent_changes_are_found(self, tables):
         table = pooled(joined(tables))
         assert list(table.index[table["significant"]]) == ["20", "21"]
-        assert list(table.columns[-4:]) == ["tau2", "i2", "n_cohorts", "share_qvalue"]
+        assert list(table.columns[-5:]) == ["tau2", "i2", "n_cohorts", "share_qvalue", "log2fc_shrunk"]
         assert table.loc["20", ["n_group", "n_reference", "n_cohorts"]].tolist() == [120, 120, 4]
 
     @pytest.mark.slow

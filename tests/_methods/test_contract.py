@@ -279,10 +279,13 @@ def test_no_result_depends_on_the_reference_or_on_a_third_level(small, test, cov
     assert_same(first, second, ["pvalue", *omnibus], 1e-4)  # ALDEx2 works in single precision
 
 
-def test_blanks_as_a_third_level_cost_no_hit(small, test):
+def test_blanks_as_a_third_level_cost_no_hit(small, test, method):
     expected, low = test(small), (small.obs["group"] == "low").to_numpy()
     small.X[low] = np.random.default_rng(0).multinomial(50, small.X.sum(axis=0) / small.X.sum(), low.sum())
-    assert_same(test(small, groups=None).query("group == 'high'"), expected, tolerance=0)
+    table = test(small, groups=None).query("group == 'high'")
+    if method == "moderated_test":  # whose levels share their variances
+        assert table["significant"][expected["significant"]].all()
+    assert_same(table, expected, ["estimate"] if method == "moderated_test" else NUMBERS, tolerance=0)
 
 
 @pytest.mark.parametrize("paired", [False, True])

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -25,9 +27,9 @@ from scsign._design.contrasts import Contrast
 from scsign._design.dates import as_dates
 from scsign._design.kinds import CONTRASTS, PLAIN
 from scsign._design.plan import Plan
-from scsign._design.question import ask
+from scsign._design.question import Question, ask
 from scsign._infer.study import Study
-from scsign._messages import use_default, use_method, warn
+from scsign._messages import NotEstimableError, use_default, use_method, warn
 from scsign._methods import METHODS
 from scsign._methods.base import Method
 from scsign._types import Container, Flags, as_list
@@ -68,6 +70,7 @@ def resolve(
     asked = ask(columns, arguments, None if earlier else column_of_all_types(data, mod, arguments["groupby"]))
     check_design(method, asked.needs)
     question = answerable(asked, replace(columns, subjects=[]))
+    in_one_model = partial(_one_model_answers, question, columns)
     if question.kind == CONTRASTS and not method.shares_variances:
         idle = set(question.levels or ()).difference(*(own.weights for own in question.contrasts))
         question = question.without(idle) or question
@@ -89,8 +92,13 @@ def resolve(
     counts = counts.take(question.concerns(columns)[counts.table.rows])
     depth = counts.totals / counts.reads.unit if method.compositional else None
     columns = replace(columns.take(counts.table.rows), depth=depth)
-    # Each cohort's own plan is guarded instead.
-    plan = Plan(question, columns, guarded=not (method.published or by_cohort), pooled=method.shares_variances)
+    try:
+        # Each cohort's own plan is guarded instead.
+        plan = Plan(question, columns, guarded=not (method.published or by_cohort), pooled=method.shares_variances)
+    except NotEstimableError as refusal:
+        if not (by_cohort or method.shares_variances) and in_one_model():
+            refusal.args = (f"{refusal} Or use {use_method('moderated_test')}, which learns from the other levels.",)
+        raise
     study = replace(study_of(opener, counts, plan, arguments["min_prevalence"]), cohorts=cohorts)
     if by_cohort:
         study = without_idle_cohorts(study)
@@ -101,6 +109,14 @@ def resolve(
     params = {"groupby": arguments["groupby"], **question.params, **shared_params(arguments)}
     kept = {own.name for own in question.contrasts}
     return Source(adata, study, fingerprint, params, [own for own in asked.contrasts if own.name not in kept])
+
+
+def _one_model_answers(question: Question, columns: Columns) -> bool:
+    complete = question.concerns(columns) & ~np.any([is_missing(column) for column in columns], axis=0)
+    try:
+        return Plan(question, columns.take(complete), guarded=True, pooled=True).pooled
+    except NotEstimableError:
+        return False
 
 
 def vouches_for_rows(arguments: Mapping[str, Any]) -> bool:

@@ -19,7 +19,7 @@ from scsign._design.kinds import BETWEEN_LEVELS, CURVE, GROUPS, PAIRWISE, REST
 from scsign._design.lending import SHALLOW, Lenders
 from scsign._design.linear import lies_within
 from scsign._design.question import Question
-from scsign._messages import NotEstimableError, use_method
+from scsign._messages import NotEstimableError
 from scsign._types import Flags, Floats
 
 
@@ -34,7 +34,7 @@ class Plan:
         self.question, self._guarded, self._name = question, guarded, str(columns.exposure.name)
         self._code(columns)
         several = question.kind in BETWEEN_LEVELS and self._bare.n_tested > 1 and not self._visits
-        self.pooled, self._linked = pooled and several, several
+        self.pooled = pooled and several
         self.joint = several and question.kind in (GROUPS, PAIRWISE)
         """Whether the levels are also tested all at once."""
         if question.kind != REST:
@@ -133,22 +133,13 @@ class Plan:
     @cached_property
     def _lenders(self) -> Lenders | None:
         """Subjects that have several levels are blocks of their own, which borrow nothing."""
-        if not self._linked or not self._terms or not all(lies_within(own, self._bare.codes) for own in self._nesting):
+        if not self.pooled or not self._terms or not all(lies_within(own, self._bare.codes) for own in self._nesting):
             return None
         return Lenders(self._complete(on_all_samples(self._bare)).design, self.depths)
 
     def _tested(self, bare: Hypothesis) -> Hypothesis:
         """Checked, and in a pooled plan with the levels that it borrows from."""
-        if self.pooled:
-            return self._with_lenders(bare, self._lenders.choices(bare) if self._lenders else [])
-        try:
-            return self._complete(bare, checked=True)
-        except NotEstimableError as refusal:
-            with suppress(NotEstimableError):
-                self._with_lenders(bare, self._lenders.choices(bare) if self._lenders else [])
-                remedy = f"Or use {use_method('moderated_test')}, which can learn its effect from the other levels."
-                refusal.args = (f"{refusal} {remedy}",)
-            raise
+        return self._with_lenders(bare, self._lenders.choices(bare) if self._lenders else [])
 
     def _with_lenders(self, bare: Hypothesis, choices: list[list[int]]) -> Hypothesis:
         """The first choice that can be tested. The later ones are only for a contrast that cannot stand alone."""

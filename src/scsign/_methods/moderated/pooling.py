@@ -107,7 +107,8 @@ class Pool:
             "robust_scale": self._shortfall(sums, fit["robust_squares"] / fit["robust_df"], means),
         }
         df, squares = (sums["df"] - fit["df"]).round(9), sums["squares"] - fit["pooled_squares"]
-        count, known, guide = sums["count"] - fit["count"], (df > 0.5) & (squares > MIN_VARIANCE), np.zeros(len(df))
+        known = (df > 0.5) & (squares > 1e-9 * sums["squares"] + MIN_VARIANCE)  # the difference has rounding errors
+        count, guide = sums["count"] - fit["count"], np.zeros(len(df))
         means = np.where(count, (sums["total"] - fit["total"]) / np.maximum(count, 1), means)
         variances, means, df = squares[known] / df[known], means[known], df[known]
         prior = fit_prior(variances, df, trend_basis(means), _precision(means, self.logs.rescaling))
@@ -126,7 +127,7 @@ class Pool:
         weights = _precision(np.minimum(means, whole_means), self.logs.rescaling)
         weights = weights / Prior(sums["prior_variance"], sums["prior_df"]).moderate(whole, sums["df"])
         own = weights @ (variances * sums["prior_variance"] / trend)
-        return np.full(len(known), max(weights @ whole / max(own, 1e-12), 1))
+        return np.full(len(known), np.maximum(weights @ whole / np.maximum(own, 1e-12), 1))
 
 
 def _residual_sums(study: Study, logs: Unmatched, weights: Floats) -> Fit:
@@ -185,7 +186,7 @@ def _level_scales(sums: Fit, rescaling: Floats | None) -> Floats:
 
 
 def _alike(squares: Floats, df: Floats) -> float:
-    """A level's share of a feature's squares would follow a beta law. Is any larger, or more scattered, than that?"""
+    """A level's share of a feature's squares would follow a beta law, and be neither larger nor more scattered."""
     usable = (squares.sum(axis=1) > MIN_VARIANCE) & (df.sum(axis=1) > 0.5)
     if usable.sum() < _INDEPENDENT:
         return 0.0
