@@ -35,6 +35,8 @@ SCENARIOS = {
     for ratio in (1, 4)
 } | {
     "3 a group, null": partial(implanted, Scenario(3, changed=0)),
+    "3 a group, tenfold depth, null": partial(implanted, Scenario(3, changed=0, depth_ratio=10)),
+    "4 a group, fiftyfold depth": partial(implanted, Scenario(4, fold=10, depth_ratio=50)),
     "30 v 3 shallow": partial(groups, n_per_group=(30, 3), fold=10, depth_ratio=4),
     "30 shallow v 3": partial(groups, n_per_group=(3, 30), fold=10, depth_ratio=4),
     "4 pairs, depth": partial(repeated, visits=[[0, 1]] * 4, depth_ratio=4),

@@ -99,7 +99,8 @@ class Result:
             if not published:
                 changes = reconciled(columns, self.study.question.min_log2fc)
                 if any("log2fc" in own.columns for own in self.contrasts):
-                    shrunk, ends = shrunk_changes(*(columns[name] for name in FOLD_CHANGES)), changes["log2fc"]
+                    change, low, high = (columns[name] for name in FOLD_CHANGES)
+                    shrunk, ends = shrunk_changes(change, low, high, columns.get("df")), changes["log2fc"]
                     changes[SHRUNK] = np.clip(shrunk, np.minimum(ends, 0), np.maximum(ends, 0))
                 columns |= changes
         contrasts = [Effects(own.status, columns) for own, columns in zip(self.contrasts, tables, strict=True)]

@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from scsign._infer.variance.regression import Z_95
+from scsign._infer.variance.regression import Z_95, t_reach
 from scsign._types import Floats
 
 _N_WIDTHS, _ROUNDS = 12, 50
 
 
-def shrunk_changes(change: Floats, low: Floats, high: Floats) -> Floats:
+def shrunk_changes(change: Floats, low: Floats, high: Floats, df: Floats | None = None) -> Floats:
     """The posterior mean under a mixture of normal laws about zero, whose weights are fitted to all features by EM.
 
-    Each standard error is read off the interval, and so includes the doubt about the shift and the variance.
+    Each standard error is read off the interval, on any `df` of its t, and so includes the doubt about the shift.
     """
     margins = np.abs([change - low, high - change])
-    errors = np.where(np.isinf(margins), margins[::-1], margins).mean(axis=0) / Z_95
+    errors = np.where(np.isinf(margins), margins[::-1], margins).mean(axis=0)
+    errors /= Z_95 if df is None else t_reach(np.ones(len(df)), df.round(2))
     shrunk, known = np.where(np.isnan(errors), np.nan, change * (errors == 0)), np.isfinite(errors) & (errors > 0)
     if known.any():
         values, variances = change[known], errors[known, None] ** 2
