@@ -4,7 +4,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
-from builders import community
+from builders import assert_same, community, run
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
@@ -20,6 +20,7 @@ DESIGNS = {
     "rest": {"groupby": "dx", "reference": "rest"},
     "curve": {"groupby": "age", "curve": True, "covariates": ["weight"]},
 }
+WEIGHTS = {"groupby": "dx", "covariates": ["weight"], "contrasts": {"both": {"b": 0.5, "c": 0.5, "a": -1}}}
 METHODS = {
     "sign_test": {},
     "moderated_test": {},
@@ -42,6 +43,7 @@ CALLS = [
     ),
     pytest.param("sign_test", {"groupby": "arm", "published": True, "frame": "total"}, id="sign_test-published"),
     pytest.param("sign_test", DESIGNS["groups"] | {"sign": "presence"}, id="sign_test-presence"),
+    pytest.param("moderated_test", WEIGHTS, id="moderated_test-weights"),
     pytest.param("screen", {"exposures": ["age", "arm"], "covariates": ["weight"]}, id="screen"),
 ]
 COLUMNS = ["dx", "arm", "visit", "person", "site", "batch", "age", "weight"]
@@ -71,6 +73,14 @@ def study(seed, form):
     }
     values = FORMS[form](community(rng, 48, 24), rng.lognormal(0, 0.5, 24))
     return ad.AnnData(values * 1.0, obs=pd.DataFrame(obs).rename(index="s{}".format))
+
+
+@pytest.mark.filterwarnings("ignore::scsign.ScsignWarning")
+def test_order_does_not_decide_a_value_that_is_scaled_onto_the_detection_limit():
+    adata = study(421, "concentrations")[24:]
+    shuffled = adata[np.random.default_rng(1).permutation(24)]
+    first, second = (run(own.copy(), **DESIGNS["interaction"], frame="none") for own in (adata, shuffled))
+    assert_same(first, second)
 
 
 @pytest.mark.slow

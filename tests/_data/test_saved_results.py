@@ -107,7 +107,7 @@ def test_version_1_lacks_the_new_columns():
 @pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
 def test_the_paragraph_says_how_they_were_found_then(saved, version):
     text = ss.get.methods_text(saved)
-    assert ("posterior" in text, "inverting those tests" in text) == (version < 7,) * 2
+    assert ("over the posterior" in text, "inverting those tests" in text) == (version < 7,) * 2
     assert ("winsorized means" in text) == ("share_qvalue" in ss.get.results(saved)) == (version >= 7)
 
 

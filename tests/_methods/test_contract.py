@@ -74,7 +74,7 @@ class TestResults:
         assert table.loc["t28", "estimate"] > 0 > table.loc["t19", "estimate"]
         assert list(table.loc[["t28", "t19"], "higher_in"]) == ["high", "ctrl"]
         assert table.loc["t40", ["prevalence_reference", "prevalence_group"]].tolist() == [0, 0.75]
-        assert small.uns[method]["format_version"] == 8
+        assert small.uns[method]["format_version"] == 9
         np.testing.assert_array_equal(small.X, counts)
         assert "library_size" not in small.obs
 
@@ -268,12 +268,13 @@ class TestRefusals:
 
 @pytest.mark.parametrize("covariates", [[], ["marker", "sex"]])
 @pytest.mark.slow
-def test_no_result_depends_on_the_reference_or_on_a_third_level(small, test, covariates):
+def test_no_result_depends_on_the_reference_or_on_a_third_level(small, test, method, covariates):
     small.obs["marker"] = np.exp(np.random.default_rng(0).normal(size=72) + 1.5 * (small.obs["group"] == "low"))
     alone, first = test(small, covariates=covariates), test(small, groups=None, covariates=covariates)
     second = test(small, reference="high", groups=None, covariates=covariates).query("group == 'ctrl'")
     first = first.query("group == 'high'")
-    assert_same(first, alone, [*NUMBERS, "log2fc", "log2fc_low"], tolerance=0)
+    if method != "moderated_test":  # which fits all levels in one model
+        assert_same(first, alone, [*NUMBERS, "log2fc", "log2fc_low"], tolerance=0)
     omnibus = [name for name in first if name.startswith("omnibus") and name != "omnibus_significant"]
     assert omnibus
     assert_same(first, second, ["pvalue", *omnibus], 1e-4)  # ALDEx2 works in single precision

@@ -66,7 +66,7 @@ class MainEffects:
             return above, np.sign(above)
 
         scaled.data *= self._further(self._effects(scaled, logs), features, scaled.indices)
-        scaled.data[scaled.data < limits] = 0
+        scaled.data[scaled.data < limits * (1 - 1e-9)] = 0  # so that rounding does not decide a value on the limit
         scaled.eliminate_zeros()
         return scaled
 

@@ -66,7 +66,7 @@ def _from_version_7(entry: dict[str, Any]) -> dict[str, Any]:
 def _from_version_8(entry: dict[str, Any]) -> dict[str, Any]:
     """There were no chosen contrasts and no least change, levels did not share a model, and lengths were not read."""
     return entry | {
-        "params": {"contrasts": None, "min_log2fc": None} | entry["params"],
+        "params": {"min_log2fc": None} | ({} if entry["method"] == "screen" else {"contrasts": None}) | entry["params"],
         "pooled": False,
         "effective_lengths": False,
     }
