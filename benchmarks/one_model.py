@@ -66,10 +66,11 @@ def scored(studies: list[AnnData], hits: list[np.ndarray]) -> str:
     """True hits a contrast, and the false share."""
     true = np.array([(own & study.varm["truth"]).sum(axis=0) for own, study in zip(hits, studies, strict=True)])
     called = np.array([own.sum(axis=0) for own in hits])
-    return f"{true.mean():.0f} true, {np.mean((called - true) / np.maximum(called, 1)):.1%} false"
+    false = np.mean((called - true) / np.maximum(called, 1), axis=1)
+    return f"{true.mean():.0f} true, {false.mean():.1%} ± {false.std(ddof=1) / len(false) ** 0.5:.1%} false"
 
 
-def six_levels(runs: int = 20) -> None:
+def six_levels(runs: int = 40) -> None:
     for depth in 1, 0.1:
         counts = [wild_type(seed, dict.fromkeys(_LEVELS, 2), [depth] * 6, 2) for seed in range(runs)]
         logs = [
@@ -79,6 +80,23 @@ def six_levels(runs: int = 20) -> None:
             ours = scored(studies, [our_hits(own, **arguments) for own in studies])
             theirs = scored(studies, limma_hits(studies, kind)) if shutil.which("Rscript") else "not run"
             print(f"Six levels of two, {kind} at a depth of {depth}: {ours}; limma {theirs}", flush=True)
+
+
+def erratic_level(runs: int = 80) -> None:
+    """Normal logs. The first treated level has four times the standard deviation in a share of the features."""
+    for share in 0, 1, 0.1:
+        studies = []
+        for rng in map(np.random.default_rng, range(runs)):
+            logs = rng.normal(0, 0.3, (12, 1000)) * np.sqrt(6 / rng.chisquare(6, 1000))
+            logs[2:4, rng.random(1000) < share] *= 4
+            logs[2:, :100] += 1.5
+            studies.append(study := AnnData(logs + rng.normal(8, 1, 1000)))
+            study.obs["group"], study.varm["truth"] = np.repeat(_LEVELS, 2), np.arange(1000)[:, None] < 100
+        found = {"ours": [our_hits(own, frame="none", scale="log2") for own in studies]}
+        found |= {"limma": limma_hits(studies, "logs")} if shutil.which("Rscript") else {}
+        for name, hits in found.items():
+            own, others = (scored(studies, [each[:, part] for each in hits]) for part in (slice(1), slice(1, None)))
+            print(f"Erratic in {share:.0%}, {name}: that level {own}; the others {others}", flush=True)
 
 
 def deeper_controls(runs: int = 20) -> None:
@@ -120,7 +138,7 @@ def many_levels(n_features: int = 2000, size: int = 4) -> None:
     for method in ss.tl.moderated_test, ss.tl.sign_test:
         for covariates in [], ["batch"]:
             seconds = []
-            for n_levels in 10, 10, 100, 100:
+            for n_levels in (10, 100) * 3:
                 rng = np.random.default_rng(n_levels)
                 means = rng.lognormal(3, 1.5, n_features) * rng.lognormal(0, 0.3, (n_levels * size, n_features))
                 study = AnnData(rng.poisson(means))
@@ -131,7 +149,7 @@ def many_levels(n_features: int = 2000, size: int = 4) -> None:
                 start = time.perf_counter()
                 method(study, "level", reference="level 0", covariates=covariates)
                 seconds.append(time.perf_counter() - start)
-            few, many = min(seconds[:2]), min(seconds[2:])
+            few, many = min(seconds[::2]), min(seconds[1::2])
             print(
                 f"{method.__name__}, {covariates}: {few:.2f} s for 10 levels, {many:.2f} s for 100 ({many / few:.1f}x)"
             )
@@ -143,5 +161,6 @@ if __name__ == "__main__":
         many_levels()
     else:
         six_levels()
+        erratic_level()
         deeper_controls()
         shrinkage()
