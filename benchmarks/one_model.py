@@ -70,7 +70,7 @@ def scored(studies: list[AnnData], hits: list[np.ndarray]) -> str:
     return f"{true.mean():.0f} true, {false.mean():.1%} ± {false.std(ddof=1) / len(false) ** 0.5:.1%} false"
 
 
-def six_levels(runs: int = 40) -> None:
+def six_levels(runs: int = 80) -> None:
     for depth in 1, 0.1:
         counts = [wild_type(seed, dict.fromkeys(_LEVELS, 2), [depth] * 6, 2) for seed in range(runs)]
         logs = [
@@ -99,7 +99,7 @@ def erratic_level(runs: int = 80) -> None:
             print(f"Erratic in {share:.0%}, {name}: that level {own}; the others {others}", flush=True)
 
 
-def deeper_controls(runs: int = 20) -> None:
+def deeper_controls(runs: int = 40) -> None:
     for ratio in 1, 10, 50:
         studies = [wild_type(seed, {"control": 4, "case": 4}, [0.01 * ratio, 0.01], 3) for seed in range(runs)]
         print(f"Controls {ratio} times as deep: {scored(studies, [our_hits(own) for own in studies])}", flush=True)

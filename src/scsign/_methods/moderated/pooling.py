@@ -18,7 +18,7 @@ from scsign._infer.study import Comparison, Study
 from scsign._infer.variance.regression import MIN_VARIANCE, nuisance_basis
 from scsign._infer.variance.slopes import Fit, SlopeModel
 from scsign._infer.variance.units import Units, units_of
-from scsign._methods.moderated.prior import Prior, fit_prior, trend_basis
+from scsign._methods.moderated.prior import fit_prior, trend_basis
 from scsign._types import Flags, Floats
 
 _ROUNDS = 20
@@ -46,11 +46,11 @@ class Unmatched:
     def squares(self, block: sparse.csc_array, model: SlopeModel) -> Fit:
         """What one contrast's samples add to the sums of a `Pool`."""
         fit = model.fit(logs := self(block))
-        squares = {
-            "pooled_squares": fit["variance"] * fit["df"],
-            "robust_squares": fit["robust_variance"] * fit["robust_df"],
+        return {
+            "squares": fit["variance"] * fit["df"],
+            "total": logs.sum(axis=1),
+            "count": np.full(len(logs), logs.shape[1]),
         }
-        return squares | {"total": logs.sum(axis=1), "count": np.full(len(logs), logs.shape[1])}
 
 
 @dataclass(frozen=True)
@@ -94,19 +94,18 @@ class Pool:
     def elsewhere(self, fit: Fit, features: Flags) -> Fit:
         """What the other levels say of a contrast's variances.
 
-        The `shared` variance is the whole model's, as in limma, and holds as far as they are `alike`. The `_guide` is
-        how much more a feature varies in them than those of a like mean, which needs no such assumption.
+        The `shared` variance is the whole model's, as in limma, and holds as far as they are `alike`. Moved along the
+        trend to the contrast's own mean, it is the `least` that is believed. The `_guide` is how much more a feature
+        varies in the other levels than those of a like mean, which needs no assumption about the levels.
         """
         sums, means = {name: values[features] for name, values in self.sums.items()}, fit["total"] / fit["count"]
-        shared_df = np.maximum(sums["prior_df"] + sums["df"], 1e-9)
-        found = {
-            "alike": self.alike * (sums["prior_variance"] > 0),
-            "shared": (sums["prior_df"] * sums["prior_variance"] + sums["squares"]) / shared_df,
-            "shared_df": shared_df,
-            "pooled_scale": self._shortfall(sums, fit["pooled_squares"] / fit["df"], means),
-            "robust_scale": self._shortfall(sums, fit["robust_squares"] / fit["robust_df"], means),
-        }
-        df, squares = (sums["df"] - fit["df"]).round(9), sums["squares"] - fit["pooled_squares"]
+        trend, shared_df = sums["prior_variance"], np.maximum(sums["prior_df"] + sums["df"], 1e-9)
+        shared, moved = (sums["prior_df"] * trend + sums["squares"]) / shared_df, np.zeros(len(trend))
+        if (varies := trend > 0).any():
+            order = (whole := (sums["total"] / sums["count"])[varies]).argsort()
+            moved[varies] = np.interp(means[varies], whole[order], trend[varies][order]) / trend[varies]
+        found = {"alike": self.alike * varies, "shared": shared, "shared_df": shared_df, "least": shared * moved}
+        df, squares = (sums["df"] - fit["df"]).round(9), sums["squares"] - fit["squares"]
         known = (df > 0.5) & (squares > 1e-9 * sums["squares"] + MIN_VARIANCE)  # the difference has rounding errors
         count, guide = sums["count"] - fit["count"], np.zeros(len(df))
         means = np.where(count, (sums["total"] - fit["total"]) / np.maximum(count, 1), means)
@@ -114,20 +113,6 @@ class Pool:
         prior = fit_prior(variances, df, trend_basis(means), _precision(means, self.logs.rescaling))
         guide[known] = np.log(prior.moderate(variances, df) / prior.variance).round(9)
         return found | {"_guide": guide}
-
-    def _shortfall(self, sums: Fit, variances: Floats, means: Floats) -> Floats:
-        """The factor by which a contrast's levels vary less than all do, at a like number of reads, or else 1."""
-        known = sums["prior_variance"] > 0
-        if not known.any():
-            return np.ones(len(known))
-        sums, variances, means = {name: own[known] for name, own in sums.items()}, variances[known], means[known]
-        whole_means, whole = sums["total"] / sums["count"], sums["squares"] / sums["df"]
-        order = whole_means.argsort()
-        trend = np.interp(means, whole_means[order], sums["prior_variance"][order])
-        weights = _precision(np.minimum(means, whole_means), self.logs.rescaling)
-        weights = weights / Prior(sums["prior_variance"], sums["prior_df"]).moderate(whole, sums["df"])
-        own = weights @ (variances * sums["prior_variance"] / trend)
-        return np.full(len(known), np.maximum(weights @ whole / np.maximum(own, 1e-12), 1))
 
 
 def _residual_sums(study: Study, logs: Unmatched, weights: Floats) -> Fit:

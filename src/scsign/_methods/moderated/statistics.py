@@ -30,8 +30,7 @@ class Moderated:
             robust = _moderated(fit, "robust", fit["robust_variance"], fit["robust_df"], basis)
         variance, df = np.maximum(pooled[0], robust[0]), np.minimum(pooled[1], robust[1])
         if "alike" in fit:
-            variance = variance + fit["alike"] * (fit["shared"] - variance)
-            df = 1 / ((1 - fit["alike"]) / df + fit["alike"] / fit["shared_df"])
+            variance, df = _with_other_levels(variance, df, fit)
         if "robust_noise" in fit:  # averaging over thinnings took that out of the slope too
             fit = fit | {"noise": -np.minimum(fit["robust_noise"], fit["robust_lost"] * variance)}
         return cls(standard_errors(fit, variance), df, variance, pooled[2])
@@ -41,6 +40,14 @@ def moderated_errors(fit: Fit) -> tuple[Floats, Floats]:
     """Each slope's standard error, and the degrees of freedom."""
     moderated = Moderated.of(fit)
     return moderated.se, moderated.df
+
+
+def _with_other_levels(variance: Floats, df: Floats, fit: Fit) -> tuple[Floats, Floats]:
+    """A few replicates often agree by chance, and then make their variances seem both small and sure."""
+    variance = np.maximum(variance, fit["least"])
+    df = np.where(fit["least"] > 0, np.minimum(df, 2 / (1 / df + 1 / fit["shared_df"])), df)
+    alike = fit["alike"]
+    return variance + alike * (fit["shared"] - variance), 1 / ((1 - alike) / df + alike / fit["shared_df"])
 
 
 def _moderated(fit: Fit, kind: str, variances: Floats, df: Floats, basis: Floats) -> tuple[Floats, Floats, Prior]:
@@ -56,5 +63,4 @@ def _moderated(fit: Fit, kind: str, variances: Floats, df: Floats, basis: Floats
         left = np.clip(1 - basis @ (basis.T @ noise) / np.maximum(lost * prior.variance, 1e-12), 0, 1)
         fewer = df * (1 - lost + lost * left) ** 2 / (1 - lost + lost * left**2)
         prior = replace(prior, df=fit_prior(variances, np.maximum(fewer, 1), basis, weights).df)
-    prior = replace(prior, variance=prior.variance * fit.get(f"{kind}_scale", 1))
     return prior.moderate(totals, df), prior.df + df, prior
