@@ -14,6 +14,7 @@ from scsign._counts.scales import READS
 from scsign._design.design import Design
 from scsign._design.linear import residualize, unit_means
 from scsign._infer.logs import plain_logs
+from scsign._infer.result import scatter
 from scsign._infer.study import Comparison, Study
 from scsign._infer.variance.regression import MIN_VARIANCE, nuisance_basis
 from scsign._infer.variance.slopes import Fit, SlopeModel
@@ -61,7 +62,7 @@ class Pool:
     weights: Floats
     """By sample: 1, or less in a level that varies more than most."""
     sums: Fit
-    """For every feature: its residual `squares` and `df`, the `total` and `count` of its logs, and its prior."""
+    """For every feature: its residual `squares` and `df`, the `total` and `count` of its logs, and its variance."""
     alike: float
     """From 0 to 1: how far the residuals agree with each feature having one variance in all levels."""
 
@@ -74,18 +75,26 @@ class Pool:
             rescaling = np.exp(depth) / size_factors
         logs, weights = Unmatched(rescaling, counts.logged, counts.scale in READS), np.ones(design.n_samples)
         sums = _residual_sums(study, logs, weights)
-        if not study.whole.units.within.any() and ((scales := _level_scales(sums, rescaling)) > 1).any():
+        scales = np.ones(len(design.levels)) if study.whole.units.within.any() else _level_scales(sums, rescaling)
+        if (scales > 1).any():
             weights = 1 / scales[design.codes]
             sums = _residual_sums(study, logs, weights)
         # The logs of reads vary with a level's own abundance and depth, and so never alike.
         alike = _alike(sums["squares"], sums["df"]) if rescaling is None else 0.0
+        # What makes a level erratic says little of the others, so it also counts for fewer degrees of freedom.
+        squares, df = (sums[name] @ (1 / scales) for name in ("squares", "df"))
+        varies, means = (squares > MIN_VARIANCE) & (df > 0.5), sums["total"] / np.maximum(sums["count"], 1)
+        basis, precision = trend_basis(means[varies]), _precision(means[varies], rescaling)
+        prior = fit_prior(squares[varies] / df[varies], df[varies], basis, precision)
+        trend, shared_df = scatter(prior.variance, varies), scatter(prior.df + df[varies], varies)
+        shared = scatter(prior.moderate(squares[varies] / df[varies], df[varies]), varies)
         sums |= {name: sums[name].sum(axis=1) for name in ("squares", "df")}
-        varies = (sums["squares"] > MIN_VARIANCE) & (sums["df"] > 0.5)
-        own = {name: values[varies] for name, values in sums.items()}
-        means = own["total"] / own["count"]
-        prior = fit_prior(own["squares"] / own["df"], own["df"], trend_basis(means), _precision(means, rescaling))
-        sums["prior_variance"], sums["prior_df"] = np.zeros((2, len(varies)))
-        sums["prior_variance"][varies], sums["prior_df"][varies] = prior.variance, prior.df
+        sums |= {
+            "mean": means,
+            "trend": np.nan_to_num(trend),
+            "shared": np.nan_to_num(shared),
+            "shared_df": np.nan_to_num(shared_df, nan=1),
+        }
         return cls(logs, weights, sums, alike)
 
     def units(self, comparison: Comparison) -> Units:
@@ -99,12 +108,12 @@ class Pool:
         varies in the other levels than those of a like mean, which needs no assumption about the levels.
         """
         sums, means = {name: values[features] for name, values in self.sums.items()}, fit["total"] / fit["count"]
-        trend, shared_df = sums["prior_variance"], np.maximum(sums["prior_df"] + sums["df"], 1e-9)
-        shared, moved = (sums["prior_df"] * trend + sums["squares"]) / shared_df, np.zeros(len(trend))
+        trend, moved = sums["trend"], np.zeros(len(means))
         if (varies := trend > 0).any():
-            order = (whole := (sums["total"] / sums["count"])[varies]).argsort()
-            moved[varies] = np.interp(means[varies], whole[order], trend[varies][order]) / trend[varies]
-        found = {"alike": self.alike * varies, "shared": shared, "shared_df": shared_df, "least": shared * moved}
+            order = np.flatnonzero(varies)[sums["mean"][varies].argsort()]
+            moved[varies] = np.interp(means[varies], sums["mean"][order], trend[order]) / trend[varies]
+        found = {name: sums[name] for name in ("shared", "shared_df")}
+        found |= {"alike": self.alike * varies, "least": sums["shared"] * moved}
         df, squares = (sums["df"] - fit["df"]).round(9), sums["squares"] - fit["squares"]
         known = (df > 0.5) & (squares > 1e-9 * sums["squares"] + MIN_VARIANCE)  # the difference has rounding errors
         count, guide = sums["count"] - fit["count"], np.zeros(len(df))
