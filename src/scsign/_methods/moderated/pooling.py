@@ -14,7 +14,6 @@ from scsign._counts.scales import READS
 from scsign._design.design import Design
 from scsign._design.linear import residualize, unit_means
 from scsign._infer.logs import plain_logs
-from scsign._infer.result import scatter
 from scsign._infer.study import Comparison, Study
 from scsign._infer.variance.regression import MIN_VARIANCE, nuisance_basis
 from scsign._infer.variance.slopes import Fit, SlopeModel
@@ -62,7 +61,7 @@ class Pool:
     weights: Floats
     """By sample: 1, or less in a level that varies more than most."""
     sums: Fit
-    """For every feature: its residual `squares` and `df`, the `total` and `count` of its logs, and its variance."""
+    """For every feature: its residual `squares` and `df`, the `total` and `count` of its logs, and `_shared`."""
     alike: float
     """From 0 to 1: how far the residuals agree with each feature having one variance in all levels."""
 
@@ -81,21 +80,11 @@ class Pool:
             sums = _residual_sums(study, logs, weights)
         # The logs of reads vary with a level's own abundance and depth, and so never alike.
         alike = _alike(sums["squares"], sums["df"]) if rescaling is None else 0.0
+        means = sums["total"] / np.maximum(sums["count"], 1)
         # What makes a level erratic says little of the others, so it also counts for fewer degrees of freedom.
-        squares, df = (sums[name] @ (1 / scales) for name in ("squares", "df"))
-        varies, means = (squares > MIN_VARIANCE) & (df > 0.5), sums["total"] / np.maximum(sums["count"], 1)
-        basis, precision = trend_basis(means[varies]), _precision(means[varies], rescaling)
-        prior = fit_prior(squares[varies] / df[varies], df[varies], basis, precision)
-        trend, shared_df = scatter(prior.variance, varies), scatter(prior.df + df[varies], varies)
-        shared = scatter(prior.moderate(squares[varies] / df[varies], df[varies]), varies)
+        shared = _shared(sums["squares"] @ (1 / scales), sums["df"] @ (1 / scales), means, rescaling)
         sums |= {name: sums[name].sum(axis=1) for name in ("squares", "df")}
-        sums |= {
-            "mean": means,
-            "trend": np.nan_to_num(trend),
-            "shared": np.nan_to_num(shared),
-            "shared_df": np.nan_to_num(shared_df, nan=1),
-        }
-        return cls(logs, weights, sums, alike)
+        return cls(logs, weights, sums | shared | {"mean": means}, alike)
 
     def units(self, comparison: Comparison) -> Units:
         return _weighted(comparison.units, self.weights[comparison.hypothesis.samples])
@@ -122,6 +111,15 @@ class Pool:
         prior = fit_prior(variances, df, trend_basis(means), _precision(means, self.logs.rescaling))
         guide[known] = np.log(prior.moderate(variances, df) / prior.variance).round(9)
         return found | {"_guide": guide}
+
+
+def _shared(squares: Floats, df: Floats, means: Floats, rescaling: Floats | None) -> Fit:
+    """Each feature's moderated variance in the whole model, and its `trend`. Both are 0 if it never varies."""
+    varies, (trend, shared), shared_df = (squares > MIN_VARIANCE) & (df > 0.5), np.zeros((2, len(df))), np.ones(len(df))
+    variances, df, means = squares[varies] / df[varies], df[varies], means[varies]
+    prior = fit_prior(variances, df, trend_basis(means), _precision(means, rescaling))
+    trend[varies], shared[varies], shared_df[varies] = prior.variance, prior.moderate(variances, df), prior.df + df
+    return {"trend": trend, "shared": shared, "shared_df": shared_df}
 
 
 def _residual_sums(study: Study, logs: Unmatched, weights: Floats) -> Fit:
