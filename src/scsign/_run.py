@@ -1,7 +1,7 @@
 """A call from its arguments to its stored results: resolve, fit and store, for each modality."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -13,7 +13,7 @@ from scsign._data.container import holds_cell_types, modality, modality_names
 from scsign._data.opening import left_out_warnings
 from scsign._data.resolve import Source, resolve
 from scsign._data.storage import Finished, check_key, store, store_untested
-from scsign._data.variables import each_variable
+from scsign._data.variables import among_columns, each_variable
 from scsign._design.checks import TooFewError
 from scsign._design.contrasts import Contrast
 from scsign._design.kinds import GROUPS, PAIRWISE
@@ -37,18 +37,21 @@ def run(kind: type[Method], /, *, data: Container, mod: Modalities, key_added: s
     refused: list[str | None] = []
 
     def prepare(name: str | None, given: dict[str, Any]) -> Job:
-        method, tests, untested = kind.of(given), [], []
+        method, tests, untested, refusals = kind.of(given), [], [], []
         for own in each_variable(method, given):
             try:
-                source = resolve(data, name, method, own)
+                with nullcontext() if own is given else among_columns(own["groupby"]):
+                    source = resolve(data, name, method, own)
             except TooFewError as refusal:
-                refused.append(name)
-                if not holds_cell_types(data) or set(refused) == set(modality_names(data, mod)):
-                    raise
+                refusals.append(refusal)
                 untested += _untested(refusal.contrasts, own, given)
             else:
                 untested += _untested(source.untested, own, given)
                 tests.append((method.validated(source.study), source))
+        if not tests:
+            refused.append(name)
+            if not holds_cell_types(data) or set(refused) == set(modality_names(data, mod)):
+                raise refusals[0]
         if untested:
             warn(f"There are too few samples to test {listing([own['contrast'] for own in untested], 10)}.")
         if not tests:

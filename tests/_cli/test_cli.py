@@ -244,6 +244,13 @@ def test_contrasts_and_several_columns(options, arguments, plots):
     assert names() == ALWAYS | {"ma.png"} | plots
 
 
+@pytest.mark.parametrize("words", ["low ctrl high ctrl", "low high ctrl", "low=1 high=1 ctrl=-1", "low"])
+def test_words_that_are_not_one_contrast_are_refused(words, capsys):
+    assert main([*FILES, "--groupby", "group", "--contrasts", *words.split()]) != 0
+    assert "Repeat it for each contrast" in capsys.readouterr().err
+    assert not OUT.exists()
+
+
 class TestManyTests:
     @pytest.fixture
     def adata(self):

@@ -29,6 +29,7 @@ def test_each_is_its_own_test_adjusted_for_the_others(small, method):
         (["age", "age"], {}, "only once"),
         (COLUMNS, {"reference": "ctrl"}, "name each reference with its column"),
         (COLUMNS, {"reference": {"diet": "chow"}}, "'diet'"),
+        (COLUMNS, {}, "as in reference={'group': 'ctrl'}"),
         (COLUMNS, {"pairwise": True}, "one tested column"),
         (["group", "nowhere"], {}, "nowhere"),
     ],
@@ -37,6 +38,14 @@ def test_refusals_store_nothing(small, groupby, arguments, words):
     with pytest.raises((ValueError, KeyError), match=words):
         run(small, groupby, **arguments)
     assert not small.varm
+
+
+def test_a_variable_with_too_few_samples_does_not_stop_the_others(small):
+    small.obs["flag"] = ["y"] + ["x"] * 71
+    with pytest.warns(ss.ScsignWarning, match="too few samples to test 'flag: y vs x'"):
+        table = run(small, ["flag", "age"])
+    assert set(table.query("variable == 'flag'")["status"]) == {"too few samples"}
+    assert_same(table.query("variable == 'age'"), run(small, "age", covariates=["flag"]))
 
 
 @pytest.mark.slow

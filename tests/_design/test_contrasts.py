@@ -59,6 +59,7 @@ def test_a_difference_of_differences_is_beyond_ranks():
         ({"contrasts": [("low", "low")]}, "with itself"),
         ({"contrasts": [("low", "control")]}, "'control'"),
         ({"contrasts": ("low", "ctrl")}, "list of .group, reference. pairs"),
+        ({"contrasts": [("low", "ctrl", 1), ("low", "high", -1)]}, "list of"),
         ({"contrasts": []}, "list of"),
         ({"contrasts": TREATED, "pairwise": True}, "pairwise"),
         ({"contrasts": TREATED, "method": "ancombc"}, "moderated_test"),
@@ -93,6 +94,9 @@ def test_a_level_of_one_sample_gets_rows_with_a_status(method):
     table = run(study, method=method, reference="a")
     assert table.query("group == 'lone'")["status"].tolist() == ["too few samples"] * 80
     assert table.query("group == 'lone'")["pvalue"].isna().all()
+    assert "too few samples to test lone vs a" in ss.get.methods_text(study)
+    with pytest.raises(ValueError, match="too few samples"):
+        ss.pl.volcano(study, group="lone")
     expected = run(study[:24].copy(), method=method, reference="a")
     assert_same(table.query("group == 'c'"), expected.query("group == 'c'"), [*NUMBERS, "omnibus_pvalue"])
 

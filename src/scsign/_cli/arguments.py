@@ -113,10 +113,12 @@ def _read_question(parser: ArgumentParser, options: Namespace) -> None:
 
 
 def _contrast_rows(words: list[str]) -> list[list[str]]:
-    """As a test stores them."""
+    """As a test stores them. Words that are neither one pair nor a name with weights are refused."""
     if len(words) == 2:
         return as_rows(read_contrasts([words]))
-    return [[words[0], *word.rsplit("=", 1)] for word in words[1:]] or [words]
+    name, *terms = words
+    named = "=" not in name and all("=" in term for term in terms)
+    return as_rows(read_contrasts([[name, *term.rsplit("=", 1)] for term in terms] if named else []))
 
 
 def _check_question(parser: ArgumentParser, options: Namespace) -> None:

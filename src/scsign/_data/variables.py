@@ -1,6 +1,7 @@
 """Several tested columns in one call: a test of each that is adjusted for the others, and one entry for them all."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from scsign._data.resolve import check_design, shared_params
 from scsign._design.columns import label
 from scsign._design.kinds import CONTRASTS, CURVE, INTERACTION, PAIRWISE, TREND, VARIABLES
-from scsign._messages import either, listing, named, option
+from scsign._design.levels import NoReferenceError
+from scsign._messages import NotEstimableError, either, listing, named, option
 from scsign._methods.base import Method
 from scsign._types import Entry, as_list
 
@@ -36,6 +38,18 @@ def each_variable(method: Method, arguments: dict[str, Any]) -> list[dict[str, A
         | {"groupby": name, "reference": reference, "covariates": [own for own in [*names, *covariates] if own != name]}
         for name, reference in zip(names, references, strict=True)
     ]
+
+
+@contextmanager
+def among_columns(name: str) -> Iterator[None]:
+    """Word the refusals of one column's test for a call that named several."""
+    try:
+        yield
+    except NoReferenceError as error:
+        raise ValueError(error.among_columns) from None
+    except NotEstimableError as error:
+        error.args = (f"In the test of {name!r}, whose covariates include the other tested columns: {error}",)
+        raise
 
 
 def _references(names: list[str], reference: Any) -> list[Any]:

@@ -47,7 +47,7 @@ def check_sizes(design: Design, name: str) -> None:
 
 
 def _too_small(level: str, name: str, size: int, *, repeated: bool, remedy: str = "") -> str:
-    remedy = remedy or f"Leave it out with {option('groups')}, or merge it with another."
+    remedy = remedy or "Compare other levels, or merge it with another."
     return (
         f"The group {level!r} of {name!r} has {counted(size, 'usable subject' if repeated else 'usable sample')}, and "
         f"a test needs at least {MIN_GROUP_SIZE}. {remedy}"

@@ -53,7 +53,7 @@ def read_contrasts(argument: Any) -> list[Contrast]:
         if same := [group for group, reference in rows if label(group) == label(reference)]:
             raise ValueError(f"{named('contrasts')} compares {label(same[0])!r} with itself.")
         return _checked([Contrast.of_pair(label(group), label(reference)) for group, reference in rows])
-    if not rows or not all(len(row) == 3 for row in rows):
+    if not rows or not all(len(row) == 3 and isinstance(row[2], str) for row in rows):
         raise _malformed()
     weights: dict[str, dict[str, Any]] = {}
     for name, level, weight in rows:

@@ -21,6 +21,13 @@ _IDLE = {"visit", "sample", "time", "treatment", "intervention"}
 _NUMBERED = re.compile(r"(\D*?)(-?\d+(?:\.\d+)?)(\D*)")
 
 
+class NoReferenceError(ValueError):
+    """Of three or more levels, none was named as the baseline."""
+
+    among_columns: str
+    """The message if several columns are tested."""
+
+
 def choose_levels(exposure: pd.Series, reference: object, groups: Sequence[object] | None) -> tuple[str, ...] | None:
     """The reference and the levels compared with it, or None for a continuous exposure."""
     name = exposure.name
@@ -32,10 +39,11 @@ def choose_levels(exposure: pd.Series, reference: object, groups: Sequence[objec
     if reference is None:
         others = [level for level in present if level not in wanted] or present
         if len(present) > 2 and (not wanted or len(others) > 1):
-            raise ValueError(
-                f"{name!r} has the levels {listing(present, 20)}. Name the baseline, as in "
-                f"{option('reference', others[0])}."
-            )
+            asked = f"{name!r} has the levels {listing(present, 20)}. Name the baseline, as in "
+            error = NoReferenceError(f"{asked}{option('reference', others[0])}.")
+            named_too = either(f"reference={ {name: others[0]} }", f"--reference {name}={others[0]}")
+            error.among_columns = f"{asked}{named_too}."
+            raise error
         reference = others[0]
     compared = [level for level in dict.fromkeys(present if groups is None else wanted) if level != label(reference)]
     if not compared:

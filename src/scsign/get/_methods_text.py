@@ -7,7 +7,7 @@ from scsign._data.container import modality
 from scsign._data.default_key import chosen_key
 from scsign._data.storage import load_entry
 from scsign._data.stored import frame_of_test, tested_modalities
-from scsign._data.tables import load_results
+from scsign._data.tables import load_results, untested_contrasts
 from scsign._design.kinds import VARIABLES
 from scsign._design.words import contrast_labels, describe_design, is_screen
 from scsign._infer.result import TESTED
@@ -66,10 +66,12 @@ def _paragraph(adata: AnnData, key: str, mod: str | None) -> str:
     )
     version = f"scsign {entry['version']}"
     form = f"in its published form, as implemented in {version}" if params["published"] else f"as modified in {version}"
+    untested = [own["contrast"] for own in untested_contrasts(adata, key)]
     place = f" in the {mod} data" if mod else ""
     sentences = [
         f"Differential abundance{place} was tested with {method.citation(params)}, {form}.",
         *describe_design(entry),
+        *([f"There were too few samples to test {joined(untested)}."] if untested else []),
         *[_LENGTHS] * bool(entry["effective_lengths"]),
         _features(entry, results if whole else None, method.exclusions(params)),
         *method.describe(record),

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from scsign._data.container import modality
 from scsign._data.ranking import by_evidence, by_hits
 from scsign._data.stored import tested_modalities
-from scsign._data.tables import checked_entry, cohort_results, contrast_results, load_stack
+from scsign._data.tables import checked_entry, cohort_results, contrast_results, load_stack, untested_contrasts
 from scsign._design.columns import label
 from scsign._design.kinds import CONTRASTS, CURVE, NUMBER, REST, TREND, VARIABLES
 from scsign._design.words import (
@@ -197,6 +197,8 @@ def contrasts(data: Container, key: str, mod: Modalities, group: object, feature
             ranked = by_evidence(results.iloc[block * adata.n_vars : (block + 1) * adata.n_vars])
             found.append(Contrast(adata, name if len(names) > 1 else None, as_single(entry, index), index, ranked))
     if not found:
+        if any(label(group) in own.values() for own in untested_contrasts(adata, key)):
+            raise ValueError(f"group={group!r} has too few samples and was not tested, so there is nothing to draw.")
         kind = "exposures" if is_screen(entry) else VARIABLES if VARIABLES in entry else "groups"
         raise ValueError(f"group={group!r} is not among the {kind} of {key!r}: {listing(dict.fromkeys(known), 20)}.")
     return found
