@@ -216,7 +216,6 @@ def test_advice_needs_no_python(arguments, words, capsys):
 
 
 @pytest.mark.usefixtures("blank_plots")
-@pytest.mark.usefixtures("blank_plots")
 @pytest.mark.parametrize(
     ("options", "arguments", "plots"),
     [
@@ -251,6 +250,7 @@ def test_words_that_are_not_one_contrast_are_refused(words, capsys):
     assert not OUT.exists()
 
 
+@pytest.mark.usefixtures("blank_plots")
 class TestManyTests:
     @pytest.fixture
     def adata(self):
