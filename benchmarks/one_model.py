@@ -4,19 +4,17 @@ The comparison with limma needs `Rscript` with limma and edgeR. `--time` gives t
 """
 
 import shutil
-import subprocess
 import sys
-import tempfile
 import time
 import warnings
-from pathlib import Path
+from io import StringIO
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from harness import load
 from methods import METHODS
-from small_studies import draws
+from small_studies import draws, in_r, strain_means
 
 import scsign as ss
 
@@ -53,13 +51,7 @@ def our_hits(study: AnnData, **arguments: object) -> np.ndarray:
 
 
 def limma_hits(studies: list[AnnData], kind: str) -> list[np.ndarray]:
-    with tempfile.TemporaryDirectory() as folder:
-        script, files = Path(folder, "test.R"), [Path(folder, f"{index}.csv") for index in range(len(studies))]
-        script.write_text(_IN_R)
-        for study, file in zip(studies, files, strict=True):
-            study.to_df().set_axis(study.obs["group"].astype(str) + " " + study.obs_names).to_csv(file)
-        subprocess.run(["Rscript", script, kind, *files], check=True)
-        return [pd.read_csv(file, index_col=0).to_numpy() for file in files]
+    return [pd.read_csv(StringIO(text), index_col=0).to_numpy() for text in in_r(_IN_R, kind, studies)]
 
 
 def scored(studies: list[AnnData], hits: list[np.ndarray]) -> str:
@@ -119,10 +111,8 @@ def shrunken_by_pydeseq2(study: AnnData) -> pd.Series:
 
 
 def shrinkage(runs: int = 10) -> None:
-    """The truth is the ratio of means of all 86 samples, normalised by the median of ratios."""
-    counts, strain = load("yeast_snf2").to_df(), load("yeast_snf2").obs["group"]
-    logs = np.log(counts.loc[:, (counts > 0).all()])
-    means = counts.div(np.exp((logs - logs.mean()).median(axis=1)), axis=0).groupby(strain).mean()
+    """The truth is the ratio of `strain_means`."""
+    counts, means = load("yeast_snf2").to_df(), strain_means()
     truth, errors = np.log2(means.loc["case"] / means.loc["control"]), []
     for study in draws(3, runs, null=False):
         ours = METHODS["moderated_test"](study.copy())[["log2fc", "log2fc_shrunk"]]

@@ -59,13 +59,18 @@ for (file in commandArgs(TRUE)[-1]) {
 def hits(method: str, studies: list[AnnData]) -> list[set[str]]:
     if method in METHODS:
         return [set(METHODS[method](study).query("significant").index) for study in studies]
+    return [set(text.splitlines()) for text in in_r(_IN_R, method, studies)]
+
+
+def in_r(code: str, option: str, studies: list[AnnData]) -> list[str]:
+    """What the code writes over each study's CSV file, in which a sample's name is its group, a space and its id."""
     with tempfile.TemporaryDirectory() as folder:
         script, files = Path(folder, "test.R"), [Path(folder, f"{index}.csv") for index in range(len(studies))]
-        script.write_text(_IN_R)
+        script.write_text(code)
         for study, file in zip(studies, files, strict=True):
-            study.to_df().set_axis(study.obs["group"] + study.obs_names).to_csv(file)
-        subprocess.run(["Rscript", script, method, *files], check=True)
-        return [set(file.read_text().splitlines()) for file in files]
+            study.to_df().set_axis(study.obs["group"].astype(str) + " " + study.obs_names).to_csv(file)
+        subprocess.run(["Rscript", script, option, *files], check=True)
+        return [file.read_text() for file in files]
 
 
 def draws(size: int, count: int, *, null: bool) -> Iterator[AnnData]:
@@ -80,11 +85,16 @@ def draws(size: int, count: int, *, null: bool) -> Iterator[AnnData]:
         yield study
 
 
-def twofold_genes() -> set[str]:
-    """Judged by all 86 samples, normalised by the median of ratios. Their mean count is at least 10."""
+def strain_means() -> pd.DataFrame:
+    """Strains by genes, from all 86 samples, normalised by the median of ratios."""
     counts, strain = load("yeast_snf2").to_df(), load("yeast_snf2").obs["group"]
     logs = np.log(counts.loc[:, (counts > 0).all()])
-    means = counts.div(np.exp((logs - logs.mean()).median(axis=1)), axis=0).groupby(strain).mean()
+    return counts.div(np.exp((logs - logs.mean()).median(axis=1)), axis=0).groupby(strain).mean()
+
+
+def twofold_genes() -> set[str]:
+    """Judged by `strain_means`. Their mean count is at least 10."""
+    counts, means = load("yeast_snf2").to_df(), strain_means()
     return set(counts.columns[(means.max() >= 2 * means.min()) & (counts.mean() >= 10)])
 
 

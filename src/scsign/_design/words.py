@@ -73,9 +73,14 @@ def as_single(entry: Entry, index: int) -> Entry:
     }
 
 
+def tested_columns(entry: Entry) -> list[str]:
+    """Of several: that of each contrast. Otherwise none."""
+    return list(entry.get("exposures") or entry.get(VARIABLES) or [])
+
+
 def first_contrasts(entry: Entry) -> list[int]:
     """Of each tested column."""
-    names = entry.get("exposures") or entry.get(VARIABLES) or [""]
+    names = tested_columns(entry) or [""]
     return [names.index(name) for name in dict.fromkeys(names)]
 
 

@@ -28,18 +28,14 @@ def fit_patterns(
     fit: Callable[[Comparison, Table], dict[str, Any]], study: Study, comparison: Comparison, features: Flags
 ) -> Fitted:
     """Call `fit` once, or if missing values are omitted, once for each set of features that the same samples have."""
-    incomplete = study.counts.incomplete
-    if incomplete is None or not study.omits_missing:
+    if study.counts.incomplete is None or not study.omits_missing:
         counts = comparison.counts
         return Fitted(fit(comparison, (counts.incomplete or counts.table).take(features=features)), features, {})
 
-    patterns, codes = study.missing_patterns
     parts, fitted, refusal = [], np.zeros(len(features), dtype=bool), None
-    needed = np.unique(codes[features])
-    with holding_warnings(), progress(len(needed), "patterns") as bar:  # the whole study has had its warnings
-        for code in needed:
-            alike = features & (codes == code)
-            known = np.unpackbits(patterns[code], count=incomplete.shape[0]).astype(bool)
+    n_patterns = study.n_missing_patterns(features)
+    with holding_warnings(), progress(n_patterns, "patterns") as bar:  # the whole study has had its warnings
+        for known, alike in study.by_missing_pattern(features):
             try:
                 hypothesis = study.plan.on_some(comparison.hypothesis, known)
                 part = replace(comparison, hypothesis=hypothesis, counts=study.counts.take(hypothesis.samples))

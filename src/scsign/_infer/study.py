@@ -1,6 +1,6 @@
 """Counts and hypotheses together: all that a method is given."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
@@ -128,10 +128,20 @@ class Study:
         return np.any([self.whole.testable(list(pair)) for pair in self.links], axis=0)
 
     @cached_property
-    def missing_patterns(self) -> tuple[Ints, Ints]:
+    def _missing_patterns(self) -> tuple[Ints, Ints]:
         """Of a table with missing values."""
         assert self.counts.incomplete is not None
         return missing_patterns(self.counts.incomplete)
+
+    def n_missing_patterns(self, features: Flags) -> int:
+        return len(np.unique(self._missing_patterns[1][features]))
+
+    def by_missing_pattern(self, features: Flags) -> Iterator[tuple[Flags, Flags]]:
+        """Each set of samples, with those of the features that just these samples have."""
+        patterns, codes = self._missing_patterns
+        for code in np.unique(codes[features]):
+            known = np.unpackbits(patterns[code], count=self.counts.table.shape[0]).astype(bool)
+            yield known, features & (codes == code)
 
     def compare(self, hypothesis: Hypothesis) -> Comparison:
         """The hypothesis must not part samples that the plan's contrasts all keep together."""

@@ -168,10 +168,8 @@ def shared_contrasts(adata: AnnData, mod: str | None, keys: list[str]) -> list[C
         entry, results = load_entry(adata, key), load_results(adata, key)
         for index, (group, reference) in enumerate(zip(entry["groups"], entry["references"], strict=True)):
             own, chosen = as_single(entry, index), chosen_contrast(entry, index)
-            groupby, sides = (
-                own["params"]["groupby"],
-                chosen.weights.items() if chosen and not chosen.is_pair else [group, reference],
-            )
+            groupby = own["params"]["groupby"]
+            sides = chosen.weights.items() if chosen and not chosen.is_pair else [group, reference]
             new = Comparison(mod, groupby, group, reference, contrast_name(entry, index), bool(change(own, index)), {})
             same = groupby, frozenset(sides), slope(own), change(own, index)
             comparison, table = found.setdefault(same, new), results.iloc[index * adata.n_vars :][: adata.n_vars]

@@ -25,6 +25,7 @@ from scsign._design.words import (
     has_several_columns,
     is_directed,
     is_screen,
+    tested_columns,
 )
 from scsign._infer.result import FOLD_CHANGES
 from scsign._many import ANALYSES
@@ -179,7 +180,7 @@ def contrasts(data: Container, key: str, mod: Modalities, group: object, feature
     for name in names:
         adata = modality(data, name)
         entry = checked_entry(adata, key)
-        handles = entry.get("exposures") or entry.get(VARIABLES) or entry["groups"]
+        handles = tested_columns(entry) or entry["groups"]
         known += (
             [contrast_name(entry, index) for index in range(len(handles))] if entry["design"] == CONTRASTS else handles
         )
@@ -262,6 +263,11 @@ def symmetric(values: Floats, room: float = 1.15) -> tuple[float, float]:
     """Limits with zero in the middle, where the words for the two directions part."""
     reach = room * (np.abs(values[np.isfinite(values)]).max(initial=0) or 1)
     return -reach, reach
+
+
+def in_same_unit(contrast: Contrast, found: Sequence[Contrast], effects: Sequence[Floats]) -> Floats:
+    """The effects of all panels that share their axis with this one."""
+    return np.concatenate([own for other, own in zip(found, effects, strict=True) if other.unit == contrast.unit])
 
 
 def evidence(result: pd.Series) -> str:

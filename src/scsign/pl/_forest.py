@@ -14,7 +14,7 @@ from scsign._data.ranking import strongest
 from scsign._infer.result import TESTED
 from scsign._types import Container
 from scsign.pl._canvas import DOWN, GUIDE, INK, LITERAL, UP, Target, caption, drawn, panels
-from scsign.pl._contrasts import Contrast, check_features, contrasts, evidence, symmetric
+from scsign.pl._contrasts import Contrast, check_features, contrasts, evidence, in_same_unit, symmetric
 from scsign.pl._names import feature_names, shorten
 from scsign.pl._ticks import round_ticks
 
@@ -87,8 +87,7 @@ def forest(
         table[contrast.effect_columns].to_numpy(dtype=float) for contrast, table in zip(found, tables, strict=True)
     ]
     for each, contrast, table, own, words in zip(axes, found, tables, names, captions, strict=True):
-        alike = [values for other, values in zip(found, effects, strict=True) if other.unit == contrast.unit]
-        limits = symmetric(np.vstack(alike), 1.1)
+        limits = symmetric(in_same_unit(contrast, found, effects), 1.1)
         each.set(xlim=limits if contrast.directed else (-0.02 * limits[1], limits[1]), ylim=(len(own) - 0.4, -0.6))
         _draw(each, contrast, table, pooled=by_cohort)
         caption(each, *words)

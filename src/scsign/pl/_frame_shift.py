@@ -70,10 +70,8 @@ def draw_shift(found: list[Contrast], label_by: str | None, target: Target) -> l
             ax.axvspan(float(shift.log2("low")), float(shift.log2("high")), color=shift.shade, alpha=faint, linewidth=0)
             if np.isfinite(rival := float(shift.log2("rival"))):
                 ax.axvline(rival, color=shift.shade, linestyle=":", linewidth=1.2)
-    scope, steps = (
-        "for each contrast" if found[1:] else found[0].title,
-        {step_of(own.entry, own.index) for own in found},
-    )
+    scope = "for each contrast" if found[1:] else found[0].title
+    steps = {step_of(own.entry, own.index) for own in found}
     if steps != {1}:
         scope += (
             f"; for {steps.pop():.3g} of its units" if len(steps) == 1 else "; for two standard deviations of a number"

@@ -11,7 +11,15 @@ from scsign._data.default_key import chosen_key
 from scsign._types import Container, Floats
 from scsign.pl._aldex2 import draw_differences
 from scsign.pl._canvas import GUIDE, LITERAL, Target, drawn, panels
-from scsign.pl._contrasts import Contrast, check_labels, contrasts, label_features, scatter_features, symmetric
+from scsign.pl._contrasts import (
+    Contrast,
+    check_labels,
+    contrasts,
+    in_same_unit,
+    label_features,
+    scatter_features,
+    symmetric,
+)
 from scsign.pl._values import holds_genes, plain_quantity, share_unit
 
 _SHRUNK = "log2fc_shrunk"
@@ -76,13 +84,12 @@ def ma(
     means = [_means(contrast, key) for contrast in found]
     axes = panels(ax, len(found), (5.4, 4.6))
     for each, contrast, (x, quantity), y in zip(axes, found, means, effects, strict=True):
-        alike = [values for other, values in zip(found, effects, strict=True) if other.unit == contrast.unit]
         if contrast.entry["scale"] in ABUNDANCES and len(x) and x.min() > 0 and x.max() > 10 * x.min():
             each.set_xscale("log")
         scatter_features(each, contrast, x, y)
         each.axhline(0, **GUIDE)
         each.margins(x=0.08)
-        low, high = symmetric(np.hstack(alike), 1.2)
+        low, high = symmetric(in_same_unit(contrast, found, effects), 1.2)
         each.set(xlim=each.get_xlim(), ylim=(low if contrast.directed else 0, high), xlabel=f"mean {quantity}")
         each.set_ylabel("shrunken " * bool(shrunk) + contrast.effect_label(), **LITERAL)
         label_features(each, contrast, x, y, wanted, label_by)

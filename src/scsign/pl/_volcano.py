@@ -10,7 +10,15 @@ from matplotlib.ticker import MaxNLocator
 from scsign._data.default_key import chosen_key
 from scsign._types import Container, Floats
 from scsign.pl._canvas import GUIDE, LITERAL, Target, drawn, panels
-from scsign.pl._contrasts import Contrast, check_labels, contrasts, label_features, scatter_features, symmetric
+from scsign.pl._contrasts import (
+    Contrast,
+    check_labels,
+    contrasts,
+    in_same_unit,
+    label_features,
+    scatter_features,
+    symmetric,
+)
 from scsign.pl._ticks import round_ticks
 
 
@@ -71,8 +79,7 @@ def volcano(
     # Hits that tie at the top need room above them for their labels.
     crowded = any(np.sum(y[own.results["significant"]] > 0.95 * top) > 4 for own, y in zip(found, heights, strict=True))
     for each, contrast, x, y, threshold in zip(axes, found, effects, heights, thresholds, strict=True):
-        alike = [values for other, values in zip(found, effects, strict=True) if other.unit == contrast.unit]
-        each.set_xlim(symmetric(np.hstack(alike), 1.45 if crowded else 1.2))
+        each.set_xlim(symmetric(in_same_unit(contrast, found, effects), 1.45 if crowded else 1.2))
         each.set_ylim(-0.03 * top, (1.35 if crowded else 1.12) * top)
         _draw(each, contrast, x, y, threshold)
         label_features(each, contrast, x, y, wanted, label_by)

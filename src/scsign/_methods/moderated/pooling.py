@@ -1,9 +1,8 @@
 """One model of all levels, whose residuals tell each contrast how much its features vary elsewhere."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -106,15 +105,14 @@ class Pool:
         df, squares = (sums["df"] - fit["df"]).round(9), sums["squares"] - fit["squares"]
         known = (df > 0.5) & (squares > 1e-9 * sums["squares"] + MIN_VARIANCE)  # the difference has rounding errors
         count, guide = sums["count"] - fit["count"], np.zeros(len(df))
-        means = np.where(count, (sums["total"] - fit["total"]) / np.maximum(count, 1), means)
-        variances, means, df = squares[known] / df[known], means[known], df[known]
-        prior = fit_prior(variances, df, trend_basis(means), _precision(means, self.logs.rescaling))
-        guide[known] = np.log(prior.moderate(variances, df) / prior.variance).round(9)
+        other_means = np.where(count, (sums["total"] - fit["total"]) / np.maximum(count, 1), means)
+        others = _shared(squares * known, df, other_means, self.logs.rescaling)
+        guide[known] = np.log(others["shared"][known] / others["trend"][known]).round(9)
         return found | {"_guide": guide}
 
 
 def _shared(squares: Floats, df: Floats, means: Floats, rescaling: Floats | None) -> Fit:
-    """Each feature's moderated variance in the whole model, and its `trend`. Both are 0 if it never varies."""
+    """Each feature's moderated variance, and its `trend`. Both are 0 if it never varies."""
     varies, (trend, shared), shared_df = (squares > MIN_VARIANCE) & (df > 0.5), np.zeros((2, len(df))), np.ones(len(df))
     variances, df, means = squares[varies] / df[varies], df[varies], means[varies]
     prior = fit_prior(variances, df, trend_basis(means), _precision(means, rescaling))
@@ -125,14 +123,12 @@ def _shared(squares: Floats, df: Floats, means: Floats, rescaling: Floats | None
 def _residual_sums(study: Study, logs: Unmatched, weights: Floats) -> Fit:
     """Features by levels: the residuals' `squares` and `df`. Where values are omitted, each pattern has its own fit."""
     counts, design = study.counts, study.whole.design
-    shape, seen = (len(counts.features), len(design.levels)), study.whole.tally.seen.any(axis=0)
+    shape, seen = (len(counts.features), len(design.levels)), np.asarray(study.whole.tally.seen.any(axis=0))
     sums: Fit = {name: np.zeros(shape) for name in ("squares", "df")}
     sums |= {name: np.zeros(shape[0]) for name in ("total", "count")}
-    parts: list[tuple[Flags, Any]] = [(np.ones(design.n_samples, dtype=bool), seen)]
+    parts: Iterable[tuple[Flags, Flags]] = [(np.ones(design.n_samples, dtype=bool), seen)]
     if counts.incomplete is not None and study.omits_missing:
-        patterns, codes = study.missing_patterns
-        known = np.unpackbits(patterns.astype(np.uint8), axis=1, count=design.n_samples).astype(bool)
-        parts = [(known[code], seen & (codes == code)) for code in np.unique(codes[seen])]
+        parts = study.by_missing_pattern(seen)
     for samples, features in (part for part in parts if part[0].sum() > 1 and part[1].any()):
         fit = _residual_fit(design.reordered(np.flatnonzero(samples)), logs.take(samples), weights[samples])
         table = (counts.incomplete or counts.table).take(samples=samples, features=features)
