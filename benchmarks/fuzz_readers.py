@@ -44,6 +44,7 @@ OPTIONS: list[dict[str, Any]] = [
     *[{}] * 6,
     *({"samples_in": "rows"}, {"samples_in": "columns"}, {"rank": "genus"}, {"rank": "all"}, {"strata": True}),
     *({"strand": "reverse"}, {"decimal": ","}, {"measure": "TPM"}, {"lineage_ranks": ["domain", "x", "phylum"]}),
+    *({"measure": "Intensity"}, {"measure": "height"}, {"measure": "Spectral Count"}),
 ]
 
 

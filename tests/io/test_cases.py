@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from reading import listed
+from test_mass_spectrometry import READ as MASS_SPECTROMETRY
 
 import scsign as ss
 from scsign.cli import main
@@ -108,7 +109,7 @@ def enter(monkeypatch):
 
 def test_every_case_is_covered():
     covered = {*READ, *REFUSED, *DATES, *COMMANDS, "aggregate_with_empty_cells", "sra_run_table"}
-    assert covered == {folder.name for folder in CASES.iterdir()}
+    assert covered | {*MASS_SPECTROMETRY} == {folder.name for folder in CASES.iterdir()}
 
 
 @pytest.mark.parametrize("case", READ)

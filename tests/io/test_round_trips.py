@@ -189,6 +189,24 @@ def test_named_format(frame, write, name):
     assert adata is None or adata.uns["read"]["format"] == name
 
 
+# The columns before the samples, and a sample's heading.
+INTENSITIES = {
+    "maxquant": (["Protein IDs", "Gene names"], "LFQ intensity {}"),
+    "diann": (["Protein.Group", "Genes"], "D:\\runs\\{}.raw"),
+    "fragpipe": (["Protein", "Protein ID"], "{} MaxLFQ Intensity"),
+    "mzmine": (["row ID", "best ion"], "{}.mzML Peak area"),
+}
+
+
+@examples
+@given(tables(st.just(st.integers(1, 10**7).map(lambda n: n / 100))), writers(), st.sampled_from(list(INTENSITIES)))
+def test_intensities(frame, write, name):
+    first, heading = INTENSITIES[name]
+    rows = [[*first, *map(heading.format, frame.index)], *([f, "x", *own.tolist()] for f, own in frame.items())]
+    check(adata := read_back({"t": rows}, write), frame)
+    assert adata is None or adata.uns["read"]["format"] == name
+
+
 @examples
 @given(tables(st.just(st.integers(0, 9))), writers())
 def test_a_plain_table_of_small_counts_is_not_refused(frame, write):

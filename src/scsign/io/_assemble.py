@@ -13,7 +13,7 @@ from scsign._messages import warn
 from scsign.io._columns import storable, whole_if_possible
 from scsign.io._lineage import rank_headings, with_ranks
 from scsign.io._names import check_unique
-from scsign.io._sample_names import spellings
+from scsign.io._sample_names import are_run_files, as_run_files, spellings
 from scsign.io._source import Source
 from scsign.io._table import HEADING, NAME, Table
 
@@ -33,7 +33,7 @@ def to_anndata(table: Table, source: Source, levels: Sequence[str] | None) -> ad
         var = var if (ranks := with_ranks(var, levels)) is None else ranks
     values = _matrix(table)
     gaps = values != values
-    if n_missing := gaps.sum():
+    if not table.gaps_expected and (n_missing := gaps.sum()):
         sample, feature = (positions[0] for positions in gaps.nonzero())
         warn(
             f"{n_missing} of {len(obs) * len(var)} values are missing, the first for sample {obs.index[sample]!r} and "
@@ -45,10 +45,13 @@ def to_anndata(table: Table, source: Source, levels: Sequence[str] | None) -> ad
 
 def _sample_ids(table: Table, source: Source) -> list[str]:
     ids = table.obs.index.tolist()
-    if not table.named_after_files:
+    if not table.named_after_files and HEADING not in table.obs:
         return ids
-    options = spellings(ids) + ([table.obs[HEADING].tolist()] if HEADING in table.obs else [])
-    return max(options, key=lambda names: len(source.metadata.known_ids(names).intersection(names)))
+    options = spellings(ids) if table.named_after_files else [ids]
+    options += [table.obs[HEADING].tolist()] if HEADING in table.obs else []
+    columns = (texts for page in source.metadata.pages for texts in page.texts.values())
+    options += [as_run_files(options[0], texts) for texts in columns if are_run_files(texts)]
+    return max(options, key=source.metadata.n_known)
 
 
 def _with_names(var: pd.DataFrame) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -40,6 +40,19 @@ def infer_types(
         missing = {""} if declared.get(name) == "categorical" else MISSING
         columns[name] = pd.Categorical([None if text in missing else text for text in column])
     return pd.DataFrame(columns, index=texts.index)
+
+
+def descriptions(
+    columns: Mapping[str, Sequence[str]],
+    ids: Sequence[str],
+    labels: Collection[str],
+    decimal: str | None,
+    dialect: Dialect,
+) -> pd.DataFrame:
+    """The columns that hold anything, with their types. The `labels` stay text even if they look like numbers."""
+    filled = {name: ["" if text in MISSING else text for text in texts] for name, texts in columns.items()}
+    frame = pd.DataFrame({name: texts for name, texts in filled.items() if any(texts)}, pd.Index(ids), dtype=object)
+    return infer_types(frame, declared=dict.fromkeys(labels, "categorical"), decimal=decimal, dialect=dialect)
 
 
 def _merges_labels(numbers: Mapping[str, float | None]) -> bool:

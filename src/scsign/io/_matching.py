@@ -137,6 +137,10 @@ class Annotations:
                 return set(page.texts[column]) - {""}
         return set()
 
+    def n_known(self, ids: Collection[str]) -> int:
+        """How many of these ids are named."""
+        return len(self.known_ids(ids).intersection(ids))
+
     def page_of(self, ids: Collection[str], what: str) -> Page:
         """The one that names these ids."""
         holders = [page for page in self.pages if page.matching(ids)]

@@ -45,8 +45,9 @@ def read(
     """Read a table of abundances, telling its format from its content.
 
     The formats are BIOM, QIIME 2, mothur, DADA2, phyloseq, EMU, MetaPhlAn, Kraken, Bracken, Kaiju, mOTUs, sylph,
-    CoverM, HUMAnN, LEfSe, featureCounts, HTSeq, STAR, Salmon, kallisto, RSEM, h5ad, and plain CSV, TSV or xlsx. Any of
-    them may be compressed. An archive may unpack to 2 GiB at most. What a file leaves open is asked for, not guessed.
+    CoverM, HUMAnN, LEfSe, featureCounts, HTSeq, STAR, Salmon, kallisto, RSEM, MaxQuant, DIA-NN, FragPipe, MZmine, GNPS,
+    Metabolon, h5ad, and plain CSV, TSV or xlsx. Any of them may be compressed. An archive may unpack to 2 GiB at most.
+    What a file leaves open is asked for, not guessed.
 
     Parameters
     ----------
@@ -78,9 +79,10 @@ def read(
     strand
         The column to read from STAR's counts: `"unstranded"`, `"forward"` or `"reverse"`.
     measure
-        The values to read from a file with several for each sample, as its header calls them, such as `"TPM"`.
+        The values to read from a file with several for each sample, as its header calls them, such as `"TPM"` or
+        `"iBAQ"`.
     sheet
-        The sheet of the table's workbook. By default the first that holds a table.
+        The sheet of the table's workbook. By default Metabolon's peak areas, or else the first that holds a table.
     decimal
         `"."` or `","`. Needed only if numbers such as `1,234` could be read both ways.
 
@@ -91,7 +93,9 @@ def read(
     columns `domain`, `phylum`, `class`, `order`, `family`, `genus` and `species` of `var`, missing where unassigned.
     `uns["read"]` holds the format, the metadata's id column and the unmatched ids. Beside the estimated reads of
     Salmon, kallisto and RSEM, `layers["effective_length"]` holds each feature's effective length in each sample. Tests
-    correct the reads for it, as tximport does, unless you delete that layer.
+    correct the reads for it, as tximport does, unless you delete that layer. In a table of proteins, an intensity of
+    zero becomes NaN. Decoys, contaminants and proteins that were only identified by site are left out, and
+    `uns["read"]["left_out"]` counts them by reason.
 
     Examples
     --------
@@ -132,7 +136,9 @@ def read(
     source = Source(paths[0], samples, features, samples_in, sheet, decimal, given)
 
     table = stack(_tables(paths, source)) if paths[1:] else _read_file(source)
-    record: dict[str, Any] = {"format": table.format if isinstance(table, Table) else "h5ad"}
+    record: dict[str, Any] = (
+        {"format": table.format, **table.record} if isinstance(table, Table) else {"format": "h5ad"}
+    )
     if isinstance(table, Table):
         with naming_file(paths[0].name + " and the other files" * bool(paths[1:])):
             adata = to_anndata(table if genes is None else sum_to_genes(table, genes), source, levels)

@@ -62,8 +62,13 @@ class Sheet:
         return [" ".join(plain(cell[:200]) for cell in first) for first in cells]
 
 
-def read_sheet(content: bytes, name: str, sheet: str | None = None, argument: str = "sheet") -> Sheet:
-    """Split a file into cells, interpreting none of them. `argument` is what chooses its sheet."""
+def read_sheet(
+    content: bytes, name: str, sheet: str | None = None, argument: str = "sheet", usual: str | None = None
+) -> Sheet:
+    """Split a file into cells, interpreting none of them.
+
+    `argument` is what chooses its sheet. Without it, a sheet whose plain name holds the pattern `usual` comes first.
+    """
     if content.startswith(HDF5_SIGNATURE):
         raise ValueError("This holds a feature table, where a CSV, TSV or xlsx file was expected.")
     if not content.startswith(ZIP_SIGNATURE):
@@ -71,7 +76,8 @@ def read_sheet(content: bytes, name: str, sheet: str | None = None, argument: st
             raise ValueError(f"{option(argument)} applies only to xlsx workbooks.")
         return _split_text(decode(content), name)
     if sheet is None:
-        sheet, *others = table_sheets(content)
+        preferred = [title for title in sheet_names(content) if usual and re.search(usual, plain(title))]
+        sheet, *others = preferred or table_sheets(content)
         if others:
             warn(f"Read the sheet {sheet!r}. To read {listing(others)} instead, pass {option(argument)}.")
     with _workbook(content) as workbook:
@@ -82,6 +88,12 @@ def read_sheet(content: bytes, name: str, sheet: str | None = None, argument: st
     typed = frozenset(text for text in texts if ("." in text or "," in text) and is_number(text))
     rows = _rows((line, [as_text(value) for value in row]) for line, row in enumerate(values, 1))
     return Sheet(rows, Dialect(None, typed), name)
+
+
+def sheet_names(content: bytes) -> list[str]:
+    """All sheets of a workbook."""
+    with _workbook(content) as workbook:
+        return list(workbook.sheet_names)
 
 
 def table_sheets(content: bytes) -> list[str]:

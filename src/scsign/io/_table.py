@@ -36,6 +36,10 @@ class Table:
     if_empty: str = "The table has no features."
     lengths: np.ndarray | None = None
     """The effective length behind each value, if those are estimated reads."""
+    gaps_expected: bool = False
+    """Whether the format has no value for what was not detected, so that missing values are no news."""
+    record: Mapping[str, Any] = field(default_factory=dict)
+    """For `uns["read"]`."""
 
     def transposed(self) -> Self:
         """The same table with the axes swapped."""

@@ -14,7 +14,21 @@ from scipy import sparse
 from scsign._messages import either, option
 from scsign.io._clades import select_clades
 from scsign.io._files import HDF5_SIGNATURE, decode, read_bytes, reporting_damage
-from scsign.io._formats import biom, coverm, emu, genes, humann, kraken, lefse, metaphlan, mothur, phyloseq, profilers
+from scsign.io._formats import (
+    biom,
+    coverm,
+    emu,
+    genes,
+    humann,
+    kraken,
+    lefse,
+    metabolon,
+    metaphlan,
+    mothur,
+    phyloseq,
+    profilers,
+)
+from scsign.io._formats.mass_spectrometry import TOOLS
 from scsign.io._formats.plain import read_plain
 from scsign.io._grid import Grid
 from scsign.io._header import to_grid
@@ -56,6 +70,15 @@ _METADATA = _refusal("This is QIIME 2 metadata. Pass it as {metadata}, beside th
 _TAX_SUMMARY = _refusal("mothur's tax.summary counts each read at every rank. Use the shared file and its taxonomy.")
 _KREPORTS = _refusal("This is from combine_kreports.py, which drops the samples' names. Pass the reports themselves.")
 _SYLPH_QUERY = _refusal("This is from sylph query, which estimates no abundances. Run sylph profile.")
+_DIANN_MATRICES = "pass a matrix that DIA-NN writes beside it with --matrices, such as report.pg_matrix.tsv."
+_DIANN_REPORT = _refusal(
+    f"This is DIA-NN's main report, with a row for each precursor in each run. Instead, {_DIANN_MATRICES}"
+)
+_FRAGPIPE_OTHER = _refusal("This is FragPipe's table of peptides or of one experiment. Pass combined_protein.tsv.")
+_MAXQUANT_SUMS = _refusal(
+    "This is MaxQuant's proteinGroups.txt, but no column is headed like 'LFQ intensity S1' or 'Intensity S1'. "
+    "Keep those headings. MaxQuant writes them if the raw files are assigned to experiments."
+)
 
 FORMATS = (
     Format("mothur", mothur.find_shared, mothur.read_shared),
@@ -81,6 +104,12 @@ FORMATS = (
     Format("coverm", coverm.find_long, coverm.read_long),
     Format("coverm", coverm.find_wide, coverm.read_wide),
     Format("humann", humann.find_table, humann.read_table),
+    Format("diann", headed("run|filename", "precursorid|proteingroup", "precursorquantity|pgmaxlfq"), _DIANN_REPORT),
+    Format("fragpipe", headed("protein proteinid", "razorpeptides|peptidesequence|peptidelength"), _FRAGPIPE_OTHER),
+    *(Format(tool.name, tool.find, tool.read) for tool in TOOLS),
+    Format("maxquant", headed("majorityproteinids", "peptidecountsall"), _MAXQUANT_SUMS),
+    Format("metabolon", metabolon.find_current, metabolon.read_current),
+    Format("metabolon", metabolon.find_older, metabolon.read_older),
     Format("taxonomy", headed(r"^otu size taxonomy|^featureid taxon( confidence| consensus)?$"), _TAXONOMY),
     Format("mothur", headed("^taxlevel rankid"), _TAX_SUMMARY),
     Format("metadata", _with_types_row, _METADATA),
@@ -116,9 +145,11 @@ def _read(source: Source) -> Table | ad.AnnData:
         return _read_hdf5(BytesIO(content))
     if phyloseq.SIGNATURE.match(content):
         return phyloseq.read_rds(content)
+    if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+        raise ValueError(f"Parquet files are not read. If this is DIA-NN's main report, {_DIANN_MATRICES}")
     if re.match(rb"[\s\0\xbb\xbf\xef\xfe\xff]*\{", content):
         return biom.read_biom_json(decode(content))
-    sheet = read_sheet(content, source.path.name, source.sheet)
+    sheet = read_sheet(content, source.path.name, source.sheet, usual=metabolon.RAW_SHEETS)
     known, grid = next((known, grid) for known in FORMATS if (grid := known.signature(sheet)))
     return replace(known.read(grid, source), format=known.name)
 

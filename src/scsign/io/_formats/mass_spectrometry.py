@@ -1,0 +1,278 @@
+"""Tables of proteins and of peaks. They differ only in a few facts, which `TOOLS` lists."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from scsign._messages import counted, listing, option, warn
+from scsign.io._columns import descriptions
+from scsign.io._grid import Grid
+from scsign.io._header import grid_under
+from scsign.io._names import are_row_numbers, plain
+from scsign.io._numbers import MISSING
+from scsign.io._rows import Sheet
+from scsign.io._sample_names import are_run_files, is_run_file
+from scsign.io._source import Source
+from scsign.io._table import Table, ids_only
+
+_Samples = dict[int, str]
+"""Their names, by column."""
+# Why a row is no feature: the headings of a column that marks it, and the tags that databases put before its protein.
+_REASONS = {
+    "decoy": (("reverse", "decoy"), "REV__|rev_"),
+    "contaminant": (("potentialcontaminant", "contaminant"), r"(sp\||tr\|)?(CON__|contam_|Cont_|cRAP-)"),
+    "only identified by site": (("onlyidentifiedbysite",), None),
+}
+_RENAMED = {"row m/z": "mz", "row retention time": "rt", "MS/MS count": "MS_MS count"}
+
+
+@dataclass(frozen=True)
+class Tool:
+    """How a program lays out its table of features by samples."""
+
+    name: str
+    signature: str
+    """Found in the plain words that start the header."""
+    ids: Sequence[str]
+    """The first of these columns that is there names the features."""
+    texts: Sequence[str]
+    numbers: Sequence[str]
+    """With `texts`, the columns for `var`. The others are lists of ids or details of the search."""
+    measures: Sequence[str] = ()
+    """Headings, with {} for the sample."""
+    defaults: Sequence[str] = ()
+    no_samples: Sequence[str] = ()
+    """What stands in the place of a sample in a heading that has none."""
+    bare_runs: bool = False
+    """Whether a sample's name may be its whole heading."""
+    of_proteins: bool = False
+    """Such a table has decoys and contaminants, and an intensity of zero where none was measured."""
+
+    @cached_property
+    def _patterns(self) -> list[tuple[str, re.Pattern[str]]]:
+        """Longest first, since "S1 Total Intensity" also ends in "Intensity". R and others replace the punctuation."""
+        return [
+            (re.sub(r"(\w+:)?\W?{}\W?", "", heading), re.compile("(?i)" + re.sub("[ :/]", gap, heading).format("(.+)")))
+            for gap in ("[ .:/]", "_")
+            for heading in sorted(self.measures, key=len, reverse=True)
+        ]
+
+    def columns(self, header: Sequence[str]) -> dict[str, _Samples]:
+        """The samples of each measure."""
+        found: dict[str, _Samples] = defaultdict(dict)
+        for column, heading in enumerate(header):
+            for measure, pattern in self._patterns:
+                if match := pattern.fullmatch(heading):
+                    if match[1].casefold() not in self.no_samples:
+                        found[measure][column] = match[1].strip()
+                    break
+        return found
+
+    def find(self, sheet: Sheet) -> Grid | None:
+        """The signature."""
+        for index, start in enumerate(sheet.starts):
+            if re.search(self.signature, start) and self._has_samples(sheet.rows[index].texts()):
+                return grid_under(sheet, index)
+        return None
+
+    def _has_samples(self, header: Sequence[str]) -> bool:
+        """Bare headings could be any table's, so they must be raw files, or stand beside the tool's own columns."""
+        own = set(map(plain, header)).intersection(map(plain, (*self.ids, *self.texts, *self.numbers)))
+        return bool(self.columns(header)) or (self.bare_runs and (len(own) > 1 or are_run_files(header[1:])))
+
+    def read(self, grid: Grid, source: Source) -> Table:
+        """Read one measure, without the rows that are no features."""
+        grid = grid.where(not row.first.startswith("#!{") for row in grid.rows)  # Perseus's notes on the columns
+        id_column = _first_column(grid, self.ids)
+        if measures := self.columns(grid.header):
+            measure, samples = self._choose(grid, measures, source)
+        else:
+            grid = _padded(grid)
+            measure, samples = "Intensity", self._runs(grid, id_column)
+        reasons = _reasons(grid, id_column) if self.of_proteins else [None] * len(grid.rows)
+        left_out, n_rows = Counter(filter(None, reasons)), len(reasons)
+        if left_out.total() == n_rows:
+            raise ValueError(f"No row is a feature. They are marked as {listing(left_out)}.")
+        grid = grid.where(reason is None for reason in reasons)
+        decimal = source.decimal or grid.evident_decimal()
+        values = grid.numbers(list(samples), decimal).T
+        if measures and not np.nan_to_num(values).any():
+            raise ValueError(f"All values of {measure!r} are zero. The measures are {listing(measures, 12)}.")
+        if self.of_proteins and not measure.casefold().endswith("count"):
+            values[values == 0] = np.nan
+        var = self._var(grid, id_column, decimal)
+        if left_out:
+            each = ", ".join(f"{reason}: {number}" for reason, number in left_out.items())
+            warn(f"Left out {left_out.total()} of {counted(n_rows, 'row')} ({each}).")
+        table = Table(
+            values,
+            ids_only(list(samples.values())),
+            var,
+            named_after_files=are_run_files(samples.values()),
+            basis={"measure": measure},
+            gaps_expected=True,
+            record={"measure": measure, "left_out": dict(left_out)},
+        )
+        return table.under([grid.header[column] for column in samples])
+
+    def _choose(self, grid: Grid, measures: Mapping[str, _Samples], source: Source) -> tuple[str, _Samples]:
+        """With labels, a run holds several samples, and MaxQuant adds sums over the labels and over the runs."""
+        reporters = [name for name in measures if name.startswith("Reporter")]
+        silac = self.name == "maxquant" and _has_silac_labels(grid, measures)
+        if (reporters or silac) and source.take("measure") is None:
+            first = next(iter(reporters or [name for name in self.defaults if name in measures] or measures))
+            raise ValueError(
+                f"The columns are those of {'TMT or iTRAQ channels' if reporters else 'the SILAC labels L and H'}, so "
+                f"one experiment holds several samples. To read each label as a sample, pass "
+                f"{option('measure', first)}. The measures are {listing(measures, 12)}."
+            )
+        if plain(source.take("measure")) in ("area", "height"):  # as MZmine's full table calls them
+            measures = {name.removeprefix("Peak "): samples for name, samples in measures.items()}
+        samples = measures[measure := source.measure(measures, *self.defaults)]
+        if not silac and measure not in reporters:
+            return measure, samples
+        label = r"\d+" if measure in reporters else "[LMHlmh]"
+        parts = [match.groups() for name in samples.values() if (match := re.fullmatch(rf"({label})[ ._](.+)", name))]
+        sums = {part for both in parts for part in both}
+        return measure, {column: name for column, name in samples.items() if name not in sums}
+
+    def _runs(self, grid: Grid, id_column: int) -> _Samples:
+        """The columns named after raw files, or if they were renamed, all that hold numbers and describe nothing."""
+        known = {id_column, *(grid.find(plain(heading)) for heading in (*self.ids, *self.texts, *self.numbers))}
+        if not grid.header[0] or are_row_numbers(grid.text(0)):
+            known.add(0)
+        rest = [i for i, heading in enumerate(grid.header) if i not in known and (heading or any(grid.text(i)))]
+        grid.check_named(rest)
+        files = [column for column in rest if is_run_file(grid.header[column])]
+        runs = [i for i in rest if i in files or grid.holds_numbers(i) or MISSING.issuperset(grid.text(i))]
+        if len(runs) > len(files) > len(runs) / 2:
+            others = listing(grid.header[column] for column in runs if column not in files)
+            warn(f"Left out the columns {others}, which are not named after a raw file as the samples are.")
+            runs = files
+        return {column: grid.header[column] for column in runs}
+
+    def _var(self, grid: Grid, id_column: int, decimal: str | None) -> pd.DataFrame:
+        """Under the tool's own headings, however the file spells them."""
+        columns = {heading: grid.find(plain(heading)) for heading in (*self.texts, *self.numbers)}
+        texts = {
+            _RENAMED.get(heading, heading): grid.text(column)
+            for heading, column in columns.items()
+            if column is not None and (column != id_column or heading in self.numbers)
+        }
+        return descriptions(texts, grid.ids(id_column), self.texts, decimal or ".", grid.dialect)
+
+
+def _first_column(grid: Grid, headings: Sequence[str]) -> int:
+    return grid.column(next((name for name in map(plain, headings) if grid.find(name) is not None), headings[0]))
+
+
+def _has_silac_labels(grid: Grid, measures: Mapping[str, _Samples]) -> bool:
+    names = {name for samples in measures.values() for name in samples.values()}
+    paired = any(re.match(r"L($|[ .])", name) and f"H{name[1:]}" in names for name in names)
+    return paired or any(plain(heading).startswith("ratiohl") for heading in grid.header)
+
+
+def _padded(grid: Grid) -> Grid:
+    """Some matrices end each line at its last value. In any other, a short line is damage."""
+    width = len(grid.header)
+    if any(row.extent < width <= row.length for row in grid.rows):
+        return grid
+    return replace(grid, rows=[row._replace(length=width) for row in grid.rows])
+
+
+def _reasons(grid: Grid, id_column: int) -> list[str | None]:
+    """Why each row is left out, if it is. The first reason counts."""
+    group = grid.find("proteingroup") if plain(grid.header[id_column]) == "precursorid" else None
+    proteins = grid.text(id_column if group is None else group)
+    reasons: list[str | None] = [None] * len(proteins)
+    for reason, (headings, tag) in _REASONS.items():
+        marks = [""] * len(proteins) if (column := grid.find(*headings)) is None else grid.text(column)
+        for row, (protein, mark) in enumerate(zip(proteins, marks, strict=True)):
+            if mark.casefold() in ("+", "true", "1") or (tag and re.match(tag, protein)):
+                reasons[row] = reasons[row] or reason
+    return [reason or (None if name else "no id") for reason, name in zip(reasons, grid.text(id_column), strict=True)]
+
+
+_FRAGPIPE_KINDS = ("", "Razor ", "Unique ", "Total ")
+TOOLS = (
+    Tool(
+        "fragpipe",
+        r"\bprotein proteinid\b|\bproteinid entryname\b|\bprotein(id)?\b.*\w(maxlfq\w*intensity|spectralcount)\b",
+        ids=("Protein", "Protein ID"),
+        texts=("Protein ID", "Entry Name", "Gene", "Gene Names", "Description", "Organism"),
+        numbers=("Protein Length", "Protein Probability", "Combined Total Peptides", "Combined Spectral Count"),
+        measures=[
+            f"{{}} {measure.format(kind)}"
+            for measure in ("MaxLFQ {}Intensity", "{}Intensity", "{}Spectral Count")
+            for kind in _FRAGPIPE_KINDS
+        ],
+        defaults=("MaxLFQ Intensity", "MaxLFQ Razor Intensity", "Intensity", "Razor Intensity"),
+        no_samples=("combined", "summarized"),
+        of_proteins=True,
+    ),
+    Tool(
+        "maxquant",
+        r"^(?!.*\bproteingroup\b).*\b(majority)?proteinids\b|^genenames\b",
+        ids=("Protein IDs", "Majority protein IDs", "Gene names"),
+        texts=("Majority protein IDs", "Protein names", "Gene names", "Fasta headers"),
+        numbers=(
+            *("Number of proteins", "Peptides", "Razor + unique peptides", "Unique peptides", "Sequence coverage [%]"),
+            *("Mol. weight [kDa]", "Sequence length", "Q-value", "Score", "MS/MS count", "iBAQ peptides"),
+        ),
+        measures=(
+            *("LFQ intensity {}", "Intensity {}", "iBAQ {}", "Top3 {}", "MS/MS count {}"),
+            *("Reporter intensity corrected {}", "Reporter intensity not corrected {}", "Reporter intensity {}"),
+            "Reporter intensity count {}",
+        ),
+        defaults=("LFQ intensity", "Intensity"),
+        no_samples=("peptides",),
+        of_proteins=True,
+    ),
+    Tool(
+        "diann",
+        r"\b(proteingroup|precursorid)\b|^(\w* )?genes\b",
+        ids=("Precursor.Id", "Protein.Group", "Genes"),
+        texts=(
+            *("Protein.Group", "Protein.Ids", "Protein.Names", "Genes", "First.Protein.Description"),
+            *("Stripped.Sequence", "Modified.Sequence"),
+        ),
+        numbers=("N.Sequences", "N.Proteotypic.Sequences", "Proteotypic", "Precursor.Charge"),
+        bare_runs=True,
+        of_proteins=True,
+    ),
+    Tool(
+        "mzmine",
+        r"\brow(id|mz)\b",
+        ids=("row ID", "row m/z"),
+        texts=(
+            *("row identity", "row identity (main ID)", "row identity (all IDs)", "row comment"),
+            *("row ion mobility unit", "best ion", "auto MS2 verify", "partners"),
+        ),
+        numbers=(
+            *("row m/z", "row retention time", "row ion mobility", "row CCS", "row number of detected peaks"),
+            *("correlation group ID", "annotation network number", "identified by n=", "neutral M mass"),
+        ),
+        measures=("{} Peak area", "{} Peak height"),
+        defaults=("Peak area", "Peak height"),
+        bare_runs=True,
+    ),
+    Tool(
+        "mzmine",
+        r"\bid\b",
+        ids=("id",),
+        texts=(
+            *("compound_name", "mol_formula", "adduct", "ion_identities:ion_identities"),
+            *("spectral_db_matches:compound_name", "spectral_db_matches:mol_formula"),
+            *("compound_db_identity:compound_name", "compound_db_identity:mol_formula"),
+            "lipid_annotations:lipid_annotations",
+        ),
+        numbers=("mz", "rt", "charge", "ion_mobility", "ccs", "feature_group"),
+        measures=("datafile:{}:area", "datafile:{}:height"),
+        defaults=("area", "height"),
+    ),
+)
