@@ -120,6 +120,12 @@ def test_saved_again_by_r(case, tmp_path):
     assert list(saved.var) == list(original.var)
 
 
+def test_ids_may_follow_many_samples_as_in_perseus(tmp_path):
+    names = [f"s{i}" for i in range(50)]
+    rows = [[*(f"LFQ intensity {name}" for name in names), "Protein IDs"], ["#!{Type}E", *"E" * 49, "T"]]
+    check(ss.io.read(save(tmp_path, tsv(*rows, [*range(50), "P1"]))), names, [[NAN, *range(1, 50)]])
+
+
 def test_each_row_is_left_out_for_one_reason(tmp_path):
     rows = [
         ["Majority protein IDs", "iBAQ", "iBAQ peptides", "iBAQ +a", "iBAQ -a", "Decoy", "Contaminant"],
@@ -158,6 +164,7 @@ def test_labels_are_asked_about(tmp_path, measure, names, others, cause, samples
         (["Protein IDs", "Gene names", "lfq_intensity_a/b", "lfq_intensity_c/b"], ["a/b", "c/b"]),
         (["Protein", "Protein ID", "a_Total Intensity", "b Intensity"], ["a_Total", "b"]),
         (["Protein", "Protein ID", "a Razor Intensity", "b Razor Intensity"], ["a", "b"]),
+        (["protein", "protein_id", "a_max_lfq_intensity", "b_max_lfq_intensity"], ["a", "b"]),
         (["Protein.Group", "Genes", "mouse.c", "mouse.d"], ["mouse.c", "mouse.d"]),
         (["Protein.Group", "Genes", "/data/a.d/", "/data/b.wiff.dia"], ["a", "b"]),
         (["Genes", "N.Sequences", "a.mzML.gz", "b.RAW"], ["a", "b"]),

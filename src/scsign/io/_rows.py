@@ -61,6 +61,11 @@ class Sheet:
         cells = (row.joined.split(JOINT, 40)[:40] for row in self.rows[:TOP])
         return [" ".join(plain(cell[:200]) for cell in first) for first in cells]
 
+    @cached_property
+    def first_words(self) -> str:
+        """The whole first row in the same way, for tables whose ids may follow the samples."""
+        return " ".join(plain(cell[:200]) for row in self.rows[:1] for cell in row.texts())
+
 
 def read_sheet(
     content: bytes, name: str, sheet: str | None = None, argument: str = "sheet", usual: str | None = None

@@ -78,4 +78,6 @@ def _spread(columns: np.ndarray, values: object, width: int) -> sparse.csr_matri
 def _stacked_obs(frames: list[pd.DataFrame]) -> pd.DataFrame:
     """A profiler leaves out a counter that is zero."""
     obs = pd.concat(frames)
-    return obs.fillna({name: 0 for name in obs if name == HIGHER_RANKS or unassigned_name(name)})
+    return obs.fillna(
+        {name: 0 for name in obs.select_dtypes("number") if name == HIGHER_RANKS or unassigned_name(name)}
+    )

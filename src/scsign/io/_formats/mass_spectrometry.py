@@ -37,7 +37,7 @@ class Tool:
 
     name: str
     signature: str
-    """Found in the plain words that start the header."""
+    """Found in the plain words of the header."""
     ids: Sequence[str]
     """The first of these columns that is there names the features."""
     texts: Sequence[str]
@@ -56,11 +56,13 @@ class Tool:
     @cached_property
     def _patterns(self) -> list[tuple[str, re.Pattern[str]]]:
         """Longest first, since "S1 Total Intensity" also ends in "Intensity". R and others replace the punctuation."""
-        return [
-            (re.sub(r"(\w+:)?\W?{}\W?", "", heading), re.compile("(?i)" + re.sub("[ :/]", gap, heading).format("(.+)")))
-            for gap in ("[ .:/]", "_")
-            for heading in sorted(self.measures, key=len, reverse=True)
-        ]
+        patterns = []
+        for gap in "[ .:/]", "_":
+            for heading in sorted(self.measures, key=len, reverse=True):
+                # R's janitor also splits words at their capitals, as in max_lfq.
+                pattern = re.sub("(?<=[a-z])(?=[A-Z])", f"{gap}?", re.sub("[ :/]", gap, heading)).format("(.+)")
+                patterns.append((re.sub(r"(\w+:)?\W?{}\W?", "", heading), re.compile(pattern, re.IGNORECASE)))
+        return patterns
 
     def columns(self, header: Sequence[str]) -> dict[str, _Samples]:
         """The samples of each measure."""
@@ -75,8 +77,8 @@ class Tool:
 
     def find(self, sheet: Sheet) -> Grid | None:
         """The signature."""
-        for index, start in enumerate(sheet.starts):
-            if re.search(self.signature, start) and self._has_samples(sheet.rows[index].texts()):
+        for index, words in enumerate([sheet.first_words, *sheet.starts[1:]]):
+            if re.search(self.signature, words) and self._has_samples(sheet.rows[index].texts()):
                 return grid_under(sheet, index)
         return None
 
@@ -202,7 +204,7 @@ _FRAGPIPE_KINDS = ("", "Razor ", "Unique ", "Total ")
 TOOLS = (
     Tool(
         "fragpipe",
-        r"\bprotein proteinid\b|\bproteinid entryname\b|\bprotein(id)?\b.*\w(maxlfq\w*intensity|spectralcount)\b",
+        r"^(?=.*\bproteinid\b).*\b(protein|entryname)\b|^(?=.*\bprotein(id)?\b).*\w(maxlfq|spectralcount\b)",
         ids=("Protein", "Protein ID"),
         texts=("Protein ID", "Entry Name", "Gene", "Gene Names", "Description", "Organism"),
         numbers=("Protein Length", "Protein Probability", "Combined Total Peptides", "Combined Spectral Count"),
