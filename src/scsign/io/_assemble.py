@@ -48,7 +48,8 @@ def _sample_ids(table: Table, source: Source) -> list[str]:
     if not table.named_after_files and HEADING not in table.obs:
         return ids
     options = spellings(ids) if table.named_after_files else [ids]
-    options += [table.obs[HEADING].tolist()] if HEADING in table.obs else []
+    if HEADING in table.obs and not table.obs[HEADING].hasnans:  # some files of a list may lack it
+        options.append(table.obs[HEADING].tolist())
     columns = (texts for page in source.metadata.pages for texts in page.texts.values())
     options += [as_run_files(options[0], texts) for texts in columns if are_run_files(texts)]
     return max(options, key=source.metadata.n_known)
