@@ -13,7 +13,7 @@ from scsign._counts.blocks import SCAN_CELLS, map_blocks
 from scsign._counts.depth import Reads
 from scsign._counts.floors import SMALL_COUNTS, Floor, count_bins
 from scsign._counts.logarithms import Logarithm
-from scsign._counts.scales import ABUNDANCES
+from scsign._counts.scales import AMOUNTS, INTENSITY
 from scsign._counts.table import Table, columns_of
 from scsign._messages import listing, named
 from scsign._types import Flags, Floats, Ints, as_list
@@ -69,6 +69,8 @@ class Counts:
     """If values are missing: the table with its NaN, which `table` has as zeros."""
     length_factors: Floats | None = None
     """If `table` is corrected for effective lengths: what then brought each sample back to its total."""
+    least_intensity: float = 0.0
+    """If intensities have gaps that count as censored: the smallest that was detected."""
 
     @property
     def features(self) -> pd.Index:
@@ -77,7 +79,12 @@ class Counts:
     @property
     def logged(self) -> bool:
         """Whether the values are compared by their differences, and not by their ratios."""
-        return self.scale not in ABUNDANCES
+        return self.scale not in AMOUNTS
+
+    @property
+    def of_intensities(self) -> bool:
+        """Then `table` has amounts even if the user's has their logs, and zeros where nothing was detected."""
+        return self.scale == INTENSITY
 
     def take(self, samples: Flags) -> "Counts":
         if samples.all():

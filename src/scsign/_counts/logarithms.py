@@ -44,7 +44,7 @@ def scale_by_spread(table: Table, n_jobs: int | None) -> str:
 
     Among zeros, only the higher half of the features can speak for amounts: logs of one plus a little behave as those.
     """
-    found = map_features(_moments, table, n_jobs=n_jobs, cells=SCAN_CELLS)
+    found = feature_moments(table, n_jobs)
     usable = np.flatnonzero((found["n"] > 2) & (found["log_sd"] > 1e-9))
     means, sds = found["mean"], found["sd"]
     overall, overall_error = _slope(means[usable], sds[usable])
@@ -74,8 +74,12 @@ def scale_by_spread(table: Table, n_jobs: int | None) -> str:
     return UNSURE if small else RELATIVE
 
 
-def _moments(block: csc_array) -> dict[str, Floats]:
+def feature_moments(table: Table, n_jobs: int | None) -> dict[str, Floats]:
     """Of each feature's non-zero values."""
+    return map_features(_moments, table, n_jobs=n_jobs, cells=SCAN_CELLS)
+
+
+def _moments(block: csc_array) -> dict[str, Floats]:
     features, n = columns_of(block), np.diff(block.indptr)
     found = {"n": n.astype(float), "most": np.full(len(n), block.data.max(initial=0))}
     for prefix, values in ("", block.data), ("log_", np.log(block.data)):

@@ -51,19 +51,14 @@ def ranked_lowest(block: csc_array, *, logged: bool) -> csc_array:
     incomplete = np.unique(columns_of(block)[np.isnan(block.data)])
     own = values[incomplete]
     if logged:
-        values[incomplete] = below_the_least(own)[0]
+        values[incomplete] = _below_the_least(own)
     else:
         least = own.min(axis=1, keepdims=True, where=own > 0, initial=np.nanmax(own, initial=1))
         values[incomplete] = np.nan_to_num(np.where(own == 0, least / 2, own))
     return csc_array(values.T)
 
 
-def below_the_least(logs: Floats) -> tuple[Floats, Floats]:
-    """Replace NaN in each row by its least value less two standard deviations, and give the variance of that guess.
-
-    Taken as exact, the guess would give a group that lacks the feature by chance a large difference and no variance.
-    With its variance, such a group is about as significant as it would be by its ranks.
-    """
+def _below_the_least(logs: Floats) -> Floats:
     known = np.ma.masked_invalid(logs)
     spread = np.where(known.ptp(axis=1).filled(0) > 0, known.std(axis=1).filled(0), 1)
-    return np.where(np.isnan(logs), (known.min(axis=1).filled(0) - 2 * spread)[:, None], logs), 2 * spread**2
+    return np.where(np.isnan(logs), (known.min(axis=1).filled(0) - 2 * spread)[:, None], logs)

@@ -47,6 +47,9 @@ class Profile:
     compositional: bool
     """Whether the values are plainly reads or shares of a whole, and not such things as concentrations."""
     has_pseudocount: bool
+    whole: bool
+    counted: bool
+    """Whether the values are multiples of one read, and several in a sample are its smallest."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +118,7 @@ def profile_table(
         logarithm = Logarithm(LOG_BASES[declared])
     if found.scale == RELATIVE:
         percent = _NEARLY_ALL * _PERCENT < row_sums.max() <= _PERCENT
-        compositional = found.reads.exact or _constant(row_sums) or row_sums.max() <= _PERCENT / 100 or percent
+        compositional = found.reads.exact or is_constant(row_sums) or row_sums.max() <= _PERCENT / 100 or percent
     else:
         compositional = found.scale in READS and histogram[1:-1].any()
     return Profile(
@@ -129,6 +132,8 @@ def profile_table(
         example=next((examples[kind] for kind in ("negative", "fraction", "any") if kind in examples), ""),
         compositional=bool(compositional),
         has_pseudocount=declared is None and _lacks_zeros(histogram[0], *found.piled, n_features=len(seen)),
+        whole=whole,
+        counted=found.reads.exact and found.piled[0] > 0,
     )
 
 
@@ -183,7 +188,7 @@ def _fractions(table: Table, row_sums: Floats, n_zeros: float, declared: str | N
     on_lattice = totals[6:] == 0
     exact = on_lattice.any(axis=0)[filled].mean() >= 0.5 and declared != "intensity"
     unit = smallest / np.where(on_lattice.any(axis=0) & exact, _LEAST_READS[on_lattice.argmax(axis=0)], 1)
-    relative = declared or _constant(row_sums) or row_sums.max() <= _PERCENT or whole < 0.1 * stored
+    relative = declared or is_constant(row_sums) or row_sums.max() <= _PERCENT or whole < 0.1 * stored
     scale, reads = (RELATIVE, Reads(unit, exact=False)) if relative else (FRACTIONAL, Reads(np.ones(len(unit))))
     if exact:
         histograms = map_blocks(partial(_histogram, unit=unit), table, n_jobs=n_jobs, cells=SCAN_CELLS)
@@ -204,11 +209,11 @@ def _unless_logs(
 ) -> _Reading:
     """The reading of some fractions as amounts, or else as logs. `examples` hold the largest, and `mean` no zeros."""
     logs, very_wide = _Reading(LOGGED, LOGGED, found.reads), examples.max() > VERY_WIDE * mean
-    if noted is not None and _constant(sum_rows(table.mapped(noted.undo))):
-        return found if _constant(row_sums, 1e-6) else logs
-    if _constant(row_sums) or (very_wide and noted is None):
+    if noted is not None and is_constant(sum_rows(table.mapped(noted.undo))):
+        return found if is_constant(row_sums, 1e-6) else logs
+    if is_constant(row_sums) or (very_wide and noted is None):
         return found
-    recovered = found.scale == RELATIVE and found.reads.exact and not _constant(found.reads.unit[row_sums > 0])
+    recovered = found.scale == RELATIVE and found.reads.exact and not is_constant(found.reads.unit[row_sums > 0])
     if _unlog_to_counts(examples) or (not recovered and _unlogs_to_reads(table, n_jobs)):
         return logs
     if very_wide or (scale := scale_by_spread(table, n_jobs)) == RELATIVE:
@@ -240,7 +245,7 @@ def _unlogs_to_reads(table: Table, n_jobs: int | None) -> bool:
     return bool((((misses == 0) & (hits > 3)).sum(axis=1) > np.count_nonzero(hits + misses, axis=1) / 2).any())
 
 
-def _constant(values: Floats, tolerance: float = 1e-3) -> bool:
+def is_constant(values: Floats, tolerance: float = 1e-3) -> bool:
     """Zeros aside."""
     return bool(np.isfinite(values).all() and np.ptp(values[values > 0]) <= tolerance * values.max())
 

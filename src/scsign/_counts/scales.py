@@ -5,6 +5,7 @@ import math
 COUNTS = "counts"
 FRACTIONAL = "fractional counts"
 RELATIVE = "relative abundances"
+INTENSITY = "intensities"
 LOGGED = "log-transformed values"
 UNSURE = "values that may be amounts or their logs"
 SIGNED = "negative values"
@@ -13,7 +14,8 @@ BINARY = "only presence and absence"
 WHOLE_COUNTS = (COUNTS,)
 READS = (COUNTS, FRACTIONAL)
 ABUNDANCES = (*READS, RELATIVE)
-ANY_VALUES = (*ABUNDANCES, LOGGED, UNSURE, SIGNED, BINARY)
+AMOUNTS = (*ABUNDANCES, INTENSITY)
+ANY_VALUES = (*AMOUNTS, LOGGED, UNSURE, SIGNED, BINARY)
 
 LOG_BASES = {"log2": 2.0, "ln": math.e, "log10": 10.0}
 DECLARED = ("counts", "relative", "intensity", *LOG_BASES)

@@ -26,7 +26,8 @@ def open_cohorts(
     cohorts = {}
     for name, flags in cohort_flags(columns.extra[COHORT].iloc[table.rows]).items():
         with within(f"the cohort {name!r}"):
-            own = unreported_as_zeros(table.take(samples=flags))
+            own = table.take(samples=flags)
+            own = own if opener.method.scale in scales.LOG_BASES and opener.method.reads_intensities else unreported_as_zeros(own)
             cohorts[name] = opener.counts(own, known_scales.get(name))[0]
     parts = list(cohorts.values())
     rows = np.concatenate([own.table.rows for own in parts])
@@ -40,7 +41,7 @@ def open_cohorts(
         samples=opener.adata.obs_names[table.rows],
         var=parts[0].var,
         scale=min(kinds.difference(scales.ABUNDANCES) or ({scales.RELATIVE} & kinds) or kinds),
-        logarithm=None,
+        logarithm=parts[0].logarithm if scales.INTENSITY in kinds else None,
         row_sums=row_sums,
         library_size=sizes,
         totals=totals,

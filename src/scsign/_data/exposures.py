@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from scsign._counts.counts import Counts
 from scsign._counts.matrices import in_memory_table, open_table
-from scsign._counts.scales import RELATIVE
+from scsign._counts.scales import READS
 from scsign._data.container import check_unique_names, is_mudata, matrix, modality
 from scsign._data.feature_columns import feature_columns
 from scsign._data.fingerprints import Fingerprint
@@ -151,7 +151,7 @@ def resolve_panel(
         if not vouches_for_rows(arguments):
             largest_first = sorted(studies, key=lambda study: -len(study.counts.samples))
             check_replicates(data, adata, [(study.plan, study.counts) for study in largest_first])
-        if method.compositional and counts.scale != RELATIVE:
+        if method.compositional and counts.scale in READS:
             warn_of_doubtful_depth(adata, counts, np.zeros(len(rows), dtype=int))
     return Panel(adata, counts, fingerprint, opener.left_out, exposures, studies, skipped, winsorized)
 

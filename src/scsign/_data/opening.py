@@ -1,7 +1,8 @@
 """From some samples of an AnnData to checked `Counts`."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Integral, Real
 
 import numpy as np
@@ -10,9 +11,11 @@ from anndata import AnnData
 
 from scsign._counts import scales
 from scsign._counts.counts import Counts
+from scsign._counts.depth import Reads
+from scsign._counts.intensities import as_amounts, holds_intensities, least_detected, zeros_as_missing
 from scsign._counts.lengths import LENGTHS
 from scsign._counts.missing import missing_as_zeros, missing_by_sample
-from scsign._counts.profile import MissingValuesError, Profile
+from scsign._counts.profile import MissingValuesError, Profile, sum_rows
 from scsign._counts.table import Table
 from scsign._data.container import check_unique_names, in_memory
 from scsign._data.fingerprints import Fingerprint
@@ -40,11 +43,13 @@ class Opener:
 
     def counts(self, table: Table, scale: str | None = None) -> tuple[Counts, Fingerprint]:
         """Without the empty samples. `scale` is that which an earlier test found."""
-        adata, method, incomplete = self.adata, self.method, None
-        if method.missing_values is not None and (n_missing := missing_by_sample(table)).any():
-            incomplete = table.take(samples=self._without(n_missing == adata.n_vars, "no values", table))
-            table = missing_as_zeros(incomplete)
-        profile = _profile(table, adata, method, self.n_jobs)
+        adata, method = self.adata, self.method
+        table, profile, gaps = self._profile(table)
+        if scale == scales.INTENSITY or (scale is None and self._holds_intensities(table, profile, gaps is not None)):
+            return self._intensities(table, profile)
+        if gaps is not None and (method.missing_values is None or method.compositional):
+            raise _unexplained(gaps, profile)
+        incomplete, table = (None, table) if gaps is None else (table, missing_as_zeros(table))
         by_length = self._corrects_lengths(profile, scale)
         if scale is None:
             scale = (
@@ -72,6 +77,53 @@ class Opener:
             incomplete=incomplete,
         )
         return length_corrected(adata, counts, compositional=method.compositional) if by_length else counts, fingerprint
+
+    def _profile(self, table: Table) -> tuple[Table, Profile, MissingValuesError | None]:
+        """The table without the samples that have no value, its profile, and a refusal in case it has NaN."""
+        profile = partial(profile_of, self.adata, declared=self.method.scale, n_jobs=self.n_jobs)
+        try:
+            return table, profile(table), None
+        except MissingValuesError as error:
+            gaps = error
+        table = table.take(samples=self._without(missing_by_sample(table) == table.shape[1], "no values", table))
+        try:
+            return table, profile(missing_as_zeros(table)), gaps
+        except MissingValuesError as error:
+            raise MissingValuesError(f"{error} Only NaN counts as missing, so set the log of a zero to that.") from None
+
+    def _holds_intensities(self, table: Table, profile: Profile, has_nan: bool) -> bool:
+        """Without a frame, a table that has no gap needs nothing that other amounts or logs do not get."""
+        method = self.method
+        if not method.reads_intensities or method.scale in ("counts", "relative"):
+            return False
+        if method.scale is None:
+            return holds_intensities(missing_as_zeros(table), profile, has_nan=has_nan, n_jobs=self.n_jobs)
+        if profile.logarithm is None:
+            return method.compositional or has_nan or bool((profile.seen < table.shape[0]).any())
+        return not profile.logarithm.plus_one and (method.compositional or has_nan)
+
+    def _intensities(self, table: Table, profile: Profile) -> tuple[Counts, Fingerprint]:
+        adata, method = self.adata, self.method
+        check_scale(replace(profile, scale=scales.INTENSITY), method.scales, adata, self.layer)
+        amounts = as_amounts(table, profile.logarithm)
+        row_sums = profile.row_sums if profile.logarithm is None else sum_rows(amounts)
+        filled = self._without(row_sums <= 0, "no values", table)
+        amounts, row_sums = amounts.take(samples=filled), row_sums[filled]
+        omitted = method.missing_values == "omit"
+        counts = Counts(
+            table=amounts,
+            samples=adata.obs_names[amounts.rows],
+            var=in_memory(adata.var),
+            scale=scales.INTENSITY,
+            logarithm=profile.logarithm,
+            row_sums=row_sums,
+            library_size=row_sums,
+            totals=row_sums if method.compositional else np.ones(len(row_sums)),
+            reads=Reads(np.ones(len(row_sums)), exact=False),
+            incomplete=zeros_as_missing(amounts) if omitted else None,
+            least_intensity=0.0 if omitted else least_detected(amounts),
+        )
+        return counts, Fingerprint.named(adata, missing_as_zeros(table), profile.cells)
 
     def _corrects_lengths(self, profile: Profile, earlier_scale: str | None) -> bool:
         """The published forms give their originals' numbers, and so take the table as it is."""
@@ -129,7 +181,10 @@ def check_scale(profile: Profile, accepts: Collection[str], adata: AnnData, laye
         return found
     others = [name for name in adata.layers if name not in (None, layer)]
     remedy = f"Name the raw counts with {option('layer')} (the other layers are: {listing(others) or 'none'})"
-    if found in scales.ABUNDANCES:
+    if found == scales.INTENSITY:
+        problem = "this method models the sampling of whole reads"
+        remedy = f"Use {use_method('moderated_test')} or {use_method('sign_test')}, or if they are reads, {option('scale', 'counts')}"
+    elif found in scales.ABUNDANCES:
         problem = "this method models the sampling of whole reads"
         remedy += f", or use {use_method('sign_test')}, which accepts them"
     else:
@@ -138,7 +193,8 @@ def check_scale(profile: Profile, accepts: Collection[str], adata: AnnData, laye
             f", or, for values that are not compositional, use {use_method('sign_test')} with {option('frame', 'none')}"
         )
         if found in (scales.LOGGED, scales.UNSURE):
-            remedy += f". If they are no logs, say so with {option('scale', 'relative')}"
+            remedy += f". If they are logs of intensities, give their base, as in {option('scale', 'log2')}"
+            remedy += f". If they are no logs, say so with {option('scale', 'relative')} or {option('scale', 'intensity')}"
     place = either("X", "The table") if layer is None else f"The layer {layer!r}"
     kind = "proportions or other relative abundances" if found == scales.RELATIVE else found
     raise ValueError(f"{place} holds {kind} ({profile.example}), but {problem}. {remedy}.{raw_remedy(adata)}")
@@ -153,14 +209,11 @@ def _refuse_pseudocount(profile: Profile, adata: AnnData) -> None:
     )
 
 
-def _profile(table: Table, adata: AnnData, method: Method, n_jobs: int | None) -> Profile:
-    try:
-        return profile_of(adata, table, method.scale, n_jobs)
-    except MissingValuesError as error:
-        if method.missing_values is not None:
-            raise MissingValuesError(f"{error} Only NaN counts as missing, so set the log of a zero to that.") from None
-        raise MissingValuesError(
-            f"{error} Or, if the values are not compositional, use {use_method('sign_test')} or "
-            f"{use_method('moderated_test')} with {option('frame', 'none')}, and say what NaN means: "
-            f"{option('missing', 'omit')} if it was not measured, or {option('missing', 'lowest')} if it was too low."
-        ) from None
+def _unexplained(gaps: MissingValuesError, profile: Profile) -> MissingValuesError:
+    return MissingValuesError(
+        f"{gaps} The others seem to be {profile.scale}, so it is not clear what NaN means. If it means no reads, set "
+        f"it to 0. For intensities or their logs, use {use_method('sign_test')} or {use_method('moderated_test')} with "
+        f"{option('scale', 'intensity')} or {option('scale', 'log2')}. For other values that are not compositional, "
+        f"pass {option('frame', 'none')}, and {option('missing', 'omit')} if NaN was not measured, or "
+        f"{option('missing', 'lowest')} if it was too low."
+    )

@@ -90,7 +90,7 @@ def resolve(
         counts, fingerprint = opener.counts(table, earlier.scale if earlier else None)
     question = answerable(question, columns.take(counts.table.rows), asked)
     counts = counts.take(question.concerns(columns)[counts.table.rows])
-    depth = counts.totals / counts.reads.unit if method.compositional else None
+    depth = counts.totals / counts.reads.unit if method.compositional and not counts.of_intensities else None
     columns = replace(columns.take(counts.table.rows), depth=depth)
     try:
         # Each cohort's own plan is guarded instead.
@@ -104,7 +104,7 @@ def resolve(
         study = without_idle_cohorts(study)
     if earlier is None and not vouches_for_rows(arguments):
         check_replicates(data, adata, _tests(study), published=method.published)
-    if method.compositional and counts.scale != scales.RELATIVE:
+    if method.compositional and counts.scale in scales.READS:
         warn_of_doubtful_depth(adata, counts, plan.whole.design.codes)
     params = {"groupby": arguments["groupby"], **question.params, **shared_params(arguments)}
     kept = {own.name for own in question.contrasts}

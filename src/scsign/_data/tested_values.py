@@ -9,6 +9,7 @@ from scipy import sparse
 
 from scsign._counts import scales
 from scsign._counts.blocks import SCAN_CELLS
+from scsign._counts.intensities import as_amounts
 from scsign._counts.lengths import LENGTHS, at_mean_lengths, total_keeping_factors
 from scsign._counts.logarithms import Logarithm
 from scsign._counts.matrices import open_table
@@ -51,8 +52,10 @@ def tested_matrix(adata: AnnData, key: str, entry: dict[str, Any], rows: Ints) -
 
 
 def tested_table(adata: AnnData, key: str, entry: dict[str, Any], rows: Ints) -> Table:
-    """Those samples of `tested_matrix`, corrected for effective lengths if the test did that."""
+    """Those samples of `tested_matrix`, as amounts or corrected for effective lengths if the test did that."""
     table = open_table(tested_matrix(adata, key, entry, rows)).take(samples=rows)
+    if entry["scale"] == scales.INTENSITY:
+        return as_amounts(table, entry["logarithm"] and Logarithm(**entry["logarithm"]))
     if not entry["effective_lengths"]:
         return table
     lengths, factors = open_lengths(adata), _recorded(adata, key, "length_factors")[rows]

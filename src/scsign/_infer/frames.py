@@ -13,6 +13,7 @@ from scsign._infer.result import IN_FRAME
 from scsign._infer.rionorm2 import rionorm2
 from scsign._infer.shift import DEFAULT_SD
 from scsign._infer.shift.levels import StableFrames
+from scsign._infer.shift.loading import median_loading
 from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison, Study
 from scsign._messages import NotEstimableError, listing, named, option
@@ -103,7 +104,9 @@ def with_frames(
         members = candidates = np.flatnonzero(counts.features.isin(request))
 
     table, size_factors = counts.table.take(features=members), counts.totals
-    if request != "total":
+    if request != "total" and counts.of_intensities:  # a sum would fall with each member that is not detected
+        size_factors = median_loading(table)
+    elif request != "total":
         size_factors = np.median(table.dense(), axis=1) if published else sum_rows(table)
     if not (usable := size_factors > 0).all():
         _check_coverage(study.whole.design, usable, published=published)

@@ -1,4 +1,4 @@
-"""From a block of values to logs, and their slopes."""
+"""From a block of reads to logs, and their slopes."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scsign._counts.log_counts import thinned_moments
-from scsign._counts.missing import below_the_least
 from scsign._counts.table import columns_of
 from scsign._infer.scores import Ratios
 from scsign._infer.variance.slopes import Fit, SlopeModel
@@ -20,16 +19,16 @@ class Logs:
     values: Floats
     """Features by samples."""
     noise: csc_array
-    """The variance that a cell lost by being averaged over thinnings, or by being filled in."""
-    response: csc_array | None = None
-    """For reads: each cell's slope against log depth, from 0 for a zero to 1 for many reads."""
-    keep: Floats | None = None
-    """For reads: the chance to keep one, by sample, or by feature and sample."""
+    """The variance that a cell lost by being averaged over thinnings."""
+    response: csc_array
+    """Each cell's slope against log depth, from 0 for a zero to 1 for many reads."""
+    keep: Floats
+    """The chance to keep a read, by sample, or by feature and sample."""
 
     def fit(self, models: list[SlopeModel]) -> Fit:
         """Features by models. `response` is how much of a log fold change the slope shows.
 
-        For reads, the noise is also given where it bears on the slope and on the pooled variance, each with the share
+        The noise is also given where it bears on the slope and on the pooled variance, each with the share
         of the reads that were `lost` there.
         """
         fits = [model.fit(self.values) for model in models]
@@ -38,10 +37,8 @@ class Logs:
         squares, ones = sizes**2, np.ones_like(fit["slope"])
         robust, pooled = self.noise.T @ squares, np.outer(self.noise.sum(axis=0), squares.mean(axis=0))
         # Noise counts where it lies, and at least in the pooled variance: the other samples still have theirs.
-        fit |= {"noise": np.maximum(robust, pooled), "response": ones}
-        if self.response is None or self.keep is None:
-            return fit
         return fit | {
+            "noise": np.maximum(robust, pooled),
             "response": self.response.T @ (sizes / sizes.sum(axis=0)),
             "pooled_noise": pooled,
             "robust_noise": robust,
@@ -59,16 +56,3 @@ def matched_logs(block: csc_array, *, ratios: Ratios) -> Logs:
     values, depth = logs.T.toarray(), np.log(ratios.depth)
     values -= np.outer(response.mean(axis=0), depth - depth.mean())
     return Logs(values, noise, response, ratios.keep * offsets if offsets.size else ratios.keep)
-
-
-def plain_logs(block: csc_array, *, logged: bool, counted: bool) -> Logs:
-    """Without a frame. A value that is missing, or a zero among intensities, lies under the feature's others."""
-    values = block.T.toarray()
-    if counted and not logged:
-        values = np.log1p(values)
-    elif not logged:
-        values = np.log(np.where(values > 0, values, np.nan))
-    if not (gaps := np.isnan(values)).any():
-        return Logs(values, csc_array(block.shape))
-    filled, variance = below_the_least(values)
-    return Logs(filled, csc_array(gaps.T * variance))

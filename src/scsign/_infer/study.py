@@ -51,6 +51,15 @@ class Comparison:
         """A row for the reference, and one for the group."""
         return self.tally.merged(self.hypothesis.sides, 2)
 
+    @property
+    def sides(self) -> Ints:
+        """Each sample's: 0 in the reference, 1 in the group, and otherwise -1."""
+        return self.hypothesis.sides[self.design.codes]
+
+    def within(self, whole: "Comparison") -> Flags:
+        """Flag its samples among those of a comparison that it is part of."""
+        return self.hypothesis.samples[whole.hypothesis.samples]
+
     def common(self, cells: list[int] | slice | None = None) -> Flags:
         """Flag the features that are seen often enough.
 
@@ -108,6 +117,11 @@ class Study:
     @cached_property
     def whole(self) -> Comparison:
         return self.contrasts[0] if self.plan.whole is self.plan.contrasts[0] else self.compare(self.plan.whole)
+
+    @property
+    def tested_jointly(self) -> bool:
+        """Whether one set of scores tests all levels. Gaps among intensities are compared only between two."""
+        return self.plan.joint and not self.plan.pooled and not self.counts.of_intensities
 
     @cached_property
     def links(self) -> list[tuple[int, int]]:

@@ -85,6 +85,11 @@ class Method(ABC):
         return SIGNED not in self.scales
 
     @property
+    def reads_intensities(self) -> bool:
+        """Whether it asks if the table holds intensities. If not, they are amounts like any others."""
+        return not self.published
+
+    @property
     def missing_values(self) -> str | None:
         """What it does with missing values, unless it refuses them."""
         return None

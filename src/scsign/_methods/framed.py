@@ -6,7 +6,7 @@ from math import inf, isfinite
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from scsign._counts.scales import ABUNDANCES, ANY_VALUES, UNSURE
+from scsign._counts.scales import AMOUNTS, ANY_VALUES, UNSURE
 from scsign._design.kinds import ALL, CONTRASTS, THRESHOLD, WEIGHTED
 from scsign._design.words import contrast_labels
 from scsign._infer.shift import DEFAULT_SD
@@ -39,7 +39,7 @@ class FramedMethod(Method):
     frame: Any = described("stable, rionorm2, total, none, or the names of features", nargs="+")
     load: str | None = described("each sample's measured load, to test absolute abundance", metavar="COLUMN")
     shift_sd: float | None = described("the stable frame's prior, in natural logs (default: 0.35)", type=float)
-    missing: str | None = described("with --frame none: leave out missing values, or rank them last", choices=MISSING)
+    missing: str | None = described("leave out missing values, or take them as the lowest", choices=MISSING)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -50,12 +50,6 @@ class FramedMethod(Method):
             )
         if self.missing is not None:
             check_choice("missing", self.missing, MISSING)
-            if not self.frameless:
-                raise ValueError(
-                    f"{named('missing')} applies only with {option('frame', 'none')}, since a share of the library "
-                    "needs all counts. If a missing count means no reads, set it to 0."
-                    + either(" For one modality of several, pass missing={name: ...}.", "")
-                )
         if self.shift_sd is not None and not (isinstance(self.shift_sd, Real) and 0 < self.shift_sd < inf):
             raise ValueError(
                 f"{named('shift_sd')} must be a positive number, not {self.shift_sd!r}. For no shift, use "
@@ -68,7 +62,11 @@ class FramedMethod(Method):
 
     @property
     def scales(self) -> Collection[str]:
-        return ANY_VALUES if self.frameless else ABUNDANCES
+        return ANY_VALUES if self.frameless else AMOUNTS
+
+    @property
+    def reads_intensities(self) -> bool:
+        return not self.published and not (self.frameless and self.missing)
 
     @property
     def missing_values(self) -> str | None:
@@ -85,6 +83,12 @@ class FramedMethod(Method):
     def validated(self, study: "Study") -> Self:
         from scsign._infer.frames import frame_request
 
+        if self.missing is not None and not (self.frameless or study.counts.of_intensities):
+            raise ValueError(
+                f"{named('missing')} applies only to intensities or with {option('frame', 'none')}, since a share of "
+                "the library needs all counts. If a missing count means no reads, set it to 0."
+                + either(" For one modality of several, pass missing={name: ...}.", "")
+            )
         if study.counts.scale == UNSURE and (study.question.crossed or not self.uses_ranks):
             raise ValueError(f"The table holds {UNSURE}, and the test differs for the two. {say_the_scale()}")
         if study.counts.logged and study.counts.logarithm is None:

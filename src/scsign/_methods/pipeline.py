@@ -14,9 +14,11 @@ from scsign._infer.result import TESTED, Effects, Result, scatter
 from scsign._infer.shift.report import report_shift, shift_record
 from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison, Study
+from scsign._messages import option
 from scsign._methods.framed import FramedMethod
 from scsign._types import Flags
 
+_MANY, _NEARLY_ALL = 30, 0.8
 Test = Callable[[Comparison, Frame, Flags, dict[str, Flags]], Effects]
 """Transforms and fits the flagged features, and allows for the frame's shift. The others' statuses come last."""
 
@@ -32,7 +34,8 @@ def fit_contrasts(options: FramedMethod, study: Study, frames: Frames, test: Tes
     for contrast, frame in zip(study.contrasts, frames.contrasts, strict=True):
         effects = test(contrast, frame, *frames.testable(contrast, published=options.published))
         columns, tested = dict(effects.columns), effects.status == TESTED
-        if errors is not None and frame.size_factors is not None and study.question.kind != CURVE:
+        of_reads = frame.size_factors is not None and not study.counts.of_intensities
+        if errors is not None and of_reads and study.question.kind != CURVE:
             fit = mean_ratios(contrast, frame, tested) | {
                 name: columns[name][tested] for name in {"_guide"} & {*columns}
             }
@@ -42,6 +45,8 @@ def fit_contrasts(options: FramedMethod, study: Study, frames: Frames, test: Tes
             columns |= beyond_threshold(columns, least)
         contrasts.append(replace(effects, columns={name: own for name, own in columns.items() if name[0] != "_"}))
     details, warnings = _shifts(options, study, frames, contrasts)
+    if frames.method == "none" and not options.published:
+        warnings += [text for own in zip(study.contrasts, contrasts, strict=True) for text in _moving_together(*own)]
     details |= {
         "frame": {"method": frames.method, "candidates": list(study.counts.features[frames.candidates])},
         "units": [contrast.units.kind for contrast in study.contrasts],
@@ -49,6 +54,20 @@ def fit_contrasts(options: FramedMethod, study: Study, frames: Frames, test: Tes
     per_sample = {} if frames.size_factors is None else {"frame_level": frames.size_factors}
     members = frames.flags(len(study.counts.features))
     return Result(study, contrasts, details, per_sample=per_sample, frame=members, warnings=frames.warnings + warnings)
+
+
+def _moving_together(contrast: Comparison, effects: Effects) -> list[str]:
+    """Without a frame, a difference in loading passes for a change in every feature."""
+    estimates = effects.columns["estimate"][effects.status == TESTED]
+    n_higher, n_lower = np.sum(estimates > 0), np.sum(estimates < 0)
+    if contrast.design.n_tested > 1 or len(estimates) < _MANY or max(n_higher, n_lower) < _NEARLY_ALL * len(estimates):
+        return []
+    return [
+        f"In {contrast.hypothesis.title}, {max(n_higher, n_lower):,} of the {len(estimates):,} features are "
+        f"{'higher' if n_higher > n_lower else 'lower'}. Unless the values are calibrated concentrations, that "
+        f"usually means unequal loading, which {option('frame', 'none')} does not correct. Use "
+        f"{option('frame', 'stable')}, and for logs give their base in {option('scale')}."
+    ]
 
 
 def _shifts(

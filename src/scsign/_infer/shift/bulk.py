@@ -35,6 +35,8 @@ class Shift:
     trust: float = 0.0
     shared_error: float = 0.0
     """The part of the doubt that comes from features moving together from sample to sample."""
+    drift: float = 0.0
+    """The standard deviation by which each unchanged feature strays from the shift on its own."""
 
     @classmethod
     def normal(cls, estimate: float, sd: float) -> "Shift":
@@ -46,7 +48,8 @@ class Shift:
 
     def doubt(self, statistics: Floats) -> Floats:
         """The standard deviation on the side that would explain each statistic away. It passes over smoothly at 0."""
-        return self.sd_below + (self.sd_above - self.sd_below) * np.clip(statistics + 0.5, 0, 1)
+        shared = self.sd_below + (self.sd_above - self.sd_below) * np.clip(statistics + 0.5, 0, 1)
+        return np.hypot(shared, self.drift)
 
 
 KNOWN = Shift.normal(0, 0)
@@ -59,8 +62,7 @@ def estimate_shift(
 
     A shift rescales the unchanged features, so the `rough` one from their means must agree with that from their logs.
     """
-    order = np.argsort(changes)
-    median = float(np.interp(weights.sum() / 2, weights[order].cumsum() - weights[order] / 2, changes[order]))
+    median = weighted_median(changes, weights)
     weights = weights * min(_EFFECTIVE_FEATURES / weights.sum(), 1)
     centres, precisions, shares, likelihoods = np.transpose(
         [fit_bulk(changes, errors, weights, median, *model) for model in _MODELS]
@@ -80,6 +82,12 @@ def estimate_shift(
     return Shift(
         trust * centre, float(below), float(above), most, precision**-0.5, scatter, trust, trust * shared_error
     )
+
+
+def weighted_median(values: Floats, weights: Floats) -> float:
+    """Interpolated, so that it moves smoothly with the weights."""
+    order = np.argsort(values)
+    return float(np.interp(weights.sum() / 2, weights[order].cumsum() - weights[order] / 2, values[order]))
 
 
 def _step(ratio: float, steepness: int) -> float:

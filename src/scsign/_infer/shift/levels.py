@@ -10,6 +10,7 @@ from scsign._design.design import level_effects
 from scsign._design.linear import residualize
 from scsign._infer.shift import DEFAULT_SD
 from scsign._infer.shift.bulk import Shift
+from scsign._infer.shift.loading import loading_frame, unshifted_loading
 from scsign._infer.shift.stable_frame import Frame, candidate_weights, log_changes, stable_frame, within_groups
 from scsign._infer.study import Study
 from scsign._infer.variance.regression import nuisance_basis
@@ -31,10 +32,11 @@ class StableFrames:
 
     @classmethod
     def of(cls, study: Study, shift_sd: float = DEFAULT_SD) -> "StableFrames":
-        contrasts = [stable_frame(contrast, shift_sd) for contrast in study.contrasts]
+        frame_of = loading_frame if study.counts.of_intensities else stable_frame
+        contrasts = [frame_of(contrast, shift_sd) for contrast in study.contrasts]
         frames = list(contrasts)
         pairs = {own.pair: frame.shifts[0] for own, frame in zip(study.plan.contrasts, frames, strict=True) if own.pair}
-        if study.plan.joint and not study.plan.pooled:
+        if study.tested_jointly:
             for pair in (pair for pair in study.links if pair not in pairs):
                 pairs[pair] = Shift.normal(0, shift_sd)
                 with suppress(NotEstimableError):  # two levels that nobody asked to compare may be too small
@@ -50,8 +52,9 @@ class StableFrames:
         """One set for all samples. Without a test of all levels, it is the nearest that has each contrast's shift."""
         if len(self.contrasts) == 1 and study.plan.contrasts[0].samples.all():
             return np.asarray(self.contrasts[0].size_factors)
-        unshifted = within_groups(study.whole, candidate_weights(study.whole))
-        if study.plan.joint and not study.plan.pooled:
+        whole = study.whole
+        unshifted = unshifted_loading(whole) if whole.counts.of_intensities else within_groups(whole, candidate_weights(whole))
+        if study.tested_jointly:
             return unshifted * np.exp(self._by_level(study)[study.whole.design.codes])
         slopes, gaps = np.zeros((len(self.contrasts), len(unshifted))), []
         for row, hypothesis, frame in zip(slopes, study.plan.contrasts, self.contrasts, strict=True):

@@ -19,6 +19,7 @@ class SlopeModel(Regression):
     def __init__(self, exposure: Floats, covariates: Floats, units: Units) -> None:
         super().__init__(exposure[:, None], covariates, units)
         self.units, self.direction, self.length = units, self.directions[:, 0], float(self.lengths[0])
+        self._given = covariates, exposure
         self.sample_weights = units.on_samples(self.direction)
         """The slope is the sum of the samples' values with these weights, over `length`."""
         self._robust = np.square(self.adjusted_weights[0] * self.length)
@@ -28,6 +29,12 @@ class SlopeModel(Regression):
         self._moment_weights = np.array(
             [self.direction, self._robust * self.direction, self._robust, ~units.reversible]
         )
+
+    @property
+    def columns(self) -> Floats:
+        """On the samples: the intercept, the covariates and, last, the tested column."""
+        columns = np.column_stack(self._given)
+        return np.column_stack([np.ones(len(columns)), columns - columns.mean(axis=0)])
 
     def moments(self, values: Floats, basis: Floats) -> Floats:
         """The rows of `residual_moments`, from features by samples."""
@@ -68,4 +75,5 @@ def robust_errors(fit: Fit) -> tuple[Floats, Floats]:
 
 def standard_errors(fit: Fit, variance: Floats) -> Floats:
     """From the variance of a row. The fit's `noise` is what its residuals cannot show."""
-    return np.sqrt(variance + fit["noise"] + MIN_VARIANCE) / fit["length"]
+    with np.errstate(divide="ignore"):  # a feature's known values may not show the slope
+        return np.sqrt(variance + fit["noise"] + MIN_VARIANCE) / fit["length"]

@@ -76,7 +76,7 @@ def units_of(design: Design) -> Units:
     """
     n, subjects = design.n_samples, design.subjects
     if subjects is None or subjects.max() + 1 == n:
-        return Units(None, np.zeros(n, dtype=bool), np.arange(n), _log_arrangements(design.exposure))
+        return units_of_samples(design)
 
     terms, sizes = np.column_stack([design.exposure, design.main_effects]), np.bincount(subjects)
     changes = _innermost_changes(terms, design)
@@ -105,6 +105,12 @@ def units_of(design: Design) -> Units:
     return Units(
         weights, ~constant[owners], owners, arrangements, members, compared[owners] if design.n_main_effects else None
     )
+
+
+def units_of_samples(design: Design) -> Units:
+    """Each sample is its own row."""
+    n = design.n_samples
+    return Units(None, np.zeros(n, dtype=bool), np.arange(n), _log_arrangements(design.exposure))
 
 
 def _innermost_changes(terms: Floats, design: Design) -> Floats:

@@ -9,14 +9,14 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scsign._counts.blocks import map_features
-from scsign._counts.scales import READS
 from scsign._counts.table import Table
 from scsign._design.columns import numbers
+from scsign._infer.censoring import Gaps, PlainLogs, Slopes, has_enough
 from scsign._infer.corrections import simes
 from scsign._infer.frames import with_frames
-from scsign._infer.logs import Logs, matched_logs, plain_logs
+from scsign._infer.logs import matched_logs
 from scsign._infer.patterns import fit_patterns
-from scsign._infer.result import CONSTANT, FOLD_CHANGES, Effects, Result, collect_effects, scatter
+from scsign._infer.result import CONSTANT, TOO_FEW, Effects, Result, collect_effects, scatter
 from scsign._infer.scores import Ratios
 from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison, Study
@@ -28,6 +28,8 @@ from scsign._methods.moderated.pooling import Pool, Unmatched
 from scsign._methods.moderated.statistics import Moderated, moderated_errors
 from scsign._methods.pipeline import fit_contrasts, needs_fold_changes
 from scsign._types import Flags, Floats
+
+_PER_SPAN = {"slope", "gap_slope", "gap_se", "side_slope"}
 
 
 def fit(options: ModeratedTest, study: Study, *, effects: bool) -> Result:
@@ -46,59 +48,69 @@ def _fit_contrast(
 ) -> Effects:
     as_given = study.counts.logged
     design, counts, unit = contrast.design, contrast.counts, 1.0 if as_given else np.log(2)
-    if frame.size_factors is None:
-        to_logs = partial(plain_logs, logged=as_given, counted=counts.scale in READS)
-    else:
-        to_logs = partial(matched_logs, ratios=Ratios.matched(frame.size_factors, counts.reads, design))
+    of_reads = frame.size_factors is not None and not counts.of_intensities
 
     def fit_pattern(part: Comparison, table: Table) -> dict[str, Any]:
         models = _models(part, pool.units(part) if pool else part.units)
+        if frame.size_factors is not None and of_reads:
+            slopes = partial(_fit_reads, models=models, ratios=Ratios.matched(frame.size_factors, counts.reads, design))
+        else:
+            to_logs = PlainLogs.of(counts, frame.size_factors, design).take(part.within(contrast))
+            slopes = partial(to_logs.fit, models=models, sides=part.sides)
         unmatched = pool.logs.take(part.hypothesis.samples) if pool else None
-        columns = map_features(partial(_fit_block, models, to_logs, unmatched), table, n_jobs=study.n_jobs)
+        columns = map_features(partial(_fit_block, slopes, models[0], unmatched), table, n_jobs=study.n_jobs)
         step = design.span / part.design.span  # a number's spread differs between sets of samples
-        columns |= {"slope": columns["slope"] * step, "length": columns["length"] / step}
+        columns |= {name: columns[name] * step for name in columns.keys() & _PER_SPAN}
+        columns["length"] /= step
         return columns | (_extremes(columns["slope"] / unit, part, study) if design.n_tested > 1 else {})
 
     found = fit_patterns(fit_pattern, study, contrast, candidates)
-    varies = (found.columns["variance"] + found.columns["slope"] ** 2 > MIN_VARIANCE).any(axis=1)
-    tested, fitted = scatter(varies, found.features), {name: values[varies] for name, values in found.columns.items()}
+    fitted, features = found.columns, found.features
+    varies = (fitted["variance"] + fitted["slope"] ** 2 + fitted.get("gap_slope", 0) ** 2 > MIN_VARIANCE).any(axis=1)
+    enough = np.ones(len(varies), dtype=bool) if of_reads else has_enough(fitted, contrast)[:, 0]
+    tested, fitted = scatter(varies & enough, features), {name: own[varies & enough] for name, own in fitted.items()}
     extremes = {name: fitted.pop(name) for name in ("estimate", "peak_at", "trough_at") if name in fitted}
     tests = []
-    for direction, slope in enumerate(fitted["slope"].T):
+    for direction in range(design.n_tested):
         own = {name: values[:, direction] for name, values in fitted.items()}
-        elsewhere = pool.elsewhere(own, tested) if pool else {}
-        test = Moderated.of(own | elsewhere)
-        se = test.se * frame.widening(slope / test.se, tested, direction)
+        own |= pool.elsewhere(own, tested) if pool else {}
+        test = Moderated.of(own)
+        slopes = Slopes(own["slope"], test.se, test.df) if of_reads else Gaps(own, contrast).slopes(test.variance, test.df)
+        slopes = replace(slopes, se=slopes.se * frame.widening(slopes.slope / slopes.se, tested, direction))
+        statistic = slopes.slope / slopes.se
         tests.append(
-            interval(slope / (unit * design.span), se / (unit * design.span), test.df)
-            | {"statistic": slope / se, "pvalue": t_pvalue(slope / se, test.df), "df": test.df}
+            interval(slopes.slope / (unit * design.span), slopes.se / (unit * design.span), slopes.df)
+            | {"statistic": statistic, "pvalue": t_pvalue(statistic, slopes.df), "df": slopes.df}
             | {"variance": test.variance / unit**2}
             | {"prior_df": test.prior.df, "prior_variance": test.prior.variance / unit**2}
-            | ({"_guide": elsewhere["_guide"]} if pool else {})
+            | ({"_guide": own["_guide"]} if pool else {})
         )
 
     columns = tests[0]
+    unshown = scatter(np.isinf([test["se"] for test in tests]).any(axis=0), tested)
     if extremes:
         statistics, pvalues = (np.array([test[name] for test in tests]) for name in ("statistic", "pvalue"))
         columns = extremes | {"statistic": np.abs(statistics).max(axis=0), "pvalue": simes(pvalues)}
-    elif frame.size_factors is None and (counts.logarithm or not as_given):
+    elif not of_reads and (counts.logarithm or not as_given):
         # The estimate is a fold change already, as in limma. A log of zero is an amount like any other.
-        zeros_are_none = counts.logarithm is None or counts.logarithm.plus_one
-        lacks = (contrast.by_side.seen if zeros_are_none else contrast.by_side.known)[:, tested] == 0
-        lacks &= not design.n_main_effects
-        bounds = np.where(lacks[::-1], [[-np.inf], [np.inf]], [columns["ci_low"], columns["ci_high"]])
-        to_log2 = np.log2(counts.logarithm.base) if counts.logarithm else 1
-        columns |= zip(FOLD_CHANGES, to_log2 * np.array([columns["estimate"], *bounds]), strict=True)
-        columns |= {"_log2fc_se": to_log2 * columns["se"], "_log2fc_df": columns["df"]}
-    untested = untested | found.untested | {CONSTANT: scatter(~varies, found.features)}
-    return collect_effects(tested, columns, untested=untested)
+        base = counts.logarithm if as_given else None
+        lacks = (contrast.by_side.seen if base is None or base.plus_one else contrast.by_side.known)[:, tested] == 0
+        lacks |= np.array([own["seen_0"], own["seen_1"]]) == 0
+        to_log2 = (np.log2(base.base) if base else 1) / (unit * design.span)
+        columns |= slopes.fold_changes(to_log2, lacks & (not design.n_main_effects))
+    too_few = scatter(~enough, features) | unshown | found.untested.get(TOO_FEW, False)
+    return collect_effects(tested, columns, untested=untested | {CONSTANT: scatter(~varies, features), TOO_FEW: too_few})
+
+
+def _fit_reads(block: csc_array, *, models: list[SlopeModel], ratios: Ratios) -> Fit:
+    return matched_logs(block, ratios=ratios).fit(models)
 
 
 def _fit_block(
-    models: list[SlopeModel], to_logs: Callable[[csc_array], Logs], unmatched: Unmatched | None, block: csc_array
+    slopes: Callable[[csc_array], Fit], model: SlopeModel, unmatched: Unmatched | None, block: csc_array
 ) -> Fit:
-    fit = to_logs(block).fit(models)
-    return fit | {name: own[:, None] for name, own in unmatched.squares(block, models[0]).items()} if unmatched else fit
+    fit = slopes(block)
+    return fit | {name: own[:, None] for name, own in unmatched.squares(block, model).items()} if unmatched else fit
 
 
 def _models(comparison: Comparison, units: Units) -> list[SlopeModel]:

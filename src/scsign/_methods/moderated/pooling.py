@@ -1,6 +1,5 @@
 """One model of all levels, whose residuals tell each contrast how much its features vary elsewhere."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,11 +8,10 @@ from scipy import sparse
 from scipy.special import expit
 
 from scsign._counts.blocks import map_features
-from scsign._counts.scales import READS
-from scsign._design.design import Design
 from scsign._design.linear import residualize, unit_means
-from scsign._infer.logs import plain_logs
+from scsign._infer.censoring import PlainLogs
 from scsign._infer.study import Comparison, Study
+from scsign._infer.variance.incomplete import KnownRows, fit_known, without
 from scsign._infer.variance.regression import MIN_VARIANCE, nuisance_basis
 from scsign._infer.variance.slopes import Fit, SlopeModel
 from scsign._infer.variance.units import Units, units_of
@@ -30,26 +28,19 @@ class Unmatched:
     """Logs at each level's own depth, so that a shallow level takes nothing from the others."""
 
     rescaling: Floats | None
-    """By sample: from its values to reads at its level's usual depth. None without a frame."""
-    logged: bool
-    counted: bool
+    """By sample: from its values to reads at its level's usual depth. None for values that are never thinned."""
+    plain: PlainLogs
 
     def __call__(self, block: sparse.csc_array) -> Floats:
-        if self.rescaling is None:
-            return plain_logs(block, logged=self.logged, counted=self.counted).values
-        return np.log1p(block.T.toarray() * self.rescaling)
+        return self.plain(block) if self.rescaling is None else np.log1p(block.T.toarray() * self.rescaling)
 
     def take(self, samples: Flags) -> "Unmatched":
-        return self if self.rescaling is None else replace(self, rescaling=self.rescaling[samples])
+        return Unmatched(None if self.rescaling is None else self.rescaling[samples], self.plain.take(samples))
 
     def squares(self, block: sparse.csc_array, model: SlopeModel) -> Fit:
         """What one contrast's samples add to the sums of a `Pool`."""
-        fit = model.fit(logs := self(block))
-        return {
-            "squares": fit["variance"] * fit["df"],
-            "total": logs.sum(axis=1),
-            "count": np.full(len(logs), logs.shape[1]),
-        }
+        fit = fit_known(model, logs := self(block))
+        return {"squares": fit["variance"] * fit["df"], **_totals(logs)}
 
 
 @dataclass(frozen=True)
@@ -68,10 +59,10 @@ class Pool:
     def of(cls, study: Study, size_factors: Floats | None) -> "Pool":
         counts, design = study.counts, study.whole.design
         rescaling = None
-        if size_factors is not None:
+        if size_factors is not None and not counts.of_intensities:
             depth = unit_means(np.log(size_factors / counts.reads.unit)[:, None], design.codes)[:, 0]
             rescaling = np.exp(depth) / size_factors
-        logs, weights = Unmatched(rescaling, counts.logged, counts.scale in READS), np.ones(design.n_samples)
+        logs, weights = Unmatched(rescaling, PlainLogs.of(counts, size_factors)), np.ones(design.n_samples)
         sums = _residual_sums(study, logs, weights)
         scales = np.ones(len(design.levels)) if study.whole.units.within.any() else _level_scales(sums, rescaling)
         if (scales > 1).any():
@@ -121,36 +112,34 @@ def _shared(squares: Floats, df: Floats, means: Floats, rescaling: Floats | None
 
 
 def _residual_sums(study: Study, logs: Unmatched, weights: Floats) -> Fit:
-    """Features by levels: the residuals' `squares` and `df`. Where values are omitted, each pattern has its own fit."""
+    """Features by levels: the residuals' `squares` and `df`. Gaps are left out."""
     counts, design = study.counts, study.whole.design
-    shape, seen = (len(counts.features), len(design.levels)), np.asarray(study.whole.tally.seen.any(axis=0))
-    sums: Fit = {name: np.zeros(shape) for name in ("squares", "df")}
-    sums |= {name: np.zeros(shape[0]) for name in ("total", "count")}
-    parts: Iterable[tuple[Flags, Flags]] = [(np.ones(design.n_samples, dtype=bool), seen)]
-    if counts.incomplete is not None and study.omits_missing:
-        parts = study.by_missing_pattern(seen)
-    for samples, features in (part for part in parts if part[0].sum() > 1 and part[1].any()):
-        fit = _residual_fit(design.reordered(np.flatnonzero(samples)), logs.take(samples), weights[samples])
-        table = (counts.incomplete or counts.table).take(samples=samples, features=features)
-        for name, values in map_features(fit, table, n_jobs=study.n_jobs).items():
-            sums[name][features] = values
-    return sums
-
-
-def _residual_fit(design: Design, logs: Unmatched, weights: Floats) -> Callable[[sparse.csc_array], Fit]:
     units = _weighted(units_of(design), weights)
-    basis = nuisance_basis(design.matrix[:, 1:], units)
     # A contrast within a subject counts to each of its levels in part.
     shares = design.flags if units.weights is None else units.weights.power(2) @ design.flags
     levels = sparse.csr_array((shares / shares.sum(axis=1, keepdims=True)).T)
-    return partial(_sums, logs=logs, units=units, basis=basis, levels=levels)
+    columns = nuisance_basis(design.matrix[:, 1:])
+    fit = partial(_sums, logs=logs, units=units, columns=columns, basis=nuisance_basis(design.matrix[:, 1:], units))
+    return map_features(partial(fit, levels=levels), counts.incomplete or counts.table, n_jobs=study.n_jobs)
 
 
-def _sums(block: sparse.csc_array, *, logs: Unmatched, units: Units, basis: Floats, levels: sparse.csr_array) -> Fit:
+def _sums(
+    block: sparse.csc_array, *, logs: Unmatched, units: Units, columns: Floats, basis: Floats, levels: sparse.csr_array
+) -> Fit:
+    """`columns` span the model on the samples, and `basis` on the rows."""
     values = logs(block)
-    squares = (levels @ np.square(residualize(units.rows(values.T), basis))).T
-    df = np.broadcast_to(levels @ (1 - np.vecdot(basis, basis)), squares.shape)
-    return {"squares": squares, "df": df, "total": values.sum(axis=1), "count": np.full(len(values), values.shape[1])}
+    residuals = residualize(units.rows(values.T), basis).T
+    freedom = np.tile(1 - np.vecdot(basis, basis), (len(values), 1))
+    gapped = np.flatnonzero(np.isnan(values).any(axis=1))
+    for some in np.array_split(gapped, min(len(gapped), 1 + columns.shape[1] // 4)) if len(gapped) else ():
+        rows = KnownRows(units, ~np.isnan(values[some]))
+        own = rows.basis(columns)[0]
+        residuals[some], freedom[some] = without(rows(values[some]), own), rows.present - np.square(own).sum(axis=1)
+    return {"squares": np.square(residuals) @ levels.T, "df": (freedom @ levels.T).round(9), **_totals(values)}
+
+
+def _totals(logs: Floats) -> Fit:
+    return {"total": np.nansum(logs, axis=1), "count": np.count_nonzero(~np.isnan(logs), axis=1)}
 
 
 def _level_scales(sums: Fit, rescaling: Floats | None) -> Floats:

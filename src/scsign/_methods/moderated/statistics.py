@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scsign._design.linear import orthonormal_basis
+from scsign._infer.result import scatter
 from scsign._infer.variance.slopes import Fit, standard_errors
 from scsign._methods.moderated.prior import Prior, fit_prior, trend_basis
 from scsign._types import Floats
@@ -21,6 +22,13 @@ class Moderated:
 
     @classmethod
     def of(cls, fit: Fit) -> "Moderated":
+        """NaN for a feature with too few values to show a variance."""
+        if not (shown := fit["df"] > 0).all():
+            own = cls.of({name: values[shown] for name, values in fit.items()})
+            se, df, variance, *prior = (
+                scatter(values, shown) for values in (own.se, own.df, own.variance, own.prior.variance, own.prior.df)
+            )
+            return cls(se, df, variance, Prior(*prior))
         basis = trend_basis(fit["mean"])
         if "_guide" in fit and basis.size:
             basis = orthonormal_basis(np.column_stack([basis, fit["_guide"]]))

@@ -22,7 +22,7 @@ from scsign._infer.fold_change import fold_changes
 from scsign._infer.frames import Frames, with_frames
 from scsign._infer.mean_ratio import MeanRatio
 from scsign._infer.patterns import fit_patterns
-from scsign._infer.result import CONSTANT, NOT_CONVERGED, Effects, Result, collect_effects, scatter
+from scsign._infer.result import CONSTANT, NOT_CONVERGED, TOO_FEW, Effects, Result, collect_effects, scatter
 from scsign._infer.scores import Ratios
 from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison, Study
@@ -31,6 +31,7 @@ from scsign._messages import NotEstimableError
 from scsign._methods.framed import say_the_scale
 from scsign._methods.pipeline import fit_contrasts, needs_fold_changes
 from scsign._methods.sign import SignTest, default, joint
+from scsign._methods.sign.intensities import Censored
 from scsign._methods.sign.published import PublishedTest
 from scsign._types import Flags, Floats
 
@@ -52,7 +53,7 @@ def fit(options: SignTest, study: Study, *, effects: bool) -> Result:
     return replace(
         result,
         details={**result.details, "smallest_pvalue": [own.units.smallest_pvalue for own in study.contrasts]},
-        per_feature=_omnibus(options, study, frames) if effects and study.plan.joint and not options.published else {},
+        per_feature=_omnibus(options, study, frames) if effects and study.tested_jointly and not options.published else {},
         warnings=result.warnings + [warning] * sampled_zeros + unsure * (changes and study.counts.scale == UNSURE),
     )
 
@@ -69,31 +70,37 @@ def _fit_contrast(
     changes: bool,
 ) -> Effects:
     design, sign = contrast.design, options.sign
+    censored = Censored(contrast, frame, tested) if contrast.counts.of_intensities else None
 
     def fit_pattern(part: Comparison, table: Table) -> dict[str, Any]:
         if options.published:
             return _apply(_published(options, part, frame), table, study)
+        ratios = censored.ratios(part) if censored else _ratios(part, frame)
         if design.n_tested > 1:
             values = numbers(study.columns.exposure)[part.hypothesis.samples]
-            return _apply(joint.CurveTest(part, _ratios(part, frame), values, sign=sign), table, study)
-        ratios = _ratios(part, frame)
+            return _apply(joint.CurveTest(part, ratios, values, sign=sign), table, study)
         test = default.DefaultTest(part, frame, ratios, sign=sign, estimator=options.estimator, effects=effects)
         columns = _apply(test, table, study)
-        if changes and frame.size_factors is None and (part.counts.logarithm or not part.counts.logged):
+        if changes and not censored and frame.size_factors is None and (part.counts.logarithm or not part.counts.logged):
             ratio = MeanRatio(part, direction_models(part.design, part.units)[0], None)
             amounts = table.mapped(part.counts.logarithm.undo) if part.counts.logarithm else table
             columns |= fold_changes(_apply(ratio, amounts, study, unlogged=True), part.design.span)
         return columns
 
     found = fit_patterns(fit_pattern, study, contrast, tested)
-    columns, constant = found.columns, found.columns.pop("constant")
+    columns, untested = found.columns, untested | found.untested
+    if censored and design.n_tested == 1:
+        columns, few = censored.completed(columns, found.features, sign=sign)
+        columns |= censored.fold_changes(found.features) if changes else {}
+        untested[TOO_FEW] = scatter(few, found.features) | untested.get(TOO_FEW, False)
+    constant = columns.pop("constant")
     if not options.published:
         columns = (joint if design.n_tested > 1 else default).allow_for_shift(columns, frame, found.features)
     failed = ~np.isfinite(columns["estimate"] + columns.get("se", 0) + columns["statistic"])
     if sign == "r" and design.n_tested == 1 and not design.fixed_effects.size:
         columns["prob_index"] = expit(columns["estimate"])
     lost = {NOT_CONVERGED: scatter(failed, found.features), CONSTANT: scatter(constant, found.features)}
-    return collect_effects(found.features, columns, untested=untested | found.untested | lost)
+    return collect_effects(found.features, columns, untested=lost | untested)
 
 
 def _omnibus(options: SignTest, study: Study, frames: Frames) -> dict[str, Any]:

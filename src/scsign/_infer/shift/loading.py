@@ -1,0 +1,82 @@
+"""The stable frame of intensities, whose samples differ in how much was loaded and not in their depth."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from scsign._counts.blocks import map_features
+from scsign._counts.table import Table
+from scsign._design.design import split_trend
+from scsign._infer.censoring import PlainLogs
+from scsign._infer.shift.bulk import estimate_shift, weighted_median
+from scsign._infer.shift.stable_frame import LEAST_POOL, Frame
+from scsign._infer.study import Comparison
+from scsign._infer.variance.slopes import direction_models, robust_errors
+from scsign._types import Flags, Floats
+
+_MOST_FEATURES = 500
+_ROUNDS = 3
+_MOST_DRIFT = 0.04  # groups of runs differ by a few percent in any feature; more scatter is taken for biology
+_UNKNOWN = 1e3  # the error of a change that the values do not show
+
+
+def loading_frame(comparison: Comparison, shift_sd: float) -> Frame:
+    """A few features make up most of a total intensity, so the prior is centred on the median feature instead."""
+    design, counts, weights = comparison.design, comparison.counts, _weights(comparison)
+    unshifted, needed = unshifted_loading(comparison), comparison.testable() | (weights > 0)
+    models = direction_models(design, comparison.units)
+    slopes = partial(PlainLogs.of(counts, unshifted).fit, models=models, sides=comparison.sides)
+    fit = map_features(slopes, counts.table.take(features=needed), n_jobs=comparison.n_jobs)
+    shown = (fit["length"] > 0) & (fit["df"] > 0)
+    changes, errors = np.full((2, len(weights), len(models)), np.nan)
+    changes[needed] = fit["slope"]
+    errors[needed] = np.where(shown, robust_errors(fit)[0], _UNKNOWN)
+
+    shifts, candidates = [], np.flatnonzero(weights)
+    for change, error in zip(changes[candidates].T, errors[candidates].T, strict=True):
+        own = weights[candidates] * np.where(error < _UNKNOWN, 1, 1e-9)
+        median = weighted_median(change, own)
+        shift = estimate_shift(change - median, error, own, shift_sd, 0, None)
+        shift = replace(shift, estimate=shift.estimate + median, centre=shift.centre + median)
+        shifts.append(replace(shift, drift=shift.trust * shift.scatter / math.hypot(1, shift.scatter / _MOST_DRIFT)))
+    estimates = np.array([each.estimate for each in shifts])
+    return Frame(unshifted * np.exp(design.positions @ estimates), tuple(shifts), changes - estimates, errors, candidates)
+
+
+def unshifted_loading(comparison: Comparison) -> Floats:
+    """Size factors that follow the most complete features within groups, and the total intensity between them."""
+    tally, counts = comparison.tally, comparison.counts
+    seen, shares = tally.seen.sum(axis=0), tally.shares.sum(axis=0)
+    best = np.lexsort([shares, seen])[-np.clip(np.count_nonzero(_weights(comparison)), 1, _MOST_FEATURES) :]
+    loading = median_loading(counts.table.take(features=np.sort(best)))
+    relative = np.where(loading > 0, loading, np.nan) / counts.totals
+    relative = np.where(loading > 0, relative, np.nanmedian(relative))
+    return counts.totals * relative * np.exp(-split_trend(np.log(relative), comparison.design)[0])
+
+
+def median_loading(table: Table) -> Floats:
+    """Each sample's typical intensity of these features, by median polish of their logs. 0 if it has none of them."""
+    values = table.dense()
+    seen = values > 0
+    logs = np.log(np.where(seen, values, 1))
+    loading = np.zeros(len(logs))
+    for _ in range(_ROUNDS):
+        means = np.vecdot(logs - loading[:, None], seen, axis=0) / np.maximum(seen.sum(axis=0), 1)
+        loading = _medians(logs - means, seen)
+    return np.exp(loading + means[seen.any(axis=0)].sum() / max(seen.any(axis=0).sum(), 1)) * seen.any(axis=1)
+
+
+def _medians(values: Floats, known: Flags) -> Floats:
+    """Of each row, and 0 if none of it is known. `numpy.nanmedian` is many times slower."""
+    counts, ordered = known.sum(axis=1, keepdims=True), np.sort(np.where(known, values, np.inf), axis=1)
+    middle = np.take_along_axis(ordered, np.hstack([counts - 1, counts]).clip(0) // 2, axis=1)
+    return np.where(counts > 0, middle, 0).mean(axis=1)
+
+
+def _weights(comparison: Comparison) -> Floats:
+    """Features near the limit lose their lower values, so only those count that are nearly as complete as the best."""
+    seen = comparison.tally.seen.sum(axis=0)
+    least = min(LEAST_POOL, int(np.count_nonzero(seen)))
+    return np.clip(4 * seen / np.partition(seen, -least)[-least] - 3, 0, 1)

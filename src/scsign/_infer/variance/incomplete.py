@@ -1,0 +1,81 @@
+"""Least squares in which each feature has its own samples, for a whole block of features at once."""
+
+import numpy as np
+
+from scsign._infer.variance.slopes import Fit, SlopeModel
+from scsign._infer.variance.units import Units
+from scsign._types import Flags, Floats
+
+_TRACE = 1e-7  # of a column's length; less is rounding
+
+
+class KnownRows:
+    """The rows of `units`, as far as each feature's known samples can form them. The others are zero."""
+
+    def __init__(self, units: Units, known: Flags) -> None:
+        self._known, self._weights, self.present = known, units.weights, known
+        if units.weights is not None:
+            self._members = (units.weights != 0).astype(float)
+            size, squares = self._members.sum(axis=1), units.weights.power(2)
+            count, total = known @ self._members.T, known @ units.weights.T
+            self._centre = units.within * total / np.maximum(count, 1)
+            spread = known @ squares.T - total * self._centre
+            self.present = spread > 1e-12
+            # Both kinds of row keep the variance that `units_of` would give them.
+            gain = np.where(units.within, squares.sum(axis=1), size * (size + 1)) * self.present
+            self._scale = np.sqrt(gain / np.maximum(np.where(units.within, spread, count * (count + 1)), 1e-12))
+
+    def __call__(self, values: Floats) -> Floats:
+        """Features by rows, from features by samples or from one column of a design."""
+        values = np.where(self._known, values, 0)
+        if self._weights is None:
+            return values
+        return (values @ self._weights.T - self._centre * (values @ self._members.T)) * self._scale
+
+    def basis(self, columns: Floats) -> tuple[Floats, Floats]:
+        """Features by columns by rows: orthonormal, or zero for one that the earlier explain. Then the last's length."""
+        basis = np.zeros((len(self.present), columns.shape[1], self.present.shape[1]))
+        for index, column in enumerate(columns.T):
+            left = without(self(column), basis[:, :index])
+            length = np.linalg.norm(left, axis=1)
+            length *= length > _TRACE * np.linalg.norm(column)
+            basis[:, index] = left * (length > 0)[:, None] / np.maximum(length, 1e-300)[:, None]
+        return basis, length
+
+
+def without(rows: Floats, basis: Floats) -> Floats:
+    """What each feature's own basis leaves of its rows."""
+    return rows - np.einsum("mc,mcr->mr", np.einsum("mcr,mr->mc", basis, rows), basis)
+
+
+def fit_known(model: SlopeModel, values: Floats) -> Fit:
+    """`SlopeModel.fit`, with NaN left out. A feature whose samples cannot show the slope has a `length` of 0."""
+    known = ~np.isnan(values)
+    gapped = ~known.all(axis=1)
+    fit = model.fit(np.where(known, values, 0))
+    if gapped.any():
+        for name, own in _fit_each(model, values[gapped], known[gapped]).items():
+            fit[name][gapped] = own
+    return fit
+
+
+def _fit_each(model: SlopeModel, values: Floats, known: Flags) -> Fit:
+    to_rows = KnownRows(model.units, known)
+    (basis, length), rows = to_rows.basis(model.columns), to_rows(values)
+    direction, squares, leverage = basis[:, -1], np.square(without(rows, basis)), np.square(basis).sum(axis=1)
+    df = (to_rows.present.sum(axis=1) - leverage.sum(axis=1)).round()
+    variance, free = squares.sum(axis=1) / np.maximum(df, 1), leverage < 1 - 1e-8
+    # HC2 and Bell and McCaffrey's degrees of freedom, as in `Regression`.
+    weights = direction**2 * free / np.maximum(1 - leverage, 1e-8)
+    crossed = np.square((basis * weights[:, None]) @ basis.mT).sum(axis=(1, 2))
+    spread = np.vecdot(weights**2, 1 - 2 * leverage) + crossed
+    shown = np.vecdot(weights, 1 - leverage)  # a row that is fitted exactly shows no variance, and takes the pooled one
+    return {
+        "slope": np.vecdot(direction, rows) / np.maximum(length, 1e-300),
+        "mean": np.where(known, values, 0).sum(axis=1) / np.maximum(known.sum(axis=1), 1),
+        "variance": variance,
+        "robust_variance": np.vecdot(weights, squares) + (1 - shown) * variance,
+        "df": df,
+        "robust_df": np.where(shown > 1 - 1e-6, np.maximum(shown**2 / np.maximum(spread, 1e-300), 1), df),
+        "length": length,
+    }
