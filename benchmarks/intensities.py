@@ -66,9 +66,10 @@ def real_logs(source: str) -> np.ndarray:
 
 
 def draw(source: str, size: int, gaps: str, seed: int, *, changed: bool = False) -> AnnData:
-    """Whole samples as far as there are enough, and else each feature's mean, spread and gaps with real residuals.
+    """Whole samples if there are enough, and else each feature's mean, spread and gaps, with real residuals.
 
-    The cases get twofold loading. A quarter of the values then fall under a `gaps` limit that is hard or soft, or a fifth are lost at random.
+    The cases get twofold loading. A quarter of the values then fall under a `gaps` limit that is hard or soft, or
+    a fifth are lost at random.
     """
     rng, logs = np.random.default_rng([seed, size]), real_logs(source)
     if 2 * size <= len(logs):
@@ -76,7 +77,9 @@ def draw(source: str, size: int, gaps: str, seed: int, *, changed: bool = False)
     else:
         real, shape = pd.DataFrame(logs), (2 * size, logs.shape[1])
         residuals = ((real - real.mean()) / real.std()).loc[:, real.notna().all()].to_numpy()
-        logs = real.mean().to_numpy() + real.std().fillna(real.std().median()).to_numpy() * rng.choice(residuals.ravel(), shape)
+        logs = real.mean().to_numpy() + real.std().fillna(real.std().median()).to_numpy() * rng.choice(
+            residuals.ravel(), shape
+        )
         logs[rng.random(shape) < real.isna().mean().to_numpy()] = np.nan
     truth = changed * rng.choice([0, -1, 1, -5], logs.shape[1], p=[0.88, 0.05, 0.05, 0.02])
     logs = logs + (np.arange(2 * size) < size)[:, None] * (1 + truth)
@@ -156,7 +159,9 @@ def _summary(scores: list[tuple[int, float]]) -> str:
 def nulls(options: argparse.Namespace) -> None:
     for case in product(SOURCES, SIZES, ("hard", "soft")):
         methods = ["moderated_test", *["sign_test"] * (case[1] > 5)]
-        print(*case, *(f"| {own} {_repeat(options, case, options.seeds, changed=False, method=own)}" for own in methods))
+        print(
+            *case, *(f"| {own} {_repeat(options, case, options.seeds, changed=False, method=own)}" for own in methods)
+        )
 
 
 def implants(options: argparse.Namespace) -> None:

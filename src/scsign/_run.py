@@ -116,7 +116,9 @@ def seed_of(rng: Seed) -> int:
 def _with_omnibus(method: Method, result: Result) -> Result:
     """Combine contrasts that no model joins. They are the study's `links`, so the reference makes no difference."""
     study = result.study
-    combined = study.question.crossed or (study.plan.joint and (study.counts.of_intensities or not method.fits_all_levels))
+    combined = study.question.crossed or (
+        study.plan.joint and (study.counts.of_intensities or not method.fits_all_levels)
+    )
     if not combined or len(result.contrasts) == 1 or not method.has_pvalues:
         return result
     contrasts = list(result.contrasts)

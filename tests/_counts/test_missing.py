@@ -19,6 +19,9 @@ OMIT, LOWEST = ({"frame": "none", "missing": way} for way in ("omit", "lowest"))
 OWN = ["estimate", "se", "statistic", "pvalue"]
 DESIGNS = {
     "two groups": {"groupby": "arm", "covariates": ["age"]},
+    "plain": {"groupby": "arm", "subject": []},
+    "batches": {"groupby": "arm", "covariates": ["visit"], "subject": []},
+    "pairs": {"groupby": "visit", "reference": "a", "groups": ["b"], "subject": "person"},
     "levels": {"groupby": "visit", "reference": "a", "subject": "person"},
     "number": {"groupby": "age", "subject": "person"},
     "interaction": {"groupby": "arm", "interaction": "visit", "baseline": "a", "subject": "person"},

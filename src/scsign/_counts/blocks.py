@@ -62,6 +62,11 @@ def map_tasks(
     if _in_task.get():  # a cluster whose workers all waited for further tasks would hang
         yield from map(function, items)
         return
+    if total == 1 and _active_client() is None:  # starting threads takes longer than a small block
+        with serial_blas():
+            found = [function(item) for item in items]
+        yield from found
+        return
     pending: deque[Future[Result]] = deque()
     with _executor(n_jobs) as (executor, workers), progress(total, unit) as bar:
         try:

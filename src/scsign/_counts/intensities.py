@@ -59,7 +59,10 @@ def least_detected(amounts: Table) -> float:
     """The smallest amount, or 0 if no feature is seen in only some of the samples."""
     least, gapped = np.inf, False
     for block in amounts.blocks(SCAN_CELLS):
-        least, gapped = min(least, block.data.min(initial=np.inf)), gapped or (np.diff(block.indptr) % block.shape[0]).any()
+        least, gapped = (
+            min(least, block.data.min(initial=np.inf)),
+            gapped or (np.diff(block.indptr) % block.shape[0]).any(),
+        )
     return float(least) if gapped else 0.0
 
 

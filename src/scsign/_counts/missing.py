@@ -1,5 +1,6 @@
 """Tables with missing values."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,14 +11,19 @@ from scsign._counts.table import Table, columns_of, rows_of
 from scsign._types import Floats, Ints
 
 
-def missing_as_zeros(table: Table) -> Table:
-    """For all that only sums or counts the values."""
+def with_values(table: Table, change: Callable[[Floats], Floats]) -> Table:
+    """With `change` applied to the values other than zero."""
 
     def source(rows: Ints, columns: Ints) -> csc_array:
         block = table.source(rows, columns)
-        return csc_array((np.where(np.isnan(block.data), 0, block.data), block.indices, block.indptr), block.shape)
+        return csc_array((change(block.data), block.indices, block.indptr), block.shape)
 
     return replace(table, source=source)
+
+
+def missing_as_zeros(table: Table) -> Table:
+    """For all that only sums or counts the values."""
+    return with_values(table, lambda values: np.where(np.isnan(values), 0, values))
 
 
 def unreported_as_zeros(table: Table) -> Table:
@@ -37,12 +43,6 @@ def missing_by_sample(table: Table) -> Ints:
     """How many values each sample lacks."""
     rows = (block.indices[np.isnan(block.data)] for block in table.blocks(SCAN_CELLS))
     return np.sum([np.bincount(own, minlength=table.shape[0]) for own in rows], axis=0)
-
-
-def missing_patterns(table: Table) -> tuple[Ints, Ints]:
-    """The distinct sets of samples that have a feature, as rows of packed bits, and each feature's row."""
-    bits = np.vstack([np.packbits(~np.isnan(block.T.toarray()), axis=1) for block in table.blocks(SCAN_CELLS)])
-    return np.unique(bits, axis=0, return_inverse=True)
 
 
 def ranked_lowest(block: csc_array, *, logged: bool) -> csc_array:

@@ -27,7 +27,11 @@ def open_cohorts(
     for name, flags in cohort_flags(columns.extra[COHORT].iloc[table.rows]).items():
         with within(f"the cohort {name!r}"):
             own = table.take(samples=flags)
-            own = own if opener.method.scale in scales.LOG_BASES and opener.method.reads_intensities else unreported_as_zeros(own)
+            own = (
+                own
+                if opener.method.scale in scales.LOG_BASES and opener.method.reads_intensities
+                else unreported_as_zeros(own)
+            )
             cohorts[name] = opener.counts(own, known_scales.get(name))[0]
     parts = list(cohorts.values())
     rows = np.concatenate([own.table.rows for own in parts])

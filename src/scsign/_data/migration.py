@@ -9,7 +9,7 @@ def migrated(entry: dict[str, Any]) -> dict[str, Any]:
     """The entry as the current format would hold it. `format_version` still says how it was saved."""
     steps = (
         *(_from_version_1, _from_version_2, _from_version_3, _from_version_4),
-        *(_from_version_5, _from_version_6, _from_version_7, _from_version_8),
+        *(_from_version_5, _from_version_6, _from_version_7, _from_version_8, _from_version_9),
     )
     for step in steps[entry["format_version"] - 1 :]:
         entry = step(entry)
@@ -70,3 +70,8 @@ def _from_version_8(entry: dict[str, Any]) -> dict[str, Any]:
         "pooled": False,
         "effective_lengths": False,
     }
+
+
+def _from_version_9(entry: dict[str, Any]) -> dict[str, Any]:
+    """No table was read as intensities, and the moderated test filled gaps in."""
+    return entry | {"censored": False} if entry["method"] == "moderated_test" else entry

@@ -14,7 +14,7 @@ from scsign._counts.counts import Counts
 from scsign._counts.depth import Reads
 from scsign._counts.intensities import as_amounts, holds_intensities, least_detected, zeros_as_missing
 from scsign._counts.lengths import LENGTHS
-from scsign._counts.missing import missing_as_zeros, missing_by_sample
+from scsign._counts.missing import missing_as_zeros, missing_by_sample, with_values
 from scsign._counts.profile import MissingValuesError, Profile, sum_rows
 from scsign._counts.table import Table
 from scsign._data.container import check_unique_names, in_memory
@@ -26,6 +26,8 @@ from scsign._data.raw_counts import counts_remedy, raw_remedy
 from scsign._messages import counted, either, listing, named, option, use_method, warn
 from scsign._methods.base import Method
 from scsign._types import Flags
+
+_ENOUGH_FOR_A_LIMIT = 30  # features
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,14 @@ class Opener:
         table, profile, gaps = self._profile(table)
         if scale == scales.INTENSITY or (scale is None and self._holds_intensities(table, profile, gaps is not None)):
             return self._intensities(table, profile)
-        if gaps is not None and (method.missing_values is None or method.compositional):
-            raise _unexplained(gaps, profile)
+        if method.missing_values is not None and method.compositional:
+            raise ValueError(
+                f"{named('missing')} applies only with {option('frame', 'none')} or to intensities, since a share of "
+                "the library needs all counts. If a missing count means no reads, set it to 0."
+                + either(" For one modality of several, pass missing={name: ...}.", "")
+            )
+        if gaps is not None and method.missing_values is None:
+            raise MissingValuesError(f"{gaps} The others seem to be {profile.scale}. {_nan_remedy()}")
         incomplete, table = (None, table) if gaps is None else (table, missing_as_zeros(table))
         by_length = self._corrects_lengths(profile, scale)
         if scale is None:
@@ -81,6 +89,8 @@ class Opener:
     def _profile(self, table: Table) -> tuple[Table, Profile, MissingValuesError | None]:
         """The table without the samples that have no value, its profile, and a refusal in case it has NaN."""
         profile = partial(profile_of, self.adata, declared=self.method.scale, n_jobs=self.n_jobs)
+        if self.method.scale in scales.LOG_BASES and self.method.reads_intensities:
+            table = with_values(table, lambda logs: np.where(logs == -np.inf, np.nan, logs))
         try:
             return table, profile(table), None
         except MissingValuesError as error:
@@ -89,18 +99,19 @@ class Opener:
         try:
             return table, profile(missing_as_zeros(table)), gaps
         except MissingValuesError as error:
-            raise MissingValuesError(f"{error} Only NaN counts as missing, so set the log of a zero to that.") from None
+            remedy = f" {_nan_remedy()}" * (self.method.missing_values is None)
+            raise MissingValuesError(f"{error} Only NaN can stand for a missing value.{remedy}") from None
 
     def _holds_intensities(self, table: Table, profile: Profile, has_nan: bool) -> bool:
-        """Without a frame, a table that has no gap needs nothing that other amounts or logs do not get."""
-        method = self.method
+        """Without a frame, only gaps set them apart from other amounts, and a few features cannot show a limit."""
+        method, zeros = self.method, bool((profile.seen < table.shape[0]).any()) and profile.logarithm is None
         if not method.reads_intensities or method.scale in ("counts", "relative"):
+            return False
+        if not (method.compositional or has_nan or (zeros and table.shape[1] >= _ENOUGH_FOR_A_LIMIT)):
             return False
         if method.scale is None:
             return holds_intensities(missing_as_zeros(table), profile, has_nan=has_nan, n_jobs=self.n_jobs)
-        if profile.logarithm is None:
-            return method.compositional or has_nan or bool((profile.seen < table.shape[0]).any())
-        return not profile.logarithm.plus_one and (method.compositional or has_nan)
+        return profile.logarithm is None or not profile.logarithm.plus_one
 
     def _intensities(self, table: Table, profile: Profile) -> tuple[Counts, Fingerprint]:
         adata, method = self.adata, self.method
@@ -183,7 +194,7 @@ def check_scale(profile: Profile, accepts: Collection[str], adata: AnnData, laye
     remedy = f"Name the raw counts with {option('layer')} (the other layers are: {listing(others) or 'none'})"
     if found == scales.INTENSITY:
         problem = "this method models the sampling of whole reads"
-        remedy = f"Use {use_method('moderated_test')} or {use_method('sign_test')}, or if they are reads, {option('scale', 'counts')}"
+        remedy = f"Use {use_method('moderated_test')}, or if they really are reads, pass {option('scale', 'counts')}"
     elif found in scales.ABUNDANCES:
         problem = "this method models the sampling of whole reads"
         remedy += f", or use {use_method('sign_test')}, which accepts them"
@@ -194,7 +205,9 @@ def check_scale(profile: Profile, accepts: Collection[str], adata: AnnData, laye
         )
         if found in (scales.LOGGED, scales.UNSURE):
             remedy += f". If they are logs of intensities, give their base, as in {option('scale', 'log2')}"
-            remedy += f". If they are no logs, say so with {option('scale', 'relative')} or {option('scale', 'intensity')}"
+            remedy += (
+                f". If they are no logs, say so with {option('scale', 'relative')} or {option('scale', 'intensity')}"
+            )
     place = either("X", "The table") if layer is None else f"The layer {layer!r}"
     kind = "proportions or other relative abundances" if found == scales.RELATIVE else found
     raise ValueError(f"{place} holds {kind} ({profile.example}), but {problem}. {remedy}.{raw_remedy(adata)}")
@@ -209,11 +222,10 @@ def _refuse_pseudocount(profile: Profile, adata: AnnData) -> None:
     )
 
 
-def _unexplained(gaps: MissingValuesError, profile: Profile) -> MissingValuesError:
-    return MissingValuesError(
-        f"{gaps} The others seem to be {profile.scale}, so it is not clear what NaN means. If it means no reads, set "
-        f"it to 0. For intensities or their logs, use {use_method('sign_test')} or {use_method('moderated_test')} with "
-        f"{option('scale', 'intensity')} or {option('scale', 'log2')}. For other values that are not compositional, "
-        f"pass {option('frame', 'none')}, and {option('missing', 'omit')} if NaN was not measured, or "
-        f"{option('missing', 'lowest')} if it was too low."
+def _nan_remedy() -> str:
+    return (
+        f"If NaN means no reads, set it to 0. For intensities or their logs, use {use_method('sign_test')} or "
+        f"{use_method('moderated_test')} with {option('scale', 'intensity')} or {option('scale', 'log2')}. For other "
+        f"values that are not compositional, pass {option('frame', 'none')}, and {option('missing', 'omit')} if NaN "
+        f"was not measured, or {option('missing', 'lowest')} if it was too low."
     )

@@ -30,7 +30,7 @@ from scsign._messages import joined, listing
 from scsign._methods.base import Method
 from scsign._types import Entry, Flags, Floats
 
-FORMAT_VERSION = 9
+FORMAT_VERSION = 10
 Untested = list[dict[str, str]]
 """For each contrast that has too few samples, the columns of words in its rows."""
 _IN_EVERY_FORMAT = ("method", "version", "params", "groups", "n_obs", "n_vars", "left_out", "written")

@@ -20,6 +20,7 @@ from scsign._infer.variance.slopes import Fit, SlopeModel, robust_errors, standa
 from scsign._types import Flags, Floats, Ints
 
 _GAPS_SHARE = 0.05  # of the test's level, which the gaps get where the values can be tested too
+_CONVINCING = 0.01  # weaker evidence from the gaps would only put a vast estimate in the place of a sound one
 _LEAST_Z = 0.05
 
 
@@ -105,7 +106,7 @@ class Gaps:
     def __init__(self, fit: Fit, contrast: Comparison) -> None:
         self._fit, self.sides = fit, _sides_of(fit)
         rates, design, hypothesis = self.sides.gap_rates, contrast.design, contrast.hypothesis
-        censored = rates.any() and not (contrast.omits_missing and contrast.counts.of_intensities)
+        censored = rates.any() and contrast.censors
         self.detection = Detection.of(self.sides) if censored else None
         self.excess = np.zeros(len(rates))
         """The group's share of gaps less the reference's, as far as no covariate explains that."""
@@ -122,8 +123,10 @@ class Gaps:
     def pvalues(self, features: Flags) -> Floats:
         """Of the `excess`, and 1 for the features that are not flagged."""
         found, wanted = np.ones(len(features)), np.flatnonzero(features & (self.excess != 0))
+        if self.detection is None or not len(wanted):
+            return found
         levels, n_chunks = self.sides.null_levels, 1 + 20 * len(wanted) * self._units.max() // BLOCK_CELLS
-        for own in np.array_split(wanted, min(n_chunks, len(wanted))) if len(wanted) and self.detection else ():
+        for own in np.array_split(wanted, min(n_chunks, len(wanted))):
             found[own] = self.detection.pvalues(levels[own], self._units[own], self.excess[own])
         return found
 
@@ -132,7 +135,9 @@ class Gaps:
         rate, alone = self.sides.gap_rates.mean(axis=1), np.isnan(pvalues)
         plain = self.excess**2 > 4 * rate * (1 - rate) * (1 / self._units).sum(axis=1)  # the rest stand no chance
         own = np.minimum(self.pvalues(alone | plain) / np.where(alone, 1, _GAPS_SHARE), 1)
-        return self.compared & (alone | (own < pvalues)), np.copysign(ndtri(np.maximum(own, 1e-300) / 2), -self.excess)
+        return self.compared & (alone | (own < np.minimum(pvalues, _CONVINCING))), np.copysign(
+            ndtri(np.maximum(own, 1e-300) / 2), -self.excess
+        )
 
     def slopes(self, variance: Floats, df: Floats) -> Slopes:
         """From the variance of a row and its degrees of freedom, which are NaN where the values show none."""

@@ -94,12 +94,14 @@ class Detection:
     def depth(self, sides: Sides) -> Floats:
         """How far each feature lies above each side's limit. It falls smoothly to 0 for those that lie under it."""
         grid = self.centre + self.spread * np.linspace(-4, 4, 81)
-        halfway = [np.interp(-0.5, -own, grid) for own in (self.gap_chances(np.column_stack([grid, grid])) @ _CHANCES).T]
+        halfway = [
+            np.interp(-0.5, -own, grid) for own in (self.gap_chances(np.column_stack([grid, grid])) @ _CHANCES).T
+        ]
         softness = self.spread * min(np.exp(-self.parameters[:, 2].max()), 0.5)
         return softness * np.logaddexp(0, (sides.null_levels - np.maximum(halfway, self.lowest)) / softness)
 
     def pvalues(self, levels: Floats, sizes: Ints, excess: Floats) -> Floats:
-        """The chance that an unchanged feature's shares of gaps differ so much, either way, given that it was seen at all.
+        """The chance that an unchanged feature's shares of gaps differ so much, given that it was seen at all.
 
         `sizes` counts the independent units. A side is never expected to have fewer gaps than the one that it exceeds.
         """
@@ -108,11 +110,13 @@ class Detection:
         chances, sizes = np.maximum.accumulate(chances, axis=1), np.take_along_axis(sizes, order, axis=1)
         gaps = np.arange(sizes.max() + 2)
         laws = [_binomial(gaps, sizes[:, side, None, None], chances[:, side, :, None]) for side in (0, 1)]
-        tails = np.zeros(chances.shape[::2])
+        tails = np.zeros((len(sizes), len(_DEVIATES)))
         for fewer, more in (0, 1), (1, 0):
             needed = np.ceil(sizes[:, [more]] * (gaps / sizes[:, [fewer]] + np.abs(excess)[:, None]) - 1e-6)
             beyond = laws[more][..., ::-1].cumsum(axis=2)[..., ::-1]
-            tails += np.vecdot(laws[fewer], np.take_along_axis(beyond, needed.clip(0, gaps[-1]).astype(int)[:, None], 2))
+            tails += np.vecdot(
+                laws[fewer], np.take_along_axis(beyond, needed.clip(0, gaps[-1]).astype(int)[:, None], 2)
+            )
         seen = 1 - np.prod(chances ** sizes[..., None], axis=1) @ _CHANCES
         return np.minimum(tails @ _CHANCES / np.maximum(seen, 1e-12), 1)
 

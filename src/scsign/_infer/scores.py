@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -52,6 +53,15 @@ class Scores:
         squares = weights**2
         modelled = self.null_variance * (squares.sum() - self.counting * ((1 - self.keep) @ squares))
         return modelled - self.pooled_variance * squares.sum()
+
+
+class Scorer(Protocol):
+    """What the sign tests need of `Ratios`, or of its like for intensities."""
+
+    @property
+    def depth(self) -> Floats: ...
+    def scores(self, block: csc_array, *, sign: str) -> Scores: ...
+    def logs(self, block: csc_array) -> Floats: ...
 
 
 @dataclass(frozen=True)

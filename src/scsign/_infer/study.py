@@ -1,6 +1,6 @@
 """Counts and hypotheses together: all that a method is given."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
@@ -10,7 +10,7 @@ import pandas as pd
 
 from scsign._counts.counts import Counts, Tally
 from scsign._counts.floors import Floor
-from scsign._counts.missing import missing_patterns
+from scsign._counts.scales import READS
 from scsign._design.cohorts import Part
 from scsign._design.columns import Columns
 from scsign._design.design import Design
@@ -56,9 +56,12 @@ class Comparison:
         """Each sample's: 0 in the reference, 1 in the group, and otherwise -1."""
         return self.hypothesis.sides[self.design.codes]
 
-    def within(self, whole: "Comparison") -> Flags:
-        """Flag its samples among those of a comparison that it is part of."""
-        return self.hypothesis.samples[whole.hypothesis.samples]
+    @property
+    def censors(self) -> bool:
+        """Whether values that are never thinned have gaps that count as too low: zeros among amounts, or NaN."""
+        counts, tally = self.counts, self.tally
+        zeros = not counts.logged and counts.scale not in READS and (tally.seen < tally.known).any()
+        return bool(zeros or counts.least_intensity or (counts.incomplete is not None and not self.omits_missing))
 
     def common(self, cells: list[int] | slice | None = None) -> Flags:
         """Flag the features that are seen often enough.
@@ -140,22 +143,6 @@ class Study:
     def testable_in_any_pair(self) -> Flags:
         """Flag what one of the `links` could test."""
         return np.any([self.whole.testable(list(pair)) for pair in self.links], axis=0)
-
-    @cached_property
-    def _missing_patterns(self) -> tuple[Ints, Ints]:
-        """Of a table with missing values."""
-        assert self.counts.incomplete is not None
-        return missing_patterns(self.counts.incomplete)
-
-    def n_missing_patterns(self, features: Flags) -> int:
-        return len(np.unique(self._missing_patterns[1][features]))
-
-    def by_missing_pattern(self, features: Flags) -> Iterator[tuple[Flags, Flags]]:
-        """Each set of samples, with those of the features that just these samples have."""
-        patterns, codes = self._missing_patterns
-        for code in np.unique(codes[features]):
-            known = np.unpackbits(patterns[code], count=self.counts.table.shape[0]).astype(bool)
-            yield known, features & (codes == code)
 
     def compare(self, hypothesis: Hypothesis) -> Comparison:
         """The hypothesis must not part samples that the plan's contrasts all keep together."""

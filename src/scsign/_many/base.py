@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
+from scsign._counts.scales import INTENSITY
 from scsign._messages import use_default
 from scsign._methods.base import Record, described
 from scsign._methods.framed import FramedMethod, allowing_for, describe_frame
@@ -46,6 +47,8 @@ def describe_each(record: Record, each: str) -> list[str]:
     """The sentences on the frame and the depth, which each cohort or exposure has to itself."""
     params, rule = record.entry["params"], record.entry["frame"]["method"]
     frame = describe_frame(replace(record, n_members=None, frame_rule=rule))
+    if record.entry["scale"] == INTENSITY:
+        return [frame, f"Each {each} had its own normalisation and detection limit, and no depth was matched."]
     if rule == "stable":
         frame = (
             f"Each feature was divided by a reference frame built from the common features. For each {each}, results "

@@ -6,11 +6,11 @@ from math import inf, isfinite
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from scsign._counts.scales import AMOUNTS, ANY_VALUES, UNSURE
+from scsign._counts.scales import AMOUNTS, ANY_VALUES, INTENSITY, UNSURE
 from scsign._design.kinds import ALL, CONTRASTS, THRESHOLD, WEIGHTED
 from scsign._design.words import contrast_labels
 from scsign._infer.shift import DEFAULT_SD
-from scsign._messages import check_choice, counted, either, joined, named, option
+from scsign._messages import check_choice, counted, joined, named, option
 from scsign._methods.base import Method, Record, described
 from scsign._methods.phrases import inverted_tests
 from scsign._types import Entry, as_list
@@ -83,12 +83,6 @@ class FramedMethod(Method):
     def validated(self, study: "Study") -> Self:
         from scsign._infer.frames import frame_request
 
-        if self.missing is not None and not (self.frameless or study.counts.of_intensities):
-            raise ValueError(
-                f"{named('missing')} applies only to intensities or with {option('frame', 'none')}, since a share of "
-                "the library needs all counts. If a missing count means no reads, set it to 0."
-                + either(" For one modality of several, pass missing={name: ...}.", "")
-            )
         if study.counts.scale == UNSURE and (study.question.crossed or not self.uses_ranks):
             raise ValueError(f"The table holds {UNSURE}, and the test differs for the two. {say_the_scale()}")
         if study.counts.logged and study.counts.logarithm is None:
@@ -120,15 +114,19 @@ def say_the_scale() -> str:
 def describe_frame(record: Record) -> str:
     """For the methods paragraph."""
     entry, params, rule = record.entry, record.entry["params"], str(record.frame_rule)
+    intensities = entry["scale"] == INTENSITY
     if params["load"] is not None:
         return f"Each feature's share of the library was multiplied by the measured load ({params['load']})."
     if rule == "none":
         logs = entry["logarithm"]
         base = f" They were taken as logarithms to base {logs['base']:.4g}." if logs else ""
-        gaps = f" {MISSING[params['missing']]}" if params["missing"] else ""
-        return f"Values were compared as they are, without a reference frame.{gaps}{base}"
+        censored = params["missing"] == "lowest" and entry.get("censored")  # which has a sentence of its own
+        gaps = f" {MISSING[params['missing']]}" if params["missing"] and not censored else ""
+        return f"Values were compared as they are, without a reference frame.{gaps}{base * (not intensities)}"
     if rule == "total":
-        return "Each feature was divided by the library size."
+        return f"Each feature was divided by the {'total intensity' if intensities else 'library size'}."
+    if intensities and rule == "stable":
+        return describe_loading(entry)
     if "curve_shift" in entry:
         common = counted(len(entry["frame"]["candidates"]), "common feature")
         return (
@@ -142,6 +140,16 @@ def describe_frame(record: Record) -> str:
     level = "the median of " if params["published"] else ""
     own = "" if rule == "stable" and not params["published"] else "; its members were not tested"
     return f"Each feature was divided by {level}a reference frame of {size}, {_FRAMES[rule]}{own}."
+
+
+def describe_loading(entry: Entry) -> str:
+    """The stable frame of intensities."""
+    return (
+        "Samples were normalised by the median log ratio of the most complete features, and groups by the bulk of "
+        "those features that moved together. Standard errors allowed for the uncertainty of that normalisation, whose "
+        f"prior standard deviation was {entry['params']['shift_sd']:g} in natural logs, and for a drift of up to 4% "
+        "in each feature."
+    )
 
 
 def _shift(entry: Entry) -> str:

@@ -1,5 +1,6 @@
 """Sentences that the methods' paragraphs share."""
 
+from scsign._counts.scales import INTENSITY
 from scsign._design.words import corrected_over, matched_across
 from scsign._types import Entry
 
@@ -17,8 +18,30 @@ _UNITS = {
 }
 
 
+def censoring(entry: Entry) -> str:
+    """What became of the gaps among amounts that are no reads."""
+    return (
+        "Gaps were treated as censored under a detection limit that was estimated from all features, and nothing was "
+        "imputed. Effects came from the observed values, with a correction for the missing ones (Heckman 1979, "
+        "Econometrica 47:153), or from the shares of gaps where those were the stronger evidence, as for a feature "
+        "that one group lacked."
+    )
+
+
+def intensities(entry: Entry) -> list[str]:
+    """What the table was taken for, if for intensities."""
+    if entry["scale"] != INTENSITY:
+        return []
+    logs = f", given as logarithms to base {entry['logarithm']['base']:.4g}" if entry["logarithm"] else ""
+    reading = f"The values were taken as intensities{logs}, with zeros and missing values meaning not detected."
+    omitted = "Each feature was tested in the samples in which it was detected."
+    return [reading, omitted if entry["params"]["missing"] == "omit" else censoring(entry)]
+
+
 def depth_matching(entry: Entry) -> str:
     """For the default form of any method."""
+    if entry["scale"] == INTENSITY:
+        return "No depth was matched."
     floor = entry["detection_floor"]
     censored = f", with counts below the table's detection limit of {floor} taken as zero" * (floor > 1)
     return f"Sequencing depth was matched {matched_across(entry)}{censored}."
@@ -37,8 +60,9 @@ def inverted_tests(entry: Entry) -> bool:
 
 def mean_ratios(entry: Entry, reference: str = "") -> list[str]:
     """A sentence on the fold changes, if they are ratios of means."""
+    kind = "ratios of winsorized means" if entry["scale"] != INTENSITY else "differences in mean log2"
     sentence = (
-        f"Fold changes are ratios of winsorized means{reference}, with 95% intervals from a sandwich variance. Those "
+        f"Fold changes are {kind}{reference}, with 95% intervals from a sandwich variance. Those "
         "of significant features were cut at zero on the side of the test, and an interval was extended to zero if "
         "the test did not exclude that."
     )

@@ -58,9 +58,10 @@ def fit_contrasts(options: FramedMethod, study: Study, frames: Frames, test: Tes
 
 def _moving_together(contrast: Comparison, effects: Effects) -> list[str]:
     """Without a frame, a difference in loading passes for a change in every feature."""
-    estimates = effects.columns["estimate"][effects.status == TESTED]
+    estimates, pvalues = (effects.columns[name][effects.status == TESTED] for name in ("estimate", "pvalue"))
     n_higher, n_lower = np.sum(estimates > 0), np.sum(estimates < 0)
-    if contrast.design.n_tested > 1 or len(estimates) < _MANY or max(n_higher, n_lower) < _NEARLY_ALL * len(estimates):
+    together = len(estimates) >= _MANY and max(n_higher, n_lower) >= _NEARLY_ALL * len(estimates)
+    if contrast.design.n_tested > 1 or not together or np.mean(pvalues < 0.05) < 1 - _NEARLY_ALL:
         return []
     return [
         f"In {contrast.hypothesis.title}, {max(n_higher, n_lower):,} of the {len(estimates):,} features are "

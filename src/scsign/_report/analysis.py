@@ -19,7 +19,7 @@ from scsign._many import ANALYSES
 from scsign._messages import holding_warnings, listing
 from scsign._methods.base import Method
 from scsign._types import Container, Entry, Ints, Modalities, as_list
-from scsign.pl._names import exposure_names, feature_names
+from scsign.pl._names import default_label, exposure_names, feature_names
 
 _NAME_WIDTH = 80
 
@@ -143,8 +143,9 @@ def find_analyses(
             raise ValueError(f"No feature of {own!r} is left to report.")
         with holding_warnings() as changes:
             entry = checked_entry(adata, own)
-        found.append(Analysis(data, name, own, entry, label_by if label_by in in_memory(adata.var) else None, changes))
-    if label_by is not None and not any(analysis.label_by for analysis in found):
+        label = label_by if label_by in in_memory(adata.var) else default_label(adata)
+        found.append(Analysis(data, name, own, entry, label, changes))
+    if label_by is not None and all(analysis.label_by != label_by for analysis in found):
         raise KeyError(
             f"label_by={label_by!r} is not a column of var. Its columns are {listing(adata.var.columns, 20)}."
         )

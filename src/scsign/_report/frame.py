@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from scsign._counts.scales import INTENSITY
 from scsign._data.container import in_memory
 from scsign._design.words import step_of
 from scsign._report.analysis import Analysis
@@ -15,6 +16,11 @@ _FRAMES = {
     "stable": _SHARES + "Here that is the features that did not change. How their share of the library moved is the "
     "shift. It is estimated from the common features, and the results allow for its uncertainty.",
 }
+_OF_INTENSITIES = {
+    "total": "The results are about shares of the total intensity. If some features grow, all others' shares fall.",
+    "stable": "Samples differ in how much was loaded, so every change is relative to the features that did not change. "
+    "How their share of the total intensity moved is the shift, and the results allow for its uncertainty.",
+}
 
 
 def frame_in_words(analysis: Analysis) -> str:
@@ -22,6 +28,8 @@ def frame_in_words(analysis: Analysis) -> str:
     entry, rule = analysis.entry, analysis.entry.get("frame", {}).get("method")
     if (load := analysis.params.get("load")) is not None:
         return f"Shares were multiplied by each sample's measured load ({load}), so changes are in absolute abundance."
+    if entry["scale"] == INTENSITY and rule in _OF_INTENSITIES:
+        return _OF_INTENSITIES[rule]
     if rule is None and not isinstance(analysis.params.get("denominator"), list):
         return _SHARES + "This method compares each feature with the others, and so needs most of them to be unchanged."
     if rule in ("none", "total") or (rule == "stable" and not analysis.params["published"]):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scsign._counts.scales import INTENSITY
 from scsign._data.container import in_memory
 from scsign._design.columns import labels
 from scsign._design.words import effect_units, is_directed, is_screen
@@ -44,6 +45,7 @@ def packed_rows(analysis: Analysis, rows: pd.DataFrame) -> tuple[dict[str, Any],
         "columns": {name: packed_column(rows[name]) for name in rows.columns.drop("feature")},
         "effect": list(FOLD_CHANGES) if folds else ["estimate", "ci_low", "ci_high"],
         "quantity": quantity,
+        "undetected": analysis.entry["scale"] == INTENSITY,
         "hasPvalues": analysis.method.has_pvalues,
         "fileName": analysis.title,
     }

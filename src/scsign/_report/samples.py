@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from scsign._counts.blocks import SCAN_CELLS
-from scsign._counts.scales import ABUNDANCES
+from scsign._counts.scales import AMOUNTS, INTENSITY
 from scsign._data.stored import StoredTest
 from scsign._design.words import has_several_columns
 from scsign._report.depth import Depth
@@ -32,6 +32,7 @@ def packed_samples(
     values = table.take(features=np.sort(kept)).read()[:, kept.argsort().argsort()]
     values.sort_indices()
     (divisors, quantity), subjects = sample_divisors(test, None), test.subjects()
+    intensities = test.entry["scale"] == INTENSITY
     # Steps between samples compress far better than their positions do.
     steps = np.diff(values.indices, prepend=0)
     return {
@@ -45,8 +46,11 @@ def packed_samples(
         "divisors": packed_numbers(divisors),
         "quantity": quantity,
         # Such a test stores no level for each sample, so its features are shown as shares.
-        "lacksFrame": test.frame_level() is None and test.params.get("frame") not in ("none", "total"),
-        "logarithmic": test.entry["scale"] in ABUNDANCES,
+        "lacksFrame": test.frame_level() is None
+        and test.params.get("frame") not in ("none", "total")
+        and not intensities,
+        "logarithmic": test.entry["scale"] in AMOUNTS,
+        "undetected": intensities,
         "missingIsLowest": test.params.get("missing") == "lowest",
         "depth": None if depth is None else packed_numbers(depth.reads),
     }

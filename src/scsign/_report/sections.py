@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from scsign import get, pl
+from scsign._counts.scales import INTENSITY
 from scsign._data.stored import StoredTest
 from scsign._data.tested_labels import RelabelledError
 from scsign._design.kinds import VARIABLES
@@ -81,7 +82,10 @@ def section(analysis: Analysis, most_rows: int, most_values: int) -> Section:
 def _pictures(analysis: Analysis) -> dict[str, list[Picture]]:
     plots, test = analysis.method.plots, (analysis.data, analysis.key)
     options = {"mod": analysis.mod, "label_by": analysis.label_by}
-    found: dict[str, list[Picture]] = {"heatmap": [], "frame": [], "null_check": []}
+    found: dict[str, list[Picture]] = {"heatmap": [], "frame": [], "null_check": [], "detection": []}
+    if analysis.entry["scale"] == INTENSITY:
+        description = "Each sample's loading and share of missing values"
+        found["detection"].append(picture(description, pl.detection, *test, mod=analysis.mod))
     if "heatmap" in plots or VARIABLES in analysis.entry:
         found["heatmap"].append(picture("The strongest features' effects, as a heat map", pl.heatmap, *test, **options))
     if "reference_frame" in plots and analysis.entry["frame"]["method"] not in ("none", "total"):

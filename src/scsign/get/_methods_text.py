@@ -3,6 +3,7 @@
 import pandas as pd
 from anndata import AnnData
 
+from scsign._counts.scales import INTENSITY
 from scsign._data.container import modality
 from scsign._data.default_key import chosen_key
 from scsign._data.storage import load_entry
@@ -14,7 +15,7 @@ from scsign._infer.result import TESTED
 from scsign._many import ANALYSES
 from scsign._messages import counted, joined
 from scsign._methods.base import Record
-from scsign._methods.phrases import percent
+from scsign._methods.phrases import intensities, percent
 from scsign._types import Container, Entry, Modalities
 
 _LENGTHS = (
@@ -74,9 +75,11 @@ def _paragraph(adata: AnnData, key: str, mod: str | None) -> str:
         *([f"There were too few samples to test {joined(untested)}."] if untested else []),
         *[_LENGTHS] * bool(entry["effective_lengths"]),
         _features(entry, results if whole else None, method.exclusions(params)),
+        *intensities(entry),
         *method.describe(record),
     ]
-    if (params["interaction"] is not None or not method.fits_all_levels) and "omnibus_pvalue" in results:
+    combined = params["interaction"] is not None or not method.fits_all_levels or entry["scale"] == INTENSITY
+    if combined and "omnibus_pvalue" in results:
         sentences.append("The omnibus test combined the contrasts by Simes's rule (Simes 1986, Biometrika 73:751).")
     if "null_check" in entry:
         sentences.append(_null_check(entry))

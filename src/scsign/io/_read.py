@@ -16,6 +16,7 @@ from scsign.io._clades import EVERY_ROW, PROFILE_RANKS
 from scsign.io._files import FilePath, as_path, naming_file
 from scsign.io._formats import read_any
 from scsign.io._formats.genes import STRANDS
+from scsign.io._formats.mass_spectrometry import LABELS
 from scsign.io._gene_map import GeneMap, load_gene_map, sum_to_genes
 from scsign.io._join import join_metadata, join_taxonomy, without_metadata_columns
 from scsign.io._lineage import RANKS, rank_headings
@@ -95,7 +96,8 @@ def read(
     Salmon, kallisto and RSEM, `layers["effective_length"]` holds each feature's effective length in each sample. Tests
     correct the reads for it, as tximport does, unless you delete that layer. In a table of proteins, an intensity of
     zero becomes NaN. Decoys, contaminants and proteins that were only identified by site are left out, and
-    `uns["read"]["left_out"]` counts them by reason.
+    `uns["read"]["left_out"]` counts them by reason. Plots and the report name proteins and metabolites by the
+    column of `var` in `uns["read"]["label"]`.
 
     Examples
     --------
@@ -146,6 +148,8 @@ def read(
         raise ValueError(f"An h5ad file is read as it is, without {option('gene_map')}.")
     else:
         adata = table
+    if isinstance(table, Table) and table.gaps_expected and (labels := adata.var.columns.intersection(LABELS).tolist()):
+        record["label"] = min(labels, key=LABELS.index)
     if samples:
         record |= join_metadata(adata, samples)
         adata = without_metadata_columns(adata) if record["format"] in ("table", "lefse") else adata

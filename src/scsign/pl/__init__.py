@@ -2,6 +2,7 @@
 
 from scsign.pl._aldex2 import effect
 from scsign.pl._concordance import concordance
+from scsign.pl._detection import detection
 from scsign.pl._feature import feature
 from scsign.pl._forest import forest
 from scsign.pl._heatmap import heatmap
@@ -13,6 +14,7 @@ from scsign.pl._volcano import volcano
 
 __all__ = [
     "concordance",
+    "detection",
     "effect",
     "feature",
     "forest",

@@ -11,6 +11,7 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
+from scsign._counts.scales import INTENSITY
 from scsign._data.container import modality
 from scsign._data.ranking import by_evidence, by_hits
 from scsign._data.stored import tested_modalities
@@ -235,12 +236,17 @@ def scatter_features(ax: Axes, contrast: Contrast, x: Floats, y: Floats, *, off_
     hit, up = contrast.results["significant"].to_numpy(), contrast.results["estimate"].to_numpy() > 0
     off_scale = np.zeros(len(x), dtype=bool) if off_scale is None else off_scale
     size = float(np.interp(np.log10(max(len(x), 1)), [2, 5], [20, 3]))
+    bounds = contrast.results[["log2fc_low", "log2fc_high"]].to_numpy(dtype=float)
+    lacking = np.isinf(bounds).any(axis=1) & (contrast.entry["scale"] == INTENSITY)
     for flags, colour, area in ((~hit, MUTED, size), (hit & ~up, DOWN, size + 5), (hit & up, UP, size + 5)):
-        for shown, marker in ((flags & ~off_scale, "o"), (flags & off_scale, "^")):
-            if shown.any():
-                style: dict[str, Any] = {"linewidths": 0, "alpha": 0.85, "rasterized": shown.sum() > MANY_POINTS}
-                ax.scatter(x[shown], y[shown], s=area, color=colour, marker=marker, **style)
-    caption(ax, contrast.title, contrast.outcome + "; ▲ p = 0, off the scale" * bool(off_scale.any()))
+        solid, hollow = {"color": colour, "linewidths": 0}, {"color": "none", "edgecolors": colour, "linewidths": 0.8}
+        kinds = [(~off_scale & ~lacking, "o", solid), (off_scale, "^", solid), (~off_scale & lacking, "o", hollow)]
+        for kind, marker, look in kinds:
+            if (shown := flags & kind).any():
+                style: dict[str, Any] = {"alpha": 0.85, "rasterized": shown.sum() > MANY_POINTS, **look}
+                ax.scatter(x[shown], y[shown], s=area, marker=marker, **style)
+    notes = "; ▲ p = 0, off the scale" * bool(off_scale.any()) + "\n○ not detected on one side" * bool(lacking.any())
+    caption(ax, contrast.title, contrast.outcome + notes)
 
 
 def label_features(

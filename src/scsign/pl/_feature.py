@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from scsign._counts.scales import ABUNDANCES
+from scsign._counts.scales import AMOUNTS
 from scsign._data.default_key import chosen_key
 from scsign._design.words import exposure_name
 from scsign._types import Container
@@ -11,7 +11,7 @@ from scsign.pl._canvas import LITERAL, caption, panels
 from scsign.pl._names import feature_names, short_exposure
 from scsign.pl._samples import Grouping, draw_samples
 from scsign.pl._trajectory import draw_trajectory
-from scsign.pl._values import feature_values, find_test, shown_levels, verdicts
+from scsign.pl._values import feature_values, find_test, shown_levels, verdicts, zero_word
 
 
 def feature(
@@ -27,8 +27,9 @@ def feature(
 ) -> Axes:
     """One feature in the samples that were tested, by group or along a continuous exposure.
 
-    Boxes show the median and quartiles, zeros included; for a continuous exposure a line joins running means. Zeros
-    lie in a shaded band below the log axis. Grey lines join a subject's samples across groups. The values are not
+    Boxes show the median and quartiles, zeros included; for a continuous exposure a line joins running means. Zeros,
+    and intensities that were not detected, lie in a shaded band below the log axis.
+    Grey lines join a subject's samples across groups. The values are not
     adjusted for covariates or depth. A test of an interaction is drawn as by :func:`trajectory`.
 
     Parameters
@@ -82,7 +83,7 @@ def feature(
 
     height = 4.3 + 0.04 * max(map(len, grouping.names)) * (len(grouping.names) > 6)
     (ax,) = panels(ax, 1, (4.8 if levels is None else min(2.2 + 1.1 * len(levels), 12), height))
-    draw_samples(ax, values[shown], grouping, log=test.entry["scale"] in ABUNDANCES)
+    draw_samples(ax, values[shown], grouping, log=test.entry["scale"] in AMOUNTS, zero=zero_word(test.entry))
     ax.set_ylabel(quantity, **LITERAL)
     caption(ax, title, verdicts(test, feature, found))
     return ax

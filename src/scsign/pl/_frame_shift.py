@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from scsign._counts.scales import INTENSITY
 from scsign._design.words import step_of
 from scsign._types import Floats
 from scsign.pl._canvas import DOWN, INK, LITERAL, UP, Target, caption, colour, legend, legend_below, panels
@@ -76,7 +77,8 @@ def draw_shift(found: list[Contrast], label_by: str | None, target: Target) -> l
         scope += (
             f"; for {steps.pop():.3g} of its units" if len(steps) == 1 else "; for two standard deviations of a number"
         )
-    axes[-1].set_xlabel(f"shift: log2 change in the unchanged features' share of the library\n{scope}", **LITERAL)
+    whole = "total intensity" if found[0].entry["scale"] == INTENSITY else "library"
+    axes[-1].set_xlabel(f"shift: log2 change in the unchanged features' share of the {whole}\n{scope}", **LITERAL)
     return axes
 
 
@@ -115,7 +117,9 @@ def _named_candidates(ax: Axes, own: pd.DataFrame, shifts: list[_Shift], label_b
 
 def _beliefs(ax: Axes, shifts: list[_Shift], sd: float, limits: Floats) -> None:
     x = np.linspace(limits[0], limits[1], 600)
-    prior = ax.plot(x, np.exp(-0.5 * (x * _LN2 / sd) ** 2), color="#808080", linestyle="--", linewidth=1.1)
+    # The prior of intensities is centred on their median feature, which lies by the bulk.
+    centre = shifts[0].log2("centre") * (shifts[0].contrast.entry["scale"] == INTENSITY)
+    prior = ax.plot(x, np.exp(-0.5 * ((x - centre) * _LN2 / sd) ** 2), color="#808080", linestyle="--", linewidth=1.1)
     for shift in shifts:
         edges = shift.log2("edges")
         density = shift.stored("posterior") / np.diff(edges)

@@ -143,7 +143,7 @@ def _draw_samples(grid: SampleGrid, target: Axes | None, *, cluster: bool) -> Ax
     ax.set_xlabel("" if names else f"{count:,} samples", fontsize="small")
     draw_strips(ax, strips, len(rows), (width, height), under=1 + below / 0.115)
     ax.tick_params(axis="y", which="both", length=0, pad=9)
-    caption(ax, grid.title, grid.rule + "; grey: missing" * bool(np.isnan(grid.scores).any()))
+    caption(ax, grid.title, grid.rule + f"; grey: {grid.gaps}" * bool(np.isnan(grid.scores).any()))
     return ax
 
 

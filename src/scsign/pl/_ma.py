@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from scsign._counts.scales import ABUNDANCES
+from scsign._counts.scales import AMOUNTS
 from scsign._data.default_key import chosen_key
 from scsign._types import Container, Floats
 from scsign.pl._aldex2 import draw_differences
@@ -84,7 +84,7 @@ def ma(
     means = [_means(contrast, key) for contrast in found]
     axes = panels(ax, len(found), (5.4, 4.6))
     for each, contrast, (x, quantity), y in zip(axes, found, means, effects, strict=True):
-        if contrast.entry["scale"] in ABUNDANCES and len(x) and x.min() > 0 and x.max() > 10 * x.min():
+        if contrast.entry["scale"] in AMOUNTS and len(x) and x.min() > 0 and x.max() > 10 * x.min():
             each.set_xscale("log")
         scatter_features(each, contrast, x, y)
         each.axhline(0, **GUIDE)

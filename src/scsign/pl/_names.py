@@ -3,13 +3,14 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from scsign._data.container import in_memory
+from scsign._data.storage import plain
 from scsign._design.columns import labels
 from scsign._messages import listing
 from scsign._types import Entry
@@ -26,6 +27,7 @@ _WORD_BREAK = re.compile(r"_+(?!A?[A-Z](?![^_ ]))")  # GTDB's suffix in "Firmicu
 def feature_names(adata: AnnData, features: Sequence[str], label_by: str | None, width: int = WIDTH) -> list[str]:
     """What to call features: their ids or a column of `var`, and for an id that says nothing, its taxon too."""
     var = in_memory(adata.var)
+    label_by = default_label(adata) if label_by is None else label_by
     if label_by is not None and label_by not in var.columns:
         raise KeyError(f"label_by={label_by!r} is not a column of var. Its columns are {listing(var.columns, 20)}.")
     var = var.loc[list(features)]
@@ -40,6 +42,13 @@ def feature_names(adata: AnnData, features: Sequence[str], label_by: str | None,
         else:
             names.append(_spaced(feature) if feature == taxon else _as_taxon(feature))
     return shorten(names, width)
+
+
+def default_label(adata: AnnData) -> str | None:
+    """The column of readable names that `io.read` noted, if it is still there."""
+    record = adata.uns.get("read")
+    label = plain(record.get("label")) if isinstance(record, Mapping) else None
+    return label if isinstance(label, str) and label in adata.var.columns else None
 
 
 def exposure_names(entry: Entry, columns: Sequence[str], width: int = WIDTH) -> list[str]:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 
-from scsign._counts.scales import ABUNDANCES
+from scsign._counts.scales import AMOUNTS, INTENSITY
 from scsign._data.stored import tested_modalities
 from scsign._design.cohorts import COHORT
 from scsign._design.columns import levels_of, numbers
@@ -73,6 +73,8 @@ class SampleGrid:
     strips: list[Strip]
     title: str
     rule: str
+    gaps: str
+    """What a NaN stands for."""
     quantity: list[str]
 
 
@@ -98,7 +100,8 @@ def sample_grid_of(
 
     positions, (divisors, quantity) = test.adata.var_names.get_indexer(features), sample_divisors(test, None)
     values = test.table().take(features=np.sort(positions)).dense()[:, positions.argsort().argsort()]
-    logged = test.entry["scale"] in ABUNDANCES
+    logged, undetected = test.entry["scale"] in AMOUNTS, test.entry["scale"] == INTENSITY
+    values[undetected & (values == 0)] = np.nan
     hits = pd.Index(features).isin(pd.concat([own.results.query("significant")["feature"] for own in found]))
     rule = f"a hit at {found[0].rule}" if found[0].has_pvalues else "a hit"
     return SampleGrid(
@@ -109,6 +112,7 @@ def sample_grid_of(
         strips=[Strip.of(grouping, order) for grouping in groupings],
         title=found[0].comparison if len(found) == 1 else clip(name),
         rule=f"● {rule}{' in some contrast' * (len(found) > 1)}" if hits.any() else f"none is {rule}",
+        gaps="not detected" if undetected else "missing",
         quantity=["z-score" + " of the log of" * logged, quantity.removesuffix(" (%)") * logged],
     )
 

@@ -59,7 +59,7 @@ def library_sizes(adata: Any, layer: str | None, table: Table, kind: str) -> Flo
     return sums
 
 
-def draw_samples(ax: Axes, values: Floats, grouping: Grouping, *, log: bool) -> None:
+def draw_samples(ax: Axes, values: Floats, grouping: Grouping, *, log: bool, zero: str = "zero") -> None:
     """Points with a box for each group, or with a running mean. On a log axis, zeros get a band of their own."""
     log = log and bool((values > 0).any())
     size = float(np.interp(np.log10(len(values)), [1.5, 4], [24, 4]))
@@ -67,12 +67,12 @@ def draw_samples(ax: Axes, values: Floats, grouping: Grouping, *, log: bool) -> 
     if grouping.levels is None:
         _along(ax, values, grouping.exposure, style)
     else:
-        _by_group(ax, values, grouping, style, count_zeros=bool(values.min() == 0))
+        _by_group(ax, values, grouping, style, zero=zero * bool(values.min() == 0))
     if log:
-        log_axis(ax, values)
+        log_axis(ax, values, zero)
 
 
-def _by_group(ax: Axes, values: Floats, grouping: Grouping, style: dict[str, Any], *, count_zeros: bool) -> None:
+def _by_group(ax: Axes, values: Floats, grouping: Grouping, style: dict[str, Any], *, zero: str) -> None:
     codes, x, details = grouping.codes, np.zeros(len(values)), []
     line = {"color": INK, "linewidth": 0.9}
     for code in range(len(grouping.names)):
@@ -85,7 +85,8 @@ def _by_group(ax: Axes, values: Floats, grouping: Grouping, style: dict[str, Any
         if len(rows):
             box: dict[str, Any] = {"boxprops": line, "medianprops": line | {"linewidth": 2}, "whis": 0, "widths": 0.62}
             ax.boxplot(values[rows], positions=[code], showfliers=False, showcaps=False, manage_ticks=False, **box)
-            details[-1] += [f"{np.mean(values[rows] == 0):.0%} zero"] * count_zeros
+            zeros = values[rows] == 0
+            details[-1] += [f"{zeros.mean():.0%} zero" if zero == "zero" else f"{np.sum(~zeros)} detected"] * bool(zero)
     if grouping.subjects is not None:
         points = pd.DataFrame({"x": x, "y": values}).groupby([labels(grouping.subjects).to_numpy(), codes]).median()
         paths = [path.to_numpy() for _, path in points.groupby(level=0) if len(path) > 1]
@@ -107,7 +108,7 @@ def _along(ax: Axes, values: Floats, exposure: pd.Series, style: dict[str, Any])
     ax.set_xlabel(clip(str(exposure.name), 52), **LITERAL)
 
 
-def log_axis(ax: Axes, values: Floats) -> None:
+def log_axis(ax: Axes, values: Floats, zero: str) -> None:
     """With a band of their own for any zeros."""
     least, most = values[values > 0].min(), values.max()
     if values.min() > 0:
@@ -119,4 +120,7 @@ def log_axis(ax: Axes, values: Floats) -> None:
     ax.set_yscale("symlog", linthresh=floor, linscale=0.12 * decades)
     ax.set_ylim(-0.45 * floor, floor * 10 ** (1.06 * decades))
     ax.set_yticks([0, *floor * 10.0 ** np.arange(0, 1.06 * decades, np.ceil(decades / 8))])
+    if zero != "zero":
+        ticks = ax.get_yticks()
+        ax.set_yticks(ticks, [zero.replace(" ", "\n"), *ax.yaxis.get_major_formatter().format_ticks(list(ticks))[1:]])
     ax.axhspan(-0.45 * floor, 0.45 * floor, color="#F0F0F0", linewidth=0, zorder=0)

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from scsign._counts.scales import ABUNDANCES
+from scsign._counts.scales import AMOUNTS
 from scsign._data.default_key import chosen_key
 from scsign._data.stored import StoredTest
 from scsign._design.columns import exposure_codes, is_missing, is_number, numbers
@@ -20,7 +20,7 @@ from scsign.pl._contrasts import Contrast
 from scsign.pl._names import clip, feature_names, shorten
 from scsign.pl._samples import Grouping, log_axis
 from scsign.pl._ticks import level_ticks
-from scsign.pl._values import feature_values, find_test, shown_levels, verdicts
+from scsign.pl._values import feature_values, find_test, shown_levels, verdicts, zero_word
 
 _MOST_STOPS = 8
 
@@ -118,8 +118,8 @@ def draw_trajectory(
             loc="upper left",
             bbox_to_anchor=(1, 1),
         )
-    if test.entry["scale"] in ABUNDANCES and (points["y"] > 0).any():
-        log_axis(ax, points["y"].to_numpy())
+    if test.entry["scale"] in AMOUNTS and (points["y"] > 0).any():
+        log_axis(ax, points["y"].to_numpy(), zero_word(test.entry))
     if ticks:
         level_ticks(ax, ticks, taken=beside)
         ax.set_xlim(-0.3, len(ticks) - 0.7)

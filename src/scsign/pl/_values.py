@@ -6,8 +6,10 @@ import numpy as np
 from anndata import AnnData
 
 from scsign._counts import scales
+from scsign._counts.blocks import SCAN_CELLS, feature_totals
 from scsign._counts.missing import missing_as_zeros, ranked_lowest
-from scsign._counts.scales import ABUNDANCES
+from scsign._counts.profile import sum_rows
+from scsign._counts.scales import AMOUNTS, INTENSITY
 from scsign._data.container import modality
 from scsign._data.stored import StoredTest, tested_modalities
 from scsign._data.summed_cells import SummedCells
@@ -17,6 +19,7 @@ from scsign._design.columns import exposure_codes
 from scsign._design.kinds import REST, TREND
 from scsign._design.words import is_screen
 from scsign._infer.result import TESTED
+from scsign._infer.shift.loading import median_loading, most_complete
 from scsign._messages import check_choice, listing
 from scsign._types import Container, Entry, Flags, Floats
 from scsign.io._lineage import RANKS
@@ -59,7 +62,7 @@ def feature_values(test: StoredTest, feature: str, relative_to: str | None) -> t
     block = test.table().take(features=test.adata.var_names == feature).read()
     values = block.toarray()[:, 0]
     if test.params.get("missing") == "lowest" and np.isnan(values).any() and relative_to is None:
-        lowest = ranked_lowest(block, logged=test.entry["scale"] not in ABUNDANCES)
+        lowest = ranked_lowest(block, logged=test.entry["scale"] not in AMOUNTS)
         return lowest.toarray()[:, 0], "value, with the missing ones lowest"
     if np.isnan(values).all():
         raise ValueError(f"{feature!r} is missing in all samples of {test.key!r}, so there is nothing to draw.")
@@ -74,26 +77,29 @@ def sample_divisors(test: StoredTest, relative_to: str | None) -> tuple[Floats, 
         return np.ones(len(test.rows)), plain_quantity(test.entry)
     if level is None and relative_to == "frame":
         raise ValueError(f"relative_to='frame' needs a test with a frame, and {test.key!r} is none.")
-    if test.entry["scale"] not in ABUNDANCES:
+    if test.entry["scale"] == INTENSITY and relative_to in (None, "frame") and test.params.get("load") is None:
+        level = sample_loading(test)
+        return level / np.exp(np.log(level).mean()), "normalised intensity"
+    if test.entry["scale"] not in AMOUNTS:
         raise ValueError(
             f"relative_to={relative_to or 'library'!r} needs abundances, but the table holds {test.entry['scale']}."
         )
     load = test.params.get("load")
     if level is None and load is not None and relative_to is None:
-        level = sample_totals(test, ABUNDANCES) / test.column(load, "load").to_numpy(dtype=float)
+        level = sample_totals(test, AMOUNTS) / test.column(load, "load").to_numpy(dtype=float)
     if level is not None and load is not None and relative_to in (None, "frame"):
         return level, f"share of the library × {clip(load, 20)}"
     per_million = relative_to == "cpm" or (relative_to is None and holds_genes(test.adata, test.entry))
     factor, unit = share_unit(test.entry, per_million=per_million)
     if level is None or load is not None or relative_to == "library":
-        sizes = sample_totals(test, ABUNDANCES)
+        sizes = sample_totals(test, AMOUNTS)
         return np.where(sizes > 0, sizes, 1) / factor, unit
     if frame == "total":
         return level / factor, unit
     if not per_million:
         return level, "abundance relative to the frame"
     # As in edgeR, the effective library sizes keep the geometric mean of the real ones.
-    sizes = sample_totals(test, ABUNDANCES)
+    sizes = sample_totals(test, AMOUNTS)
     return level * np.exp(np.log((sizes / level)[sizes > 0]).mean()) / factor, f"normalised {unit}"
 
 
@@ -107,13 +113,28 @@ def holds_genes(adata: AnnData, entry: Entry) -> bool:
 def share_unit(entry: Entry, *, per_million: bool) -> tuple[float, str]:
     """What a share is multiplied by to be shown, and what it then is."""
     if not per_million:
-        return 100, "share of the library (%)"
+        return 100, f"share of the {'total intensity' if entry['scale'] == INTENSITY else 'library'} (%)"
     return 1e6, f"{'counts' if entry['scale'] in scales.READS else 'parts'} per million"
 
 
 def plain_quantity(entry: Entry) -> str:
     """What values are called that were tested as they stand."""
-    return "count" if entry["scale"] == scales.COUNTS else "value"
+    return {scales.COUNTS: "count", INTENSITY: "intensity"}.get(entry["scale"], "value")
+
+
+def zero_word(entry: Entry) -> str:
+    """What a zero among the values that are shown stands for."""
+    return "not detected" if entry["scale"] == INTENSITY else "zero"
+
+
+def sample_loading(test: StoredTest) -> Floats:
+    """What a test of intensities divided by or, if it kept no such number, the like of it."""
+    if (level := test.frame_level()) is not None:
+        return level
+    table = test.table()
+    seen = np.concatenate([np.diff(block.indptr) for block in table.blocks(SCAN_CELLS)])
+    loading = median_loading(table.take(features=most_complete(seen, feature_totals(table))))
+    return np.where(loading > 0, loading, loading.max())
 
 
 def sample_totals(test: StoredTest, kinds: Collection[str]) -> Floats:
@@ -121,7 +142,9 @@ def sample_totals(test: StoredTest, kinds: Collection[str]) -> Floats:
     table, sizes = test.table(), np.full(len(test.rows), np.nan)
     tested = tested_totals(test.adata, test.key, test.rows)
     for own, scale in test.scaled_parts():
-        if scale in kinds and tested is not None:
+        if scale in kinds and scale == INTENSITY and tested is None:
+            sizes[own] = sum_rows(table.take(samples=own))
+        elif scale in kinds and tested is not None:
             sizes[own] = tested[own]
         elif scale in kinds:
             sizes[own] = library_sizes(

@@ -53,7 +53,9 @@ class StableFrames:
         if len(self.contrasts) == 1 and study.plan.contrasts[0].samples.all():
             return np.asarray(self.contrasts[0].size_factors)
         whole = study.whole
-        unshifted = unshifted_loading(whole) if whole.counts.of_intensities else within_groups(whole, candidate_weights(whole))
+        unshifted = (
+            unshifted_loading(whole) if whole.counts.of_intensities else within_groups(whole, candidate_weights(whole))
+        )
         if study.tested_jointly:
             return unshifted * np.exp(self._by_level(study)[study.whole.design.codes])
         slopes, gaps = np.zeros((len(self.contrasts), len(unshifted))), []

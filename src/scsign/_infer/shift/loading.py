@@ -14,7 +14,7 @@ from scsign._infer.shift.bulk import estimate_shift, weighted_median
 from scsign._infer.shift.stable_frame import LEAST_POOL, Frame
 from scsign._infer.study import Comparison
 from scsign._infer.variance.slopes import direction_models, robust_errors
-from scsign._types import Flags, Floats
+from scsign._types import Flags, Floats, Ints
 
 _MOST_FEATURES = 500
 _ROUNDS = 3
@@ -24,7 +24,7 @@ _UNKNOWN = 1e3  # the error of a change that the values do not show
 
 def loading_frame(comparison: Comparison, shift_sd: float) -> Frame:
     """A few features make up most of a total intensity, so the prior is centred on the median feature instead."""
-    design, counts, weights = comparison.design, comparison.counts, _weights(comparison)
+    design, counts, weights = comparison.design, comparison.counts, _weights(comparison.tally.seen.sum(axis=0))
     unshifted, needed = unshifted_loading(comparison), comparison.testable() | (weights > 0)
     models = direction_models(design, comparison.units)
     slopes = partial(PlainLogs.of(counts, unshifted).fit, models=models, sides=comparison.sides)
@@ -42,18 +42,26 @@ def loading_frame(comparison: Comparison, shift_sd: float) -> Frame:
         shift = replace(shift, estimate=shift.estimate + median, centre=shift.centre + median)
         shifts.append(replace(shift, drift=shift.trust * shift.scatter / math.hypot(1, shift.scatter / _MOST_DRIFT)))
     estimates = np.array([each.estimate for each in shifts])
-    return Frame(unshifted * np.exp(design.positions @ estimates), tuple(shifts), changes - estimates, errors, candidates)
+    return Frame(
+        unshifted * np.exp(design.positions @ estimates), tuple(shifts), changes - estimates, errors, candidates
+    )
 
 
 def unshifted_loading(comparison: Comparison) -> Floats:
     """Size factors that follow the most complete features within groups, and the total intensity between them."""
     tally, counts = comparison.tally, comparison.counts
-    seen, shares = tally.seen.sum(axis=0), tally.shares.sum(axis=0)
-    best = np.lexsort([shares, seen])[-np.clip(np.count_nonzero(_weights(comparison)), 1, _MOST_FEATURES) :]
-    loading = median_loading(counts.table.take(features=np.sort(best)))
+    loading = median_loading(
+        counts.table.take(features=most_complete(tally.seen.sum(axis=0), tally.shares.sum(axis=0)))
+    )
     relative = np.where(loading > 0, loading, np.nan) / counts.totals
     relative = np.where(loading > 0, relative, np.nanmedian(relative))
     return counts.totals * relative * np.exp(-split_trend(np.log(relative), comparison.design)[0])
+
+
+def most_complete(seen: Ints, amounts: Floats) -> Ints:
+    """The positions of a few hundred candidates, by how often they were `seen` and then by their amounts."""
+    count = min(int(np.count_nonzero(_weights(seen))), _MOST_FEATURES)
+    return np.sort(np.lexsort([amounts, seen])[-count:])
 
 
 def median_loading(table: Table) -> Floats:
@@ -61,11 +69,11 @@ def median_loading(table: Table) -> Floats:
     values = table.dense()
     seen = values > 0
     logs = np.log(np.where(seen, values, 1))
-    loading = np.zeros(len(logs))
+    loading: Floats = np.zeros(len(logs))
     for _ in range(_ROUNDS):
-        means = np.vecdot(logs - loading[:, None], seen, axis=0) / np.maximum(seen.sum(axis=0), 1)
+        means = ((logs - loading[:, None]) * seen).sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
         loading = _medians(logs - means, seen)
-    return np.exp(loading + means[seen.any(axis=0)].sum() / max(seen.any(axis=0).sum(), 1)) * seen.any(axis=1)
+    return np.exp(loading + means.sum() / max(seen.any(axis=0).sum(), 1)) * seen.any(axis=1)
 
 
 def _medians(values: Floats, known: Flags) -> Floats:
@@ -75,8 +83,7 @@ def _medians(values: Floats, known: Flags) -> Floats:
     return np.where(counts > 0, middle, 0).mean(axis=1)
 
 
-def _weights(comparison: Comparison) -> Floats:
+def _weights(seen: Ints) -> Floats:
     """Features near the limit lose their lower values, so only those count that are nearly as complete as the best."""
-    seen = comparison.tally.seen.sum(axis=0)
     least = min(LEAST_POOL, int(np.count_nonzero(seen)))
     return np.clip(4 * seen / np.partition(seen, -least)[-least] - 3, 0, 1)

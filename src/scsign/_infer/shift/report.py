@@ -64,9 +64,11 @@ def report_shift(
 
 
 def _two_readings(contrast: Comparison, taken: str, rival: str) -> str:
+    values = "intensities" if contrast.counts.of_intensities else "counts"
     return (
-        f"The counts allow two readings of {contrast.hypothesis.title}. In the results, the unchanged features' share "
-        f"of the library {taken}. Or else it {rival}. Counts alone cannot tell. A measured load ({option('load')}) or "
+        f"The {values} allow two readings of {contrast.hypothesis.title}. In the results, the unchanged features' "
+        f"share of the library {taken}. Or else it {rival}. {values.capitalize()} alone cannot tell. "
+        f"A measured load ({option('load')}) or "
         f"spike-ins ({option('frame')}) would settle it. If you know how far that share can have moved, set "
         f"{option('shift_sd')}."
     )

@@ -10,30 +10,39 @@ _TRACE = 1e-7  # of a column's length; less is rounding
 
 
 class KnownRows:
-    """The rows of `units`, as far as each feature's known samples can form them. The others are zero."""
+    """The rows of `units`, as far as each feature's known samples can form them. The others are zero.
 
-    def __init__(self, units: Units, known: Flags) -> None:
+    Given the `exposure`, a subject whose contrast is lost gives its mean, if others can be compared with that.
+    """
+
+    def __init__(self, units: Units, known: Flags, exposure: Floats | None = None) -> None:
         self._known, self._weights, self.present = known, units.weights, known
-        if units.weights is not None:
-            self._members = (units.weights != 0).astype(float)
-            size, squares = self._members.sum(axis=1), units.weights.power(2)
-            count, total = known @ self._members.T, known @ units.weights.T
-            self._centre = units.within * total / np.maximum(count, 1)
-            spread = known @ squares.T - total * self._centre
-            self.present = spread > 1e-12
-            # Both kinds of row keep the variance that `units_of` would give them.
-            gain = np.where(units.within, squares.sum(axis=1), size * (size + 1)) * self.present
-            self._scale = np.sqrt(gain / np.maximum(np.where(units.within, spread, count * (count + 1)), 1e-12))
+        if units.weights is None:
+            return
+        self._members, squares = (units.weights != 0).astype(float), units.weights.power(2)
+        size, count, total = self._members.sum(axis=1), known @ self._members.T, known @ units.weights.T
+        centre = total / np.maximum(count, 1)
+        spread = known @ squares.T - total * centre
+        contrasts, means = units.within & (spread > 1e-12), ~units.within & (count > 0)
+        if exposure is not None and units.compared is None:
+            means = ~contrasts & (count > 0)
+            places = (known * exposure) @ self._members.T / np.maximum(count, 1)
+            gap = places.max(axis=1, where=means, initial=-np.inf) - places.min(axis=1, where=means, initial=np.inf)
+            means &= (gap > 1e-9)[:, None]
+        # Both kinds of row get the variance that `units_of` would give them.
+        self._of_contrast = contrasts * np.sqrt(squares.sum(axis=1) / np.maximum(spread, 1e-12))
+        of_mean = np.where(units.within, 1, squares.sum(axis=1) * (size + 1)) / np.maximum(count * (count + 1), 1)
+        self._of_sum, self.present = means * np.sqrt(of_mean) - self._of_contrast * centre, contrasts | means
 
     def __call__(self, values: Floats) -> Floats:
         """Features by rows, from features by samples or from one column of a design."""
         values = np.where(self._known, values, 0)
         if self._weights is None:
             return values
-        return (values @ self._weights.T - self._centre * (values @ self._members.T)) * self._scale
+        return values @ self._weights.T * self._of_contrast + values @ self._members.T * self._of_sum
 
     def basis(self, columns: Floats) -> tuple[Floats, Floats]:
-        """Features by columns by rows: orthonormal, or zero for one that the earlier explain. Then the last's length."""
+        """Features by columns by rows, orthonormal or else zero, and the length that the last column had left."""
         basis = np.zeros((len(self.present), columns.shape[1], self.present.shape[1]))
         for index, column in enumerate(columns.T):
             left = without(self(column), basis[:, :index])
@@ -60,7 +69,7 @@ def fit_known(model: SlopeModel, values: Floats) -> Fit:
 
 
 def _fit_each(model: SlopeModel, values: Floats, known: Flags) -> Fit:
-    to_rows = KnownRows(model.units, known)
+    to_rows = KnownRows(model.units, known, model.columns[:, -1])
     (basis, length), rows = to_rows.basis(model.columns), to_rows(values)
     direction, squares, leverage = basis[:, -1], np.square(without(rows, basis)), np.square(basis).sum(axis=1)
     df = (to_rows.present.sum(axis=1) - leverage.sum(axis=1)).round()

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csc_array
 
-from scsign._infer.scores import Ratios
+from scsign._infer.scores import Scorer
 from scsign._infer.variance.regression import MIN_VARIANCE
 from scsign._infer.variance.slopes import SlopeModel
 from scsign._types import Floats
@@ -19,7 +19,7 @@ _CHANCE = 3  # standard errors
 _UNEQUAL = (0.15, 1 / 3)
 
 
-def log_spreads(block: csc_array, ratios: Ratios, models: Sequence[SlopeModel], sign: str) -> Floats:
+def log_spreads(block: csc_array, ratios: Scorer, models: Sequence[SlopeModel], sign: str) -> Floats:
     """By feature and model: its logs' sandwich variance over the pooled one, a weight, the imbalance and the rows.
 
     The weight falls to 0 at a prevalence of 1/2, since a rare feature's spread only follows its mean.

@@ -4,12 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
-from scsign._counts.scales import BINARY
+from scsign._counts.scales import BINARY, INTENSITY
 from scsign._design.words import is_directed
 from scsign._messages import option, use_method
 from scsign._methods.base import Record
 from scsign._methods.framed import FramedMethod, describe_frame
-from scsign._methods.phrases import decision, depth_matching, fold_change_tests, mean_ratios, repeated_samples
+from scsign._methods.phrases import (
+    censoring,
+    decision,
+    depth_matching,
+    fold_change_tests,
+    mean_ratios,
+    repeated_samples,
+)
 
 if TYPE_CHECKING:
     from scsign._infer.result import Result
@@ -55,10 +62,14 @@ class ModeratedTest(FramedMethod):
     @classmethod
     def describe(cls, record: Record) -> list[str]:
         entry = record.entry
-        if entry["frame"]["method"] != "none":
+        of_reads = entry["frame"]["method"] != "none" and entry["scale"] != INTENSITY
+        if of_reads:
             model = [depth_matching(entry), "A linear model was fitted to the expected log(count + 1) at that depth."]
+        elif entry["scale"] == INTENSITY:
+            model = ["A linear model was fitted to the logarithms, with no depth matching."]
         else:
             model = [f"A linear model was fitted to {'them' if entry['effect'] == AS_GIVEN else 'their logarithms'}."]
+            model += [censoring(entry)] * entry["censored"]
         curve = ["The tests of the three polynomials were combined by Simes's rule (Simes 1986, Biometrika 73:751)."]
         pooled = [
             "The levels shared their variance and any covariates' effects, as far as the features showed them to vary "
@@ -72,8 +83,8 @@ class ModeratedTest(FramedMethod):
             "(Phipson et al. 2016, Ann Appl Stat 10:946).",
             *pooled * entry["pooled"],
             *curve * (not is_directed(entry)),
-            *mean_ratios(entry) * (record.has_fold_changes and entry["frame"]["method"] != "none"),
-            *fold_change_tests(entry, linear=entry["frame"]["method"] == "none"),
+            *mean_ratios(entry) * (record.has_fold_changes and of_reads),
+            *fold_change_tests(entry, linear=not of_reads),
             decision(entry),
         ]
 

@@ -40,7 +40,10 @@ def fit(options: ModeratedTest, study: Study, *, effects: bool) -> Result:
     result = fit_contrasts(
         options, study, frames, test, moderated_errors if effects or needs_fold_changes(study) else None
     )
-    return replace(result, details={**result.details, "effect": AS_GIVEN}) if as_given else result
+    censored = frames.method == "none" and any(own.censors for own in study.contrasts)
+    return replace(
+        result, details={**result.details, "censored": censored} | ({"effect": AS_GIVEN} if as_given else {})
+    )
 
 
 def _fit_contrast(
@@ -55,7 +58,8 @@ def _fit_contrast(
         if frame.size_factors is not None and of_reads:
             slopes = partial(_fit_reads, models=models, ratios=Ratios.matched(frame.size_factors, counts.reads, design))
         else:
-            to_logs = PlainLogs.of(counts, frame.size_factors, design).take(part.within(contrast))
+            own = part.hypothesis.samples[contrast.hypothesis.samples]
+            to_logs = PlainLogs.of(counts, frame.size_factors, design).take(own)
             slopes = partial(to_logs.fit, models=models, sides=part.sides)
         unmatched = pool.logs.take(part.hypothesis.samples) if pool else None
         columns = map_features(partial(_fit_block, slopes, models[0], unmatched), table, n_jobs=study.n_jobs)
@@ -64,9 +68,10 @@ def _fit_contrast(
         columns["length"] /= step
         return columns | (_extremes(columns["slope"] / unit, part, study) if design.n_tested > 1 else {})
 
-    found = fit_patterns(fit_pattern, study, contrast, candidates)
+    found = fit_patterns(fit_pattern, study, contrast, candidates, by_feature=True)
     fitted, features = found.columns, found.features
     varies = (fitted["variance"] + fitted["slope"] ** 2 + fitted.get("gap_slope", 0) ** 2 > MIN_VARIANCE).any(axis=1)
+    varies |= (fitted["df"] * fitted["length"] == 0).any(axis=1)  # then the values are too few to tell
     enough = np.ones(len(varies), dtype=bool) if of_reads else has_enough(fitted, contrast)[:, 0]
     tested, fitted = scatter(varies & enough, features), {name: own[varies & enough] for name, own in fitted.items()}
     extremes = {name: fitted.pop(name) for name in ("estimate", "peak_at", "trough_at") if name in fitted}
@@ -75,7 +80,9 @@ def _fit_contrast(
         own = {name: values[:, direction] for name, values in fitted.items()}
         own |= pool.elsewhere(own, tested) if pool else {}
         test = Moderated.of(own)
-        slopes = Slopes(own["slope"], test.se, test.df) if of_reads else Gaps(own, contrast).slopes(test.variance, test.df)
+        slopes = (
+            Slopes(own["slope"], test.se, test.df) if of_reads else Gaps(own, contrast).slopes(test.variance, test.df)
+        )
         slopes = replace(slopes, se=slopes.se * frame.widening(slopes.slope / slopes.se, tested, direction))
         statistic = slopes.slope / slopes.se
         tests.append(
@@ -87,7 +94,7 @@ def _fit_contrast(
         )
 
     columns = tests[0]
-    unshown = scatter(np.isinf([test["se"] for test in tests]).any(axis=0), tested)
+    unshown = scatter(np.isinf(sum(test["se"] for test in tests)), tested)
     if extremes:
         statistics, pvalues = (np.array([test[name] for test in tests]) for name in ("statistic", "pvalue"))
         columns = extremes | {"statistic": np.abs(statistics).max(axis=0), "pvalue": simes(pvalues)}
@@ -98,8 +105,10 @@ def _fit_contrast(
         lacks |= np.array([own["seen_0"], own["seen_1"]]) == 0
         to_log2 = (np.log2(base.base) if base else 1) / (unit * design.span)
         columns |= slopes.fold_changes(to_log2, lacks & (not design.n_main_effects))
-    too_few = scatter(~enough, features) | unshown | found.untested.get(TOO_FEW, False)
-    return collect_effects(tested, columns, untested=untested | {CONSTANT: scatter(~varies, features), TOO_FEW: too_few})
+    too_few = scatter(~enough, features) | unshown | found.too_few
+    return collect_effects(
+        tested, columns, untested=untested | {CONSTANT: scatter(~varies, features), TOO_FEW: too_few}
+    )
 
 
 def _fit_reads(block: csc_array, *, models: list[SlopeModel], ratios: Ratios) -> Fit:

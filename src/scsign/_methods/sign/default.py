@@ -7,7 +7,7 @@ from scipy.sparse import csc_array
 from scipy.special import logit, ndtr
 
 from scsign._design.linear import residualize
-from scsign._infer.scores import Ratios
+from scsign._infer.scores import Scorer
 from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison
 from scsign._infer.variance.regression import Z_95, nuisance_basis
@@ -23,7 +23,7 @@ class DefaultTest:
     """One contrast, ready to be called on a block of features. Without `effects`, `se` is not on the scale of odds."""
 
     def __init__(
-        self, contrast: Comparison, frame: Frame, ratios: Ratios, *, sign: str, estimator: str, effects: bool
+        self, contrast: Comparison, frame: Frame, ratios: Scorer, *, sign: str, estimator: str, effects: bool
     ) -> None:
         # Adjusting for the composition would take its noise out of the variance, and leave it in the shift.
         design, units, log_depth = contrast.design, contrast.units, np.log(ratios.depth) - frame.composition

@@ -53,7 +53,9 @@ def fit(options: SignTest, study: Study, *, effects: bool) -> Result:
     return replace(
         result,
         details={**result.details, "smallest_pvalue": [own.units.smallest_pvalue for own in study.contrasts]},
-        per_feature=_omnibus(options, study, frames) if effects and study.tested_jointly and not options.published else {},
+        per_feature=_omnibus(options, study, frames)
+        if effects and study.tested_jointly and not options.published
+        else {},
         warnings=result.warnings + [warning] * sampled_zeros + unsure * (changes and study.counts.scale == UNSURE),
     )
 
@@ -81,18 +83,23 @@ def _fit_contrast(
             return _apply(joint.CurveTest(part, ratios, values, sign=sign), table, study)
         test = default.DefaultTest(part, frame, ratios, sign=sign, estimator=options.estimator, effects=effects)
         columns = _apply(test, table, study)
-        if changes and not censored and frame.size_factors is None and (part.counts.logarithm or not part.counts.logged):
+        if (
+            changes
+            and not censored
+            and frame.size_factors is None
+            and (part.counts.logarithm or not part.counts.logged)
+        ):
             ratio = MeanRatio(part, direction_models(part.design, part.units)[0], None)
             amounts = table.mapped(part.counts.logarithm.undo) if part.counts.logarithm else table
             columns |= fold_changes(_apply(ratio, amounts, study, unlogged=True), part.design.span)
         return columns
 
-    found = fit_patterns(fit_pattern, study, contrast, tested)
-    columns, untested = found.columns, untested | found.untested
+    found = fit_patterns(fit_pattern, study, contrast, tested, size_factors=frame.size_factors)
+    columns, too_few = found.columns, found.too_few
     if censored and design.n_tested == 1:
         columns, few = censored.completed(columns, found.features, sign=sign)
         columns |= censored.fold_changes(found.features) if changes else {}
-        untested[TOO_FEW] = scatter(few, found.features) | untested.get(TOO_FEW, False)
+        too_few = too_few | scatter(few, found.features)
     constant = columns.pop("constant")
     if not options.published:
         columns = (joint if design.n_tested > 1 else default).allow_for_shift(columns, frame, found.features)
@@ -100,7 +107,7 @@ def _fit_contrast(
     if sign == "r" and design.n_tested == 1 and not design.fixed_effects.size:
         columns["prob_index"] = expit(columns["estimate"])
     lost = {NOT_CONVERGED: scatter(failed, found.features), CONSTANT: scatter(constant, found.features)}
-    return collect_effects(found.features, columns, untested=lost | untested)
+    return collect_effects(found.features, columns, untested=untested | lost | {TOO_FEW: too_few})
 
 
 def _omnibus(options: SignTest, study: Study, frames: Frames) -> dict[str, Any]:

@@ -28,7 +28,7 @@ _ROUNDS = 8
 
 @dataclass(frozen=True)
 class IntensityRatios:
-    """Stands in for `Ratios`. A gap scores what the covariates and its subject predict, less what censoring implies."""
+    """A `Scorer` in which a gap scores what the covariates and its subject predict, less what censoring implies."""
 
     comparison: Comparison
     to_logs: PlainLogs
@@ -99,11 +99,12 @@ class Censored:
         self._gaps = Gaps(self._fit, contrast)
 
     def ratios(self, part: Comparison) -> IntensityRatios:
-        """For the contrast, or for some of its samples."""
-        return IntensityRatios(part, self._to_logs.take(part.within(self._contrast)), self._gaps.detection)
+        """For the contrast or, if gaps are omitted, for some of its samples, whose values come normalised."""
+        to_logs = PlainLogs.of(part.counts, None) if part.omits_missing else self._to_logs
+        return IntensityRatios(part, to_logs, self._gaps.detection)
 
     def completed(self, found: dict[str, Any], fitted: Flags, *, sign: str) -> tuple[dict[str, Any], Flags]:
-        """What `DefaultTest` gave for the `fitted` features, with the gaps. Then flags for those with too few values."""
+        """What `DefaultTest` gave for the `fitted` features, with the gaps, and flags for too few values."""
         fit, gaps, own, design = self._fit, self._gaps, fitted[self._features], self._contrast.design
         shown = (fit["length"] > 0) & (fit["df"] > 0) & (sign != "presence")
         pvalues = np.full(len(own), np.nan)
@@ -121,6 +122,7 @@ class Censored:
             se = se / np.maximum(seen_share(gaps.sides)[own], 1 / design.n_samples)
         found = found | {"z": np.where(wins, z, found["z"]), "se": np.where(wins, odds / np.abs(z), se)}
         found |= {"constant": found["constant"] & ~wins, "inflation": np.where(wins, np.inf, found["inflation"])}
+        found["related"] = np.where(wins, 0, found["related"])
         few = ~has_enough(fit, self._contrast)[own] | ~(wins | shown[own] | (found["constant"] & (sign == "presence")))
         return found, few
 

@@ -7,7 +7,7 @@ from scipy.sparse import csc_array
 from scipy.special import chdtrc, logit
 
 from scsign._design.linear import independent_columns, membership, residualize
-from scsign._infer.scores import Ratios
+from scsign._infer.scores import Scorer
 from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison
 from scsign._infer.variance.score_test import FLAT, ScoreTest
@@ -19,7 +19,7 @@ from scsign._types import Flags, Floats
 class JointTest:
     """Ready to be called on a block of features."""
 
-    def __init__(self, comparison: Comparison, ratios: Ratios, *, sign: str) -> None:
+    def __init__(self, comparison: Comparison, ratios: Scorer, *, sign: str) -> None:
         design, units, self._ratios, self._sign = comparison.design, comparison.units, ratios, sign
         shown = np.flatnonzero(shown_directions(design, units))
         self._tests = {code: ScoreTest(design.directions[:, code], design.covariates, units) for code in shown}
@@ -77,7 +77,7 @@ class JointTest:
 class CurveTest(JointTest):
     """The same for polynomials in `values`, with the curve's extremes in place of that share."""
 
-    def __init__(self, comparison: Comparison, ratios: Ratios, values: Floats, *, sign: str) -> None:
+    def __init__(self, comparison: Comparison, ratios: Scorer, values: Floats, *, sign: str) -> None:
         super().__init__(comparison, ratios, sign=sign)
         self._values, examples = np.unique(values, return_index=True)
         self._curves = np.linalg.pinv(self._loadings).T @ comparison.design.directions[examples].T

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from scsign._counts.scales import ABUNDANCES
+from scsign._counts.scales import AMOUNTS
 from scsign._design.words import is_directed, slope
 from scsign._messages import counted
 from scsign._methods.base import Record
@@ -43,7 +43,7 @@ def _model(entry: Entry) -> list[str]:
     sentences = [f"Effects are {scale} from {model}, by the {estimator} estimator."]
     if not is_directed(entry):
         sentences = ["Effects are log odds between the highest and the lowest point of the fitted curve."]
-    if params["interaction"] is not None and not has_frame and entry["scale"] not in ABUNDANCES:
+    if params["interaction"] is not None and not has_frame and entry["scale"] not in AMOUNTS:
         sentences.append("The values were taken to be logarithms, so that equal changes are equal differences.")
     if published:
         if has_frame and params["estimator"] != "marginal":

@@ -109,7 +109,8 @@ class Explorer {
     const asRead = (at) => (counts[at] && samples.divisors[at] !== 1 ? `\n${number(counts[at], 6)} in the table` : "");
     drawSamples(host, samples, this.layout, values, { ...samples, note: asRead });
     const marks = this.layout.x.levels ? "Boxes show the median and quartiles" : "Lines join running means";
-    note.textContent = `${marks}. The values are not adjusted for covariates or depth.`;
+    note.textContent = `${marks}. The values are not adjusted for covariates${samples.undetected ? "" : " or depth"}.`;
+    if (samples.undetected && values.includes(0)) note.append(' Those in the band "n.d." were not detected.');
     if (samples.lacksFrame) note.append(" They are shares, while the test compares with the features that did not change.");
     const shareChange = results.columns.mean_share_group[row] - results.columns.mean_share_reference[row];
     if (samples.lacksFrame && !this.layout.joined && results.side(row) * shareChange < 0) {

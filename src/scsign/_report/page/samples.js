@@ -16,12 +16,12 @@ function featureValues(samples, feature) {
 }
 
 // `note` adds to the tip of a sample.
-function drawSamples(host, samples, layout, values, { quantity, logarithmic, note = () => "" }) {
+function drawSamples(host, samples, layout, values, { quantity, logarithmic, undetected, note = () => "" }) {
   const along = layout.x;
   const placed = (at) => (along.levels ? along.values[at] >= 0 : !Number.isNaN(along.values[at]));
   const shown = Array.from(values.keys()).filter((at) => placed(at) && (samples.missingIsLowest || !Number.isNaN(values[at])));
   const chart = new Chart(host, 270);
-  const y = valueAxis(chart, shown.map((at) => values[at]), quantity, logarithmic);
+  const y = valueAxis(chart, shown.map((at) => values[at]), quantity, logarithmic, undetected ? "n.d." : "0");
   const points = shown.map((at) => ({
     at,
     value: values[at],
@@ -36,7 +36,7 @@ function drawSamples(host, samples, layout, values, { quantity, logarithmic, not
     chart.dots(own, shade(code), points.length > 500 ? 3.5 : 5.5, 0.6);
   }
   summarize();
-  chart.namePoints(points, ({ at, value }) => `${samples.names[at]}\n${number(value) || "missing"}${note(at)}`);
+  chart.namePoints(points, ({ at, value }) => `${samples.names[at]}\n${undetected && !value ? "not detected" : number(value) || "missing"}${note(at)}`);
   if (layout.colour) host.append(colourKey(layout.colour));
 }
 
@@ -55,11 +55,11 @@ function quantile(sorted, share) {
 }
 
 // Zeros on a log axis, and missing values that rank lowest, each get a band of their own.
-function valueAxis(chart, values, quantity, logarithmic) {
+function valueAxis(chart, values, quantity, logarithmic, zero) {
   const [least, most] = extent(values.filter((value) => value > 0));
   const logged = logarithmic && most > 0 && (values.includes(0) || most > 10 * least);
-  const bandOf = (value) => (Number.isNaN(value) ? "missing" : logged && value === 0 ? "0" : null);
-  const bands = ["missing", "0"].filter((name) => values.some((value) => bandOf(value) === name));
+  const bandOf = (value) => (Number.isNaN(value) ? "missing" : logged && value === 0 ? zero : null);
+  const bands = ["missing", zero].filter((name) => values.some((value) => bandOf(value) === name));
   const middleOf = (band) => chart.bottom - bands.indexOf(band) * (BAND + 4) - BAND / 2;
   const range = [chart.bottom - bands.length * (BAND + 4), chart.top];
   const scale = logged ? logScale(least, most, range) : linearScale(padded(extent(values)), range, 6);

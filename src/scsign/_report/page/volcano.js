@@ -33,6 +33,12 @@ function drawVolcano(host, results, contrast, choose, width) {
   chart.dots(onSide(0), MUTED, size, 0.8);
   chart.dots(onSide(-1), DOWN, size + 1.5, 0.85);
   chart.dots(onSide(1), UP, size + 1.5, 0.85);
+  const isOpen = ({ row }) => results.effect.some((name) => Math.abs(results.columns[name][row]) === Infinity);
+  const lacking = results.undetected ? points.filter(isOpen) : [];
+  if (lacking.length) {
+    chart.dots(lacking, "#fff", size - 1.5);
+    chart.linesBelow(["○ not detected on one side"], chart.left, chart.floor + 2, "start");
+  }
   drawLabels(chart, hits, (row) => clip(results.name(row), 28));
 
   const describe = ({ row }) =>

@@ -28,6 +28,11 @@ _REASONS = {
     "contaminant": (("potentialcontaminant", "contaminant"), r"(sp\||tr\|)?(CON__|contam_|Cont_|cRAP-)"),
     "only identified by site": (("onlyidentifiedbysite",), None),
 }
+LABELS = [
+    *("Gene names", "Genes", "Gene", "Gene Names", "CHEMICAL_NAME", "BIOCHEMICAL", "row identity (main ID)"),
+    *("spectral_db_matches:compound_name", "compound_db_identity:compound_name"),
+]
+"""The columns in which these tools, and Metabolon, give a readable name. Their ids say nothing to a reader."""
 _RENAMED = {"row m/z": "mz", "row retention time": "rt", "MS/MS count": "MS_MS count"}
 
 
