@@ -60,9 +60,10 @@ def real_logs(source: str) -> np.ndarray:
         logs = pd.read_csv(_DATA / "kim_adenoma/metabolites.csv.gz", index_col=0).to_numpy()
         logs = np.where(logs == logs.min(axis=0), np.nan, logs)  # the authors filled gaps with that
         return logs + np.random.default_rng(0).choice(pd.DataFrame(real_logs("yeast")).mean().dropna(), logs.shape[1])
-    adata = load("ramus_ups1" if source == "yeast" else "ubilength_proteins")
-    adata = adata[:, ~spiked().to_numpy()] if source == "yeast" else adata[adata.obs["condition"] != "Ctrl"]
-    return np.log2(adata.X)
+    if source == "yeast":
+        return np.log2(load("ramus_ups1")[:, ~spiked().to_numpy()].X)
+    adata = load("ubilength_proteins")
+    return np.log2(adata[adata.obs["condition"] != "Ctrl"].X)
 
 
 def draw(source: str, size: int, gaps: str, seed: int, *, changed: bool = False) -> AnnData:
@@ -72,7 +73,7 @@ def draw(source: str, size: int, gaps: str, seed: int, *, changed: bool = False)
     a fifth are lost at random.
     """
     rng, logs = np.random.default_rng([seed, size]), real_logs(source)
-    if 2 * size <= len(logs):
+    if 2 * size <= len(logs) and source != "pull-down":  # whose samples are of conditions that really differ
         logs = logs[rng.choice(len(logs), 2 * size, replace=False)]
     else:
         real, shape = pd.DataFrame(logs), (2 * size, logs.shape[1])

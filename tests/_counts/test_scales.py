@@ -37,7 +37,9 @@ def test_logs_to_a_known_base_give_the_fold_changes_of_the_amounts(method, scale
     assert run(logs, method=method, frame="none")[CHANGES].isna().all(axis=None)
     assert_same(run(logs, method=method, frame="none", scale=scale), expected, ["pvalue", *CHANGES], 1e-5)
     with pytest.raises(ValueError, match="frame='none'"):
-        run(logs, method=method, scale=scale)
+        run(logs, method=method)
+    amounts = run(table_of(concentrations(), group=GROUP), method=method, scale="intensity")
+    assert_same(run(logs, method=method, scale=scale), amounts, ["pvalue", *CHANGES], 1e-5)
 
 
 @pytest.mark.parametrize("base", [None, 2])

@@ -14,7 +14,7 @@ from scsign._data.storage import FORMAT_VERSION, load_entry
 KEYS = ["sign_test", "aldex2", "ancom", "ancombc", "continuous", "published"]
 DESIGNS = ["interaction", "trend", "pairwise", "rest", "curve", "presence"]
 ADDED = {1: KEYS, 3: DESIGNS, 4: ["moderated_test", "omit", "lowest"], 5: ["meta_analysis", "screen"]}
-ADDED |= {6: ["warned"], 9: ["contrasts", "variables"]}
+ADDED |= {6: ["warned"], 9: ["contrasts", "variables"], 10: ["intensities"]}
 EACH = pytest.mark.parametrize(
     ("version", "key"),
     [

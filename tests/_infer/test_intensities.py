@@ -95,7 +95,7 @@ def test_order_reference_and_storage_change_nothing(method):
     [
         lambda counts: counts,
         lambda counts: counts * (counts >= 10),
-        lambda counts: counts * 1e4 * np.linspace(1, 3, len(counts)).round(2)[:, None],
+        lambda counts: (counts * np.linspace(1e4, 3e4, len(counts))[:, None]).round(),
         lambda counts: counts / counts.sum(axis=1, keepdims=True),
         lambda counts: counts / np.geomspace(0.3, 9, 80),
         lambda counts: (per_length := counts / np.geomspace(0.3, 9, 80)) / per_length.sum(axis=1, keepdims=True),
@@ -107,6 +107,18 @@ def test_what_comes_from_reads_is_not_taken_for_intensities(form):
     adata = table_of(form(community(np.random.default_rng(0), 24)).round(12), group=np.arange(24) % 2)
     run(adata)
     assert adata.uns["sign_test"]["scale"] != "intensities"
+
+
+def test_a_few_zeros_beside_values_that_are_too_alike_for_counts_tell_intensities():
+    adata = proteins(n=10, limit=18, m=1000)
+    expected = run(adata)
+    assert_same(run(with_values(adata, np.nan_to_num(adata.X))), expected)
+
+
+def test_logs_of_counts_are_no_intensities():
+    adata = table_of(np.log2(1 + community(np.random.default_rng(0), 24)), group=np.arange(24) % 2)
+    with pytest.raises(ValueError, match="Name the raw counts"):
+        run(adata, scale="log2")
 
 
 def test_the_scale_can_be_overruled_and_other_methods_refuse_it():
@@ -209,7 +221,7 @@ def test_gaps_that_follow_from_loading_give_no_false_hits(method, n, softness):
 
 def test_the_chance_of_the_gaps_is_that_of_two_binomials():
     flat = np.array([[-50, -50, -9, -9], [*stats.logistic.ppf([0.2, 0.3]), -30, -30]])
-    found = Detection(flat, 0, 1, np.zeros(2)).pvalues(np.zeros((1, 2)), np.array([[4, 6]]), np.array([7 / 12]))
+    found = Detection(flat, -9, 1, np.zeros(2)).pvalues(np.zeros((1, 2)), np.array([[4, 6]]), np.array([7 / 12]))
     chances = np.outer(stats.binom.pmf(range(5), 4, 0.2), stats.binom.pmf(range(7), 6, 0.3))
     as_far = np.abs(np.subtract.outer(np.arange(5) / 4, np.arange(7) / 6)) > 7 / 12 - 1e-9
     assert found == pytest.approx(chances[as_far].sum() / (1 - chances[-1, -1]))

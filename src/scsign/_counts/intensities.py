@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, diags_array
 
 from scsign._counts.blocks import SCAN_CELLS
+from scsign._counts.loading import loading_of
 from scsign._counts.logarithms import Logarithm, feature_moments
 from scsign._counts.missing import missing_as_zeros
 from scsign._counts.profile import Profile, is_constant
@@ -13,7 +14,8 @@ from scsign._counts.scales import RELATIVE
 from scsign._counts.table import Table
 from scsign._types import Ints
 
-_TOO_ALIKE = 0.4  # counts that are sometimes zero have logs with a standard deviation of 0.45 or more
+# Counts that are sometimes zero have logs with a standard deviation of 0.45 or more, and those of taxa one of about 1.
+_TOO_ALIKE, _FAIRLY_ALIKE = 0.4, 0.8
 _HIGH_END = 0.04  # the lowest thousandth of the values, over their median
 
 
@@ -27,13 +29,15 @@ def holds_intensities(table: Table, profile: Profile, *, has_nan: bool, n_jobs: 
     if profile.unframed_scale != RELATIVE or profile.counted or not (has_nan or gapped.any()):
         return False
     shares = is_constant(profile.row_sums)
-    if not shares and (has_nan or profile.whole or _ends_high(table)):
+    if has_nan and not shares:
         return True
-    found = feature_moments(table.take(features=gapped), n_jobs) if gapped.any() else None
-    if found is None or not (usable := found["n"] >= max(2, n_samples / 2)).any():
+    if not (usable := gapped & (profile.seen >= max(2, n_samples / 2))).any():
         return False
-    n = found["n"][usable]
-    return bool(np.sqrt(n / (n - 1) * found["log_sd"][usable] ** 2).mean() < _TOO_ALIKE)
+    scaling = diags_array(1 / loading_of(table))
+    found = feature_moments(table.take(features=usable).mapped(lambda block: csc_array(scaling @ block)), n_jobs)
+    df = found["n"] - 1  # the median of a variance is Wilson and Hilferty's
+    spread = np.median(found["log_sd"] * np.sqrt((df + 1) / df / (1 - 2 / (9 * df)) ** 3))
+    return bool(spread < _TOO_ALIKE or (spread < _FAIRLY_ALIKE and not shares and (profile.whole or _ends_high(table))))
 
 
 def _ends_high(table: Table) -> bool:

@@ -49,7 +49,7 @@ class Profile:
     has_pseudocount: bool
     whole: bool
     counted: bool
-    """Whether the values are multiples of one read, and several in a sample are its smallest."""
+    """Whether the values, or the amounts of declared logs, are plainly multiples of one read."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +113,9 @@ def profile_table(
         if declared is None:
             found = _unless_logs(found, table, row_sums, cells[2], row_sums.sum() / seen.sum(), noted, n_jobs)
 
+    counted = found.reads.exact and found.piled[0] > 0
+    if declared in LOG_BASES and found.scale == LOGGED and histogram[0]:
+        counted = _unlog_to_counts(cells[2]) or _unlogs_to_reads(table, n_jobs)
     logarithm = noted if found.unframed_scale == LOGGED else None
     if declared in LOG_BASES and (logarithm is None or logarithm.base != LOG_BASES[declared]):
         logarithm = Logarithm(LOG_BASES[declared])
@@ -133,7 +136,7 @@ def profile_table(
         compositional=bool(compositional),
         has_pseudocount=declared is None and _lacks_zeros(histogram[0], *found.piled, n_features=len(seen)),
         whole=whole,
-        counted=found.reads.exact and found.piled[0] > 0,
+        counted=bool(counted),
     )
 
 

@@ -111,7 +111,7 @@ class Opener:
             return False
         if method.scale is None:
             return holds_intensities(missing_as_zeros(table), profile, has_nan=has_nan, n_jobs=self.n_jobs)
-        return profile.logarithm is None or not profile.logarithm.plus_one
+        return profile.logarithm is None or not (profile.logarithm.plus_one or profile.counted)
 
     def _intensities(self, table: Table, profile: Profile) -> tuple[Counts, Fingerprint]:
         adata, method = self.adata, self.method

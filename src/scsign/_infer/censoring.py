@@ -111,9 +111,8 @@ class Gaps:
         self.excess = np.zeros(len(rates))
         """The group's share of gaps less the reference's, as far as no covariate explains that."""
         # Main effects, or levels that differ and cancel, change the gaps although the null hypothesis holds.
-        self.compared = bool(censored and design.n_tested == 1) and not (
-            design.n_main_effects or hypothesis.sums_differences
-        )
+        mixed = design.n_main_effects or hypothesis.sums_differences
+        self.compared = bool(censored and design.n_tested == 1 and not mixed)
         if self.compared:
             raw = rates[:, 1] - rates[:, 0]
             self.excess = np.clip(fit["gap_slope"] / fit["side_slope"], np.minimum(raw, 0), np.maximum(raw, 0)).round(9)
@@ -135,9 +134,8 @@ class Gaps:
         rate, alone = self.sides.gap_rates.mean(axis=1), np.isnan(pvalues)
         plain = self.excess**2 > 4 * rate * (1 - rate) * (1 / self._units).sum(axis=1)  # the rest stand no chance
         own = np.minimum(self.pvalues(alone | plain) / np.where(alone, 1, _GAPS_SHARE), 1)
-        return self.compared & (alone | (own < np.minimum(pvalues, _CONVINCING))), np.copysign(
-            ndtri(np.maximum(own, 1e-300) / 2), -self.excess
-        )
+        z = np.copysign(ndtri(np.maximum(own, 1e-300) / 2), -self.excess)
+        return self.compared & (alone | (own < np.minimum(pvalues, _CONVINCING))), z
 
     def slopes(self, variance: Floats, df: Floats) -> Slopes:
         """From the variance of a row and its degrees of freedom, which are NaN where the values show none."""

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, gammaln, ndtri, softmax
+from scipy.special import expit, gammaln, ndtr, ndtri, softmax
 
 from scsign._types import Floats, Ints
 
 _DEVIATES = np.linspace(-4, 4, 17)  # of how easily a feature is detected
 _CHANCES = softmax(-2.5 * np.log1p(_DEVIATES**2 / 4))  # t on 4 df: real proteins scatter with heavier tails than normal
+# A few replicates cannot show the rare proteins that come and go far above the limit. So a feature has at least this
+# chance of having any rate of gaps, times the square of the share of features that lie higher.
+_ERRATIC, _ANY_RATE = 0.1, np.arange(0.5, 8) / 8
 _N_LEVELS, _MOST_SAMPLES = 48, 12  # the fit sees levels on a grid, and larger groups as if they had this size
 # For the limit's curve and then the scattered gaps': both sides' logits at the mean level, then the logs of the fall
 # per standard deviation of the levels, and of the scatter between features.
@@ -108,17 +111,20 @@ class Detection:
         order = np.column_stack([excess < 0, excess >= 0]).astype(int)
         chances = np.take_along_axis(self.gap_chances(levels), order[..., None], axis=1)
         chances, sizes = np.maximum.accumulate(chances, axis=1), np.take_along_axis(sizes, order, axis=1)
+        seen = 1 - np.prod(chances ** sizes[..., None], axis=1) @ _CHANCES
+        chances = np.concatenate([chances, np.broadcast_to(_ANY_RATE, (*sizes.shape, len(_ANY_RATE)))], axis=2)
         gaps = np.arange(sizes.max() + 2)
         laws = [_binomial(gaps, sizes[:, side, None, None], chances[:, side, :, None]) for side in (0, 1)]
-        tails = np.zeros((len(sizes), len(_DEVIATES)))
+        tails = np.zeros(chances.shape[::2])
         for fewer, more in (0, 1), (1, 0):
             needed = np.ceil(sizes[:, [more]] * (gaps / sizes[:, [fewer]] + np.abs(excess)[:, None]) - 1e-6)
             beyond = laws[more][..., ::-1].cumsum(axis=2)[..., ::-1]
             tails += np.vecdot(
                 laws[fewer], np.take_along_axis(beyond, needed.clip(0, gaps[-1]).astype(int)[:, None], 2)
             )
-        seen = 1 - np.prod(chances ** sizes[..., None], axis=1) @ _CHANCES
-        return np.minimum(tails @ _CHANCES / np.maximum(seen, 1e-12), 1)
+        usual, erratic = np.split(tails, [len(_CHANCES)], axis=1)
+        higher = ndtr((self.centre - levels.mean(axis=1)) / self.spread)
+        return np.clip(usual @ _CHANCES / np.maximum(seen, 1e-12), _ERRATIC * higher**2 * erratic.mean(axis=1), 1)
 
 
 def _chances(parameters: Floats, levels: Floats) -> Floats:

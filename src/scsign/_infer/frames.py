@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from scsign._counts.counts import flag_features
+from scsign._counts.loading import median_loading
 from scsign._counts.profile import sum_rows
 from scsign._design.design import Design
 from scsign._infer.result import IN_FRAME
 from scsign._infer.rionorm2 import rionorm2
 from scsign._infer.shift import DEFAULT_SD
 from scsign._infer.shift.levels import StableFrames
-from scsign._infer.shift.loading import median_loading
 from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison, Study
 from scsign._messages import NotEstimableError, listing, named, option

@@ -6,7 +6,7 @@ import numpy as np
 from anndata import AnnData
 
 from scsign._counts import scales
-from scsign._counts.blocks import SCAN_CELLS, feature_totals
+from scsign._counts.loading import loading_of
 from scsign._counts.missing import missing_as_zeros, ranked_lowest
 from scsign._counts.profile import sum_rows
 from scsign._counts.scales import AMOUNTS, INTENSITY
@@ -19,7 +19,6 @@ from scsign._design.columns import exposure_codes
 from scsign._design.kinds import REST, TREND
 from scsign._design.words import is_screen
 from scsign._infer.result import TESTED
-from scsign._infer.shift.loading import median_loading, most_complete
 from scsign._messages import check_choice, listing
 from scsign._types import Container, Entry, Flags, Floats
 from scsign.io._lineage import RANKS
@@ -129,12 +128,7 @@ def zero_word(entry: Entry) -> str:
 
 def sample_loading(test: StoredTest) -> Floats:
     """What a test of intensities divided by or, if it kept no such number, the like of it."""
-    if (level := test.frame_level()) is not None:
-        return level
-    table = test.table()
-    seen = np.concatenate([np.diff(block.indptr) for block in table.blocks(SCAN_CELLS)])
-    loading = median_loading(table.take(features=most_complete(seen, feature_totals(table))))
-    return np.where(loading > 0, loading, loading.max())
+    return loading_of(test.table()) if (level := test.frame_level()) is None else level
 
 
 def sample_totals(test: StoredTest, kinds: Collection[str]) -> Floats:

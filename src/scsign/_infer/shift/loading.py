@@ -7,24 +7,22 @@ from functools import partial
 import numpy as np
 
 from scsign._counts.blocks import map_features
-from scsign._counts.table import Table
+from scsign._counts.loading import completeness, median_loading, most_complete
 from scsign._design.design import split_trend
 from scsign._infer.censoring import PlainLogs
 from scsign._infer.shift.bulk import estimate_shift, weighted_median
-from scsign._infer.shift.stable_frame import LEAST_POOL, Frame
+from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison
 from scsign._infer.variance.slopes import direction_models, robust_errors
-from scsign._types import Flags, Floats, Ints
+from scsign._types import Floats
 
-_MOST_FEATURES = 500
-_ROUNDS = 3
 _MOST_DRIFT = 0.04  # groups of runs differ by a few percent in any feature; more scatter is taken for biology
 _UNKNOWN = 1e3  # the error of a change that the values do not show
 
 
 def loading_frame(comparison: Comparison, shift_sd: float) -> Frame:
     """A few features make up most of a total intensity, so the prior is centred on the median feature instead."""
-    design, counts, weights = comparison.design, comparison.counts, _weights(comparison.tally.seen.sum(axis=0))
+    design, counts, weights = comparison.design, comparison.counts, completeness(comparison.tally.seen.sum(axis=0))
     unshifted, needed = unshifted_loading(comparison), comparison.testable() | (weights > 0)
     models = direction_models(design, comparison.units)
     slopes = partial(PlainLogs.of(counts, unshifted).fit, models=models, sides=comparison.sides)
@@ -56,34 +54,3 @@ def unshifted_loading(comparison: Comparison) -> Floats:
     relative = np.where(loading > 0, loading, np.nan) / counts.totals
     relative = np.where(loading > 0, relative, np.nanmedian(relative))
     return counts.totals * relative * np.exp(-split_trend(np.log(relative), comparison.design)[0])
-
-
-def most_complete(seen: Ints, amounts: Floats) -> Ints:
-    """The positions of a few hundred candidates, by how often they were `seen` and then by their amounts."""
-    count = min(int(np.count_nonzero(_weights(seen))), _MOST_FEATURES)
-    return np.sort(np.lexsort([amounts, seen])[-count:])
-
-
-def median_loading(table: Table) -> Floats:
-    """Each sample's typical intensity of these features, by median polish of their logs. 0 if it has none of them."""
-    values = table.dense()
-    seen = values > 0
-    logs = np.log(np.where(seen, values, 1))
-    loading: Floats = np.zeros(len(logs))
-    for _ in range(_ROUNDS):
-        means = ((logs - loading[:, None]) * seen).sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
-        loading = _medians(logs - means, seen)
-    return np.exp(loading + means.sum() / max(seen.any(axis=0).sum(), 1)) * seen.any(axis=1)
-
-
-def _medians(values: Floats, known: Flags) -> Floats:
-    """Of each row, and 0 if none of it is known. `numpy.nanmedian` is many times slower."""
-    counts, ordered = known.sum(axis=1, keepdims=True), np.sort(np.where(known, values, np.inf), axis=1)
-    middle = np.take_along_axis(ordered, np.hstack([counts - 1, counts]).clip(0) // 2, axis=1)
-    return np.where(counts > 0, middle, 0).mean(axis=1)
-
-
-def _weights(seen: Ints) -> Floats:
-    """Features near the limit lose their lower values, so only those count that are nearly as complete as the best."""
-    least = min(LEAST_POOL, int(np.count_nonzero(seen)))
-    return np.clip(4 * seen / np.partition(seen, -least)[-least] - 3, 0, 1)

@@ -18,7 +18,7 @@ from scsign._infer.variance.slopes import Fit, SlopeModel, direction_models, rob
 from scsign._types import Flags, Floats, Ints
 
 _COMMON = 0.6  # the prevalence at which a candidate has half its weight
-LEAST_POOL = 40
+_LEAST_POOL = 40
 _STABLE_Z = 1.5
 _CAP = 0.9
 _FEW_READS = 5
@@ -143,7 +143,7 @@ def candidate_weights(comparison: Comparison) -> Floats:
     pooled, by_level = seen.sum(axis=0) / sizes.sum(), seen / sizes[:, None]
     chance = np.sqrt(np.outer(1 / sizes - 1 / sizes.sum(), pooled * (1 - pooled)))
     best = np.maximum(pooled, (by_level - chance).max(axis=0))
-    least = min(LEAST_POOL, int(np.count_nonzero(pooled)))
+    least = min(_LEAST_POOL, int(np.count_nonzero(pooled)))
     weights = np.minimum(np.maximum(best / _COMMON, pooled / np.partition(pooled, -least)[-least]) - 0.5, 1)
     return np.where(weights > 1e-9, weights, 0)
 
