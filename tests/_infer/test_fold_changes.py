@@ -54,12 +54,14 @@ def test_the_interval_of_a_few_samples_is_students_on_the_relative_values():
 @pytest.mark.parametrize("depth", [2e3, 2e6])
 @pytest.mark.slow
 def test_a_change_in_carriage_does_not_depend_on_depth(method, depth):
+    options = {"reference": "control", "scale": "counts"}  # the deep ones stop so far above zero as intensities do
     studies = (fold_changes.carriage(seed, depth, spread=0.3) for seed in range(40))
-    table = pd.concat(run(own, method=method, reference="control")[: fold_changes.CHANGED] for own in studies)
+    table = pd.concat(run(own, method=method, **options)[: fold_changes.CHANGED] for own in studies)
     assert table["log2fc"].mean() == pytest.approx(-1, abs=0.15)
     assert_covers(-1, table[CHANGES], between=(0.93, 0.99))
 
 
+@pytest.mark.filterwarnings("ignore:.*unequal loading")
 def test_a_strong_batch_neither_moves_nor_widens_it():
     rng, group = np.random.default_rng(0), np.repeat([0, 1, 0, 1], [30, 10, 10, 30])
     batch = np.arange(80) >= 40

@@ -69,6 +69,7 @@ class TestWithoutAFrame:
             row = run(adata, covariates=["age"], frame="none", estimator="ri").loc["x"]
             assert row["prob_index"] == pytest.approx(chances.mean(), rel=1e-3)
 
+    @pytest.mark.filterwarnings("ignore:.*unequal loading")
     def test_the_omnibus_test_is_near_kruskal_wallis(self):
         rng = np.random.default_rng(2)
         group = np.arange(150) % 3
@@ -99,6 +100,7 @@ class TestWithoutAFrame:
 
 @pytest.mark.parametrize("estimator", ["marginal", "conditional", "ri"])
 @pytest.mark.parametrize("sign", ["r", "s"])
+@pytest.mark.filterwarnings("ignore:.*unequal loading")
 def test_intervals_cover_a_true_effect_under_confounding(sign, estimator):
     # Gumbel errors make the index model exact, and logistic ones the logistic model.
     rng = np.random.default_rng(5)
@@ -118,6 +120,7 @@ def test_intervals_cover_a_true_effect_under_confounding(sign, estimator):
 
 
 @pytest.mark.parametrize("shift", [0.5, 1.5])
+@pytest.mark.filterwarnings("ignore:.*unequal loading")
 def test_intervals_cover_the_index_and_fold_change_of_a_normal_shift(shift):
     # The difference of two samples is normal with variance 2. Far from zero, a p-value says nothing of the bounds.
     group = np.arange(80) % 2

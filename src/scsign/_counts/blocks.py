@@ -63,7 +63,7 @@ def map_tasks(
         yield from map(function, items)
         return
     if total == 1 and _active_client() is None:  # starting threads takes longer than a small block
-        with serial_blas():
+        with serial_blas(), progress(total, unit):
             found = [function(item) for item in items]
         yield from found
         return

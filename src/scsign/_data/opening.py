@@ -27,8 +27,6 @@ from scsign._messages import counted, either, listing, named, option, use_method
 from scsign._methods.base import Method
 from scsign._types import Flags
 
-_ENOUGH_FOR_A_LIMIT = 30  # features
-
 
 @dataclass(frozen=True)
 class Opener:
@@ -56,6 +54,8 @@ class Opener:
                 + either(" For one modality of several, pass missing={name: ...}.", "")
             )
         if gaps is not None and method.missing_values is None:
+            if method.compositional and profile.logarithm is not None:  # of reads, which is the cause to name
+                check_scale(profile, method.scales, adata, self.layer)
             raise MissingValuesError(f"{gaps} The others seem to be {profile.scale}. {_nan_remedy()}")
         incomplete, table = (None, table) if gaps is None else (table, missing_as_zeros(table))
         by_length = self._corrects_lengths(profile, scale)
@@ -103,11 +103,11 @@ class Opener:
             raise MissingValuesError(f"{error} Only NaN can stand for a missing value.{remedy}") from None
 
     def _holds_intensities(self, table: Table, profile: Profile, has_nan: bool) -> bool:
-        """Without a frame, only gaps set them apart from other amounts, and a few features cannot show a limit."""
-        method, zeros = self.method, bool((profile.seen < table.shape[0]).any()) and profile.logarithm is None
+        """Without a frame, zeros among any amounts lie under the other values, so only NaN needs the question."""
+        method = self.method
         if not method.reads_intensities or method.scale in ("counts", "relative"):
             return False
-        if not (method.compositional or has_nan or (zeros and table.shape[1] >= _ENOUGH_FOR_A_LIMIT)):
+        if not (method.compositional or has_nan):
             return False
         if method.scale is None:
             return holds_intensities(missing_as_zeros(table), profile, has_nan=has_nan, n_jobs=self.n_jobs)
@@ -203,7 +203,9 @@ def check_scale(profile: Profile, accepts: Collection[str], adata: AnnData, laye
         remedy += (
             f", or, for values that are not compositional, use {use_method('sign_test')} with {option('frame', 'none')}"
         )
-        if found in (scales.LOGGED, scales.UNSURE):
+        if profile.counted or (profile.logarithm and profile.logarithm.plus_one):
+            problem += ", and these are logs of reads" * (found == scales.LOGGED)
+        elif found in (scales.LOGGED, scales.UNSURE, scales.SIGNED):
             remedy += f". If they are logs of intensities, give their base, as in {option('scale', 'log2')}"
             remedy += (
                 f". If they are no logs, say so with {option('scale', 'relative')} or {option('scale', 'intensity')}"

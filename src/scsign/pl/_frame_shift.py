@@ -118,7 +118,7 @@ def _named_candidates(ax: Axes, own: pd.DataFrame, shifts: list[_Shift], label_b
 def _beliefs(ax: Axes, shifts: list[_Shift], sd: float, limits: Floats) -> None:
     x = np.linspace(limits[0], limits[1], 600)
     # The prior of intensities is centred on their median feature, which lies by the bulk.
-    centre = shifts[0].log2("centre") * (shifts[0].contrast.entry["scale"] == INTENSITY)
+    centre = shifts[0].log2("centre") if shifts[0].contrast.entry["scale"] == INTENSITY else 0
     prior = ax.plot(x, np.exp(-0.5 * ((x - centre) * _LN2 / sd) ** 2), color="#808080", linestyle="--", linewidth=1.1)
     for shift in shifts:
         edges = shift.log2("edges")

@@ -42,7 +42,8 @@ def moderated_test(
     Each variance is shrunk towards those of features with a like mean, as in limma (Smyth 2004), so it runs from two
     replicates, though three are much safer. As in :func:`sign_test`, depth is matched between the groups, and results
     allow for the shift of the unchanged features. That keeps false hits down in sparse tables too. Counts,
-    estimated counts and proportions are accepted, and with ``frame="none"`` intensities and logs.
+    estimated counts, proportions and intensities are accepted, and with ``frame="none"`` any other values. The gaps
+    among intensities are censored under a detection limit that is learnt from the table.
 
     `estimate` is the difference in mean log2(count + 1) at matched depth, which understates the change of a rare
     feature; with a frame, `log2fc` does not. For logs, `estimate` is in their own units, and `log2fc` needs their base.
@@ -69,8 +70,8 @@ def moderated_test(
         What a change is relative to, as in :func:`sign_test`. With ``frame="none"``, logs are tested as they are, and
         amounts are logged. A table that could be either needs `scale`.
     missing
-        With ``frame="none"``: ``"omit"`` fits each feature on the samples that have it. ``"lowest"`` puts NaN two
-        standard deviations under the feature's smallest log, which understates the change of a feature that is off.
+        For intensities, or with ``frame="none"``: ``"omit"`` fits each feature on the samples that have it.
+        ``"lowest"`` takes NaN as censored, which is the default for intensities.
     alpha, correction, n_jobs, key_added
         As in :func:`sign_test`.
     rng

@@ -101,9 +101,10 @@ def sign_test(
     layer
         The layer that holds the counts, if not `X`, or a dict of them by modality.
     scale
-        What the table holds, if its values do not settle that: ``"counts"``, ``"relative"``, ``"intensity"`` (amounts,
-        such as concentrations), ``"log2"``, ``"ln"`` or ``"log10"``. Logs need ``frame="none"``, and have a fold change
-        if this or scanpy's `uns["log1p"]` gives their base. A dict gives each modality its own.
+        What the table holds, if its values do not settle that: ``"counts"``, ``"relative"``, ``"intensity"``,
+        ``"log2"``, ``"ln"`` or ``"log10"``. Intensities, and logs that are declared so, are normalised by the frame
+        with no depth matching, and their zeros and NaN mean not detected. Other logs need ``frame="none"``. A dict
+        gives each modality its own.
     mod
         The modality of a MuData, or a list of them. Each is tested and corrected on its own. Of the cell types from
         :func:`scsign.pp.pseudobulk`, the default is all.
@@ -133,9 +134,10 @@ def sign_test(
         features even if they scatter. A narrow one, such as 0.03, keeps the shift near 0, as ``frame="total"`` does.
         For a continuous exposure it is per two standard deviations.
     missing
-        With ``frame="none"``, what NaN means. ``"omit"``: it was not measured, so each feature is tested on the samples
-        that have it, which `n_group` and `n_reference` count. ``"lowest"``: it was under a detection limit, and ranks
-        below all values. By default NaN is refused. A dict gives each modality its own.
+        What NaN means, for intensities or with ``frame="none"``. ``"omit"``: it was not measured, so each feature is
+        tested on the samples that have it, which `n_group` and `n_reference` count. ``"lowest"``: it was under a
+        detection limit, and without a frame it ranks below all values. By default the gaps of intensities are
+        censored, and other NaN is refused. A dict gives each modality its own.
     n_bootstrap
         Take the variance of the published S-sign ``"ri"`` estimator from this many bootstrap samples, in place of
         its influence curve.
