@@ -39,7 +39,7 @@ def recovery(tables: list[pd.DataFrame], truth: float) -> str:
 
 if __name__ == "__main__":
     for method, spread, depth in product(("sign_test", "moderated_test", "ancombc", "ancom"), (0, 0.5, 1), (2e3, 2e6)):
-        tables = [ours(method, carriage(seed, depth, spread)) for seed in range(RUNS)]
+        tables = [ours(method, carriage(seed, depth, spread), scale="counts") for seed in range(RUNS)]
         print(f"{method}, carriage, SD {spread}, {depth:,.0f} reads: {recovery(tables, -1)}")
     for skew, slope in product((0.05, 0.7), (0.7, -0.7)):
         tables = [ours("sign_test", along(seed, skew, slope), "dose") for seed in range(RUNS)]

@@ -100,8 +100,9 @@ def test_order_reference_and_storage_change_nothing(method):
         lambda counts: counts / np.geomspace(0.3, 9, 80),
         lambda counts: (per_length := counts / np.geomspace(0.3, 9, 80)) / per_length.sum(axis=1, keepdims=True),
         lambda counts: counts / counts.sum(axis=1, keepdims=True) / np.geomspace(0.3, 9, 80),
+        lambda counts: np.where((shares := counts / counts.sum(axis=1, keepdims=True)) < 2e-3, 0, shares),
     ],
-    ids=["counts", "a floor", "cells per gram", "proportions", "coverage", "TPM", "FPKM"],
+    ids=["counts", "a floor", "cells per gram", "proportions", "coverage", "TPM", "FPKM", "filtered shares"],
 )
 def test_what_comes_from_reads_is_not_taken_for_intensities(form):
     adata = table_of(form(community(np.random.default_rng(0), 24)).round(12), group=np.arange(24) % 2)
@@ -113,6 +114,12 @@ def test_a_few_zeros_beside_values_that_are_too_alike_for_counts_tell_intensitie
     adata = proteins(n=10, limit=18, m=1000)
     expected = run(adata)
     assert_same(run(with_values(adata, np.nan_to_num(adata.X))), expected)
+
+
+def test_noisy_whole_intensities_are_not_taken_for_counts():
+    adata = proteins(n=15, sd=1.3)
+    adata.X = adata.X.round()
+    assert_same(run(with_values(adata, np.nan_to_num(adata.X))), run(adata))
 
 
 def test_logs_of_counts_are_no_intensities():
@@ -219,6 +226,15 @@ def test_gaps_that_follow_from_loading_give_no_false_hits(method, n, softness):
     )
 
 
+@BOTH
+def test_nor_do_limits_that_each_feature_has_to_itself(method):
+    adata, rng = proteins(n=30, m=1000, changed=0, limit=0, sd=1), np.random.default_rng(0)
+    adata.X[np.exp(np.log(adata.X).mean(axis=0) + rng.normal(-0.3, 0.3, 1000)) > adata.X] = np.nan
+    level = 0.05 + 2 * np.sqrt(0.05 * 0.95 / 1000)
+    assert (run(adata, method=method, missing="omit")["pvalue"] < 0.05).mean() > level
+    assert (run(adata, method=method)["pvalue"] < 0.05).mean() < level
+
+
 def test_the_chance_of_the_gaps_is_that_of_two_binomials():
     flat = np.array([[-50, -50, -9, -9], [*stats.logistic.ppf([0.2, 0.3]), -30, -30]])
     found = Detection(flat, -9, 1, np.zeros(2)).pvalues(np.zeros((1, 2)), np.array([[4, 6]]), np.array([7 / 12]))
@@ -318,6 +334,7 @@ def test_the_command_takes_maxquants_table_to_a_report(tmp_path, monkeypatch):
     adata.X = adata.X.round()
     written = pd.read_csv("scsign-results/results.tsv", sep="\t", index_col="feature").rename(lambda name: name[1:])
     assert_same(written, run(adata, method="moderated_test"), ["pvalue"], 1e-5)
+    assert written.loc["0", "Gene names"] == "GENE0"
     assert "Loading and missing values" in (tmp_path / "scsign-results/report.html").read_text(encoding="utf-8")
     read = ss.io.read("proteinGroups.txt", metadata="meta.tsv")
     run(read, "condition", method="moderated_test")

@@ -17,7 +17,7 @@ from scsign._messages import counted
 from scsign._types import Container, Entry
 from scsign.io._lineage import RANKS
 from scsign.pl._contrasts import contrasts, evidence
-from scsign.pl._names import feature_names
+from scsign.pl._names import default_label, feature_names
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -25,7 +25,7 @@ _LISTED = 5
 
 
 def write_table(data: Container, key: str, mods: list[Any], file: Path, *, by_cohort: bool = False) -> None:
-    """With their taxonomy: contrast by contrast and in the order of `by_evidence`, or a screen's pairs by p-value."""
+    """With their taxonomy or names: by contrast and in the order of `by_evidence`, or a screen's pairs by p-value."""
     parts = []
     for mod in mods:
         results = get.results(data, key, mod=[mod] if mods[1:] else mod, by_cohort=by_cohort)
@@ -33,7 +33,8 @@ def write_table(data: Container, key: str, mods: list[Any], file: Path, *, by_co
         for table in [results] if "exposure" in results else (own for _, own in results.groupby(families, sort=False)):
             ranked = by_pvalue(table) if "exposure" in table else by_evidence(table)
             ordered = pd.concat([ranked, table.drop(ranked.index)])
-            parts.append(ordered.join(var[[rank for rank in RANKS if rank in var.columns]], on="feature"))
+            described = [name for name in (*RANKS, default_label(modality(data, mod))) if name in var.columns]
+            parts.append(ordered.join(var[described], on="feature"))
     table = pd.concat(parts, ignore_index=True)
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = table[name].astype("category").map(_as_text, na_action="ignore")

@@ -12,32 +12,39 @@ from scsign._counts.missing import missing_as_zeros
 from scsign._counts.profile import Profile, is_constant
 from scsign._counts.scales import RELATIVE
 from scsign._counts.table import Table
-from scsign._types import Ints
+from scsign._types import Flags, Ints
 
-# Counts that are sometimes zero have logs with a standard deviation of 0.45 or more, and those of taxa one of about 1.
-_TOO_ALIKE, _FAIRLY_ALIKE = 0.4, 0.8
+_TOO_ALIKE = 0.4  # counts that are sometimes zero have logs with a standard deviation of 0.45 or more
 _HIGH_END = 0.04  # the lowest thousandth of the values, over their median
+_FILTERED = 0.7  # of a whole, which the fullest sample keeps when rare features are dropped
 
 
 def holds_intensities(table: Table, profile: Profile, *, has_nan: bool, n_jobs: int | None) -> bool:
     """Amounts that are no reads, with NaN or with zeros that the other values stop far above.
 
-    Shares of a whole may have NaN from joining tables, so there only their spread counts.
+    Among shares of a whole, zeros are usual and NaN may come from joining tables, so NaN and the spread must agree.
     """
-    n_samples = np.count_nonzero(profile.row_sums)
+    n_samples, seen = np.count_nonzero(profile.row_sums), profile.seen[profile.seen > 0]
     gapped = (profile.seen > 0) & (profile.seen < n_samples)
     if profile.unframed_scale != RELATIVE or profile.counted or not (has_nan or gapped.any()):
         return False
-    shares = is_constant(profile.row_sums)
-    if has_nan and not shares:
-        return True
-    if not (usable := gapped & (profile.seen >= max(2, n_samples / 2))).any():
+    fullest = profile.row_sums.max()
+    if is_constant(profile.row_sums) or any(_FILTERED < fullest / whole < 1.005 for whole in (1, 100)):
+        return has_nan and _too_alike(table, profile, gapped, n_jobs)
+    # Reads end high only where most values are a few reads, and then most cells are zero.
+    dense = 2 * seen.sum() > n_samples * len(seen)
+    return has_nan or (dense and (profile.whole or _ends_high(table))) or _too_alike(table, profile, gapped, n_jobs)
+
+
+def _too_alike(table: Table, profile: Profile, gapped: Flags, n_jobs: int | None) -> bool:
+    """Whether the features that have zeros vary too little for counting to have given those."""
+    if not (usable := gapped & (profile.seen >= max(2, np.count_nonzero(profile.row_sums) / 2))).any():
         return False
     scaling = diags_array(1 / loading_of(table))
     found = feature_moments(table.take(features=usable).mapped(lambda block: csc_array(scaling @ block)), n_jobs)
     df = found["n"] - 1  # the median of a variance is Wilson and Hilferty's
     spread = np.median(found["log_sd"] * np.sqrt((df + 1) / df / (1 - 2 / (9 * df)) ** 3))
-    return bool(spread < _TOO_ALIKE or (spread < _FAIRLY_ALIKE and not shares and (profile.whole or _ends_high(table))))
+    return bool(spread < _TOO_ALIKE)
 
 
 def _ends_high(table: Table) -> bool:

@@ -21,6 +21,7 @@ from scsign._types import Flags, Floats, Ints
 
 _GAPS_SHARE = 0.05  # of the test's level, which the gaps get where the values can be tested too
 _CONVINCING = 0.01  # weaker evidence from the gaps would only put a vast estimate in the place of a sound one
+_MISFIT = 0.25  # of the correction, since neither the logs nor the curves have quite the assumed shape
 _LEAST_Z = 0.05
 
 
@@ -137,16 +138,29 @@ class Gaps:
         z = np.copysign(ndtri(np.maximum(own, 1e-300) / 2), -self.excess)
         return self.compared & (alone | (own < np.minimum(pvalues, _CONVINCING))), z
 
+    def observed(self, variance: Floats) -> tuple[Floats, Floats, Floats]:
+        """The corrected slope of the values, its standard error, and the factor that the correction's doubt adds.
+
+        A feature may have a sharp limit of its own. So where the side with more gaps seems the higher, the full
+        correction is in doubt, as far as the features together show the gaps to differ by more than chance.
+        """
+        fit, shown = self._fit, (self._fit["length"] > 0) & ~np.isnan(variance)
+        slope, se, gaps = fit["slope"], np.where(shown, standard_errors(fit, variance), np.inf), fit["gap_slope"]
+        if self.detection is None:
+            return slope, se, np.ones(len(se))
+        deficit, most = self.detection.deficits(self.sides, np.where(shown, variance, 0))
+        slope, se = slope - deficit * gaps, np.hypot(se, deficit * fit["gap_se"])
+        real = max(1 - np.square(fit["gap_se"]).sum() / (gaps @ gaps + 1e-12), 0)
+        doubt = np.hypot(_MISFIT * deficit, real * (most - deficit) * np.clip(np.sign(gaps) * slope / se, 0, 1))
+        return slope, se, np.hypot(1, doubt * gaps / se)
+
     def slopes(self, variance: Floats, df: Floats) -> Slopes:
         """From the variance of a row and its degrees of freedom, which are NaN where the values show none."""
-        fit, shown = self._fit, (self._fit["length"] > 0) & ~np.isnan(variance)
-        slope, se = fit["slope"], np.where(shown, standard_errors(fit, variance), np.inf)
+        fit, (slope, se, widening) = self._fit, self.observed(variance)
+        se = se * widening
         if self.detection is None:
             return Slopes(slope, se, df)
-        deficit = self.detection.deficit(self.sides, np.where(shown, variance, 0))
-        slope, se = slope - deficit * fit["gap_slope"], np.hypot(se, deficit * fit["gap_se"])
-
-        wins, z = self.overruling(np.where(shown, t_pvalue(slope / se, df), np.nan))
+        wins, z = self.overruling(np.where(np.isfinite(se), t_pvalue(slope / se, df), np.nan))
         depth = np.choose((self.excess >= 0).astype(int), self.detection.depth(self.sides).T)
         depth = np.maximum(depth, 1e-3 * self.detection.spread) * fit["side_slope"]
         gap_se = np.abs(depth) * np.maximum(np.abs(self.excess), _LEAST_Z) / np.maximum(np.abs(z), _LEAST_Z)

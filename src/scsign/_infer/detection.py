@@ -74,8 +74,8 @@ class Detection:
         """For each of a feature's possible deviates, on a last axis."""
         return _chances(self.parameters, ((levels - self.centre) / self.spread).T).swapaxes(0, 1)
 
-    def deficit(self, sides: Sides, variance: Floats) -> Floats:
-        """How far a group's observed mean lies too high, per share of its values that is missing.
+    def deficits(self, sides: Sides, variance: Floats) -> tuple[Floats, Floats]:
+        """How far a group's observed mean lies too high per share of its values that is missing, and how far at most.
 
         For normal logs that is their observed `variance` times the curve's slope in logits, whatever selects them. It
         is greatest if the gaps are exactly the lowest values, which gives Heckman's correction.
@@ -86,20 +86,19 @@ class Detection:
         posterior = softmax((gaps * np.log(chances) + seen * np.log1p(-chances)).sum(axis=1) + np.log(_CHANCES), axis=1)
         falls = (chances - self.gap_chances(levels + step)) / step
         slope = np.vecdot(falls.sum(axis=1), posterior) / np.vecdot((chances * (1 - chances)).sum(axis=1), posterior)
-        selected = slope * variance
         rates = np.sort(sides.gap_rates, axis=1).clip([0, 0.05], [0.9, 0.95])
         rates[:, 1] = np.maximum(rates[:, 1], rates[:, 0] + 0.05)
         cuts = ndtri(np.maximum(rates, 1e-12))
         mills = np.exp(-(cuts**2) / 2) / np.sqrt(2 * np.pi) / (1 - rates)
         kept = np.average(1 + cuts * mills - mills**2, weights=1 - rates, axis=1)
-        return np.minimum(selected, np.ptp(mills, axis=1) / np.ptp(rates, axis=1) * np.sqrt(variance / kept))
+        most = np.ptp(mills, axis=1) / np.ptp(rates, axis=1) * np.sqrt(variance / kept)
+        return np.minimum(slope * variance, most), most
 
     def depth(self, sides: Sides) -> Floats:
         """How far each feature lies above each side's limit. It falls smoothly to 0 for those that lie under it."""
         grid = self.centre + self.spread * np.linspace(-4, 4, 81)
-        halfway = [
-            np.interp(-0.5, -own, grid) for own in (self.gap_chances(np.column_stack([grid, grid])) @ _CHANCES).T
-        ]
+        curves = self.gap_chances(np.column_stack([grid, grid])) @ _CHANCES
+        halfway = [np.interp(-0.5, -curve, grid) for curve in curves.T]
         softness = self.spread * min(np.exp(-self.parameters[:, 2].max()), 0.5)
         return softness * np.logaddexp(0, (sides.null_levels - np.maximum(halfway, self.lowest)) / softness)
 
@@ -119,9 +118,8 @@ class Detection:
         for fewer, more in (0, 1), (1, 0):
             needed = np.ceil(sizes[:, [more]] * (gaps / sizes[:, [fewer]] + np.abs(excess)[:, None]) - 1e-6)
             beyond = laws[more][..., ::-1].cumsum(axis=2)[..., ::-1]
-            tails += np.vecdot(
-                laws[fewer], np.take_along_axis(beyond, needed.clip(0, gaps[-1]).astype(int)[:, None], 2)
-            )
+            places = needed.clip(0, gaps[-1]).astype(int)[:, None]
+            tails += np.vecdot(laws[fewer], np.take_along_axis(beyond, places, axis=2))
         usual, erratic = np.split(tails, [len(_CHANCES)], axis=1)
         higher = ndtr((self.centre - levels.mean(axis=1)) / self.spread)
         return np.clip(usual @ _CHANCES / np.maximum(seen, 1e-12), _ERRATIC * higher**2 * erratic.mean(axis=1), 1)

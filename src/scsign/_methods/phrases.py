@@ -20,8 +20,9 @@ _UNITS = {
 
 def censoring(entry: Entry) -> str:
     """What became of the gaps among amounts that are no reads."""
+    gaps = "Zeros" if entry["params"]["missing"] == "omit" else "Gaps"
     return (
-        "Gaps were treated as censored under a detection limit that was estimated from all features, and nothing was "
+        f"{gaps} were treated as censored under a detection limit that was learnt from all features, and nothing was "
         "imputed. Effects came from the observed values, with a correction for the missing ones (Heckman 1979, "
         "Econometrica 47:153), or from the shares of gaps where those were the stronger evidence, as for a feature "
         "that one group lacked."

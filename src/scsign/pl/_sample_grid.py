@@ -101,13 +101,13 @@ def sample_grid_of(
     positions, (divisors, quantity) = test.adata.var_names.get_indexer(features), sample_divisors(test, None)
     values = test.table().take(features=np.sort(positions)).dense()[:, positions.argsort().argsort()]
     logged, undetected = test.entry["scale"] in AMOUNTS, test.entry["scale"] == INTENSITY
-    values[undetected & (values == 0)] = np.nan
+    scores = _z_scores(pd.DataFrame((values / divisors[:, None])[rows]), log=logged)
     hits = pd.Index(features).isin(pd.concat([own.results.query("significant")["feature"] for own in found]))
     rule = f"a hit at {found[0].rule}" if found[0].has_pvalues else "a hit"
     return SampleGrid(
         rows=feature_names(test.adata, features, label_by),
         samples=test.adata.obs_names[test.rows[rows]].tolist(),
-        scores=_z_scores(pd.DataFrame((values / divisors[:, None])[rows]), log=logged).T,
+        scores=np.where(undetected & (values[rows] == 0), np.nan, scores).T,
         hits=hits,
         strips=[Strip.of(grouping, order) for grouping in groupings],
         title=found[0].comparison if len(found) == 1 else clip(name),

@@ -68,7 +68,7 @@ class IntensityRatios:
         means = values @ codes / np.maximum(counts, 1)
         squares = np.vecdot(np.square(values - means @ codes.T), seen)
         variance = squares / np.maximum(counts.sum(axis=1) - np.count_nonzero(counts, axis=1), 1) + 1e-12
-        return self.detection.deficit(sides, variance) / np.sqrt(variance) * seen_share(sides)
+        return self.detection.deficits(sides, variance)[0] / np.sqrt(variance) * seen_share(sides)
 
     def _filled(self, values: Floats) -> Floats:
         design, seen = self.comparison.design, ~np.isnan(values)
@@ -95,7 +95,8 @@ class Censored:
         models = direction_models(contrast.design, contrast.units)[:1]
         slopes = partial(self._to_logs.fit, models=models, sides=contrast.sides)
         found = map_features(slopes, contrast.counts.table.take(features=features), n_jobs=contrast.n_jobs)
-        self._fit = {name: values[:, 0] for name, values in found.items()}
+        self._fit = fit = {name: values[:, 0] for name, values in found.items()}
+        self._variance = np.where(fit["df"] > 0, np.maximum(fit["variance"], fit["robust_variance"]), np.nan)
         self._gaps = Gaps(self._fit, contrast)
 
     def ratios(self, part: Comparison) -> IntensityRatios:
@@ -107,6 +108,8 @@ class Censored:
         """What `DefaultTest` gave for the `fitted` features, with the gaps, and flags for too few values."""
         fit, gaps, own, design = self._fit, self._gaps, fitted[self._features], self._contrast.design
         shown = (fit["length"] > 0) & (fit["df"] > 0) & (sign != "presence")
+        widening = gaps.observed(self._variance)[2][own]
+        found = found | {"z": found["z"] / widening, "se": found["se"] * widening}
         pvalues = np.full(len(own), np.nan)
         pvalues[own] = np.where(shown[own], 2 * ndtr(-np.abs(found["z"])), np.nan)
         wins, z = (values[own] for values in gaps.overruling(pvalues))
@@ -128,8 +131,7 @@ class Censored:
 
     def fold_changes(self, fitted: Flags) -> dict[str, Floats]:
         fit, own = self._fit, fitted[self._features]
-        variance = np.where(fit["df"] > 0, np.maximum(fit["variance"], fit["robust_variance"]), np.nan)
-        found, design = self._gaps.slopes(variance, fit["robust_df"]), self._contrast.design
+        found, design = self._gaps.slopes(self._variance, fit["robust_df"]), self._contrast.design
         se = found.se * self._frame.widening(found.slope / found.se, self._features)
         lacks = (self._gaps.sides.seen.T == 0) & (not design.n_main_effects)
         changes = Slopes(found.slope, se, found.df).fold_changes(1 / (np.log(2) * design.span), lacks)

@@ -36,7 +36,7 @@ function drawVolcano(host, results, contrast, choose, width) {
   const isOpen = ({ row }) => results.effect.some((name) => Math.abs(results.columns[name][row]) === Infinity);
   const lacking = results.undetected ? points.filter(isOpen) : [];
   if (lacking.length) {
-    chart.dots(lacking, "#fff", size - 1.5);
+    chart.dots(lacking, "#fff", size - 2);
     chart.linesBelow(["○ not detected on one side"], chart.left, chart.floor + 2, "start");
   }
   drawLabels(chart, hits, (row) => clip(results.name(row), 28));
