@@ -44,6 +44,14 @@ for (file in commandArgs(TRUE)[-1]) {
   write.csv(table, file)
 }
 """
+_TIMED_IN_R = """
+suppressMessages(library(limma))
+file <- commandArgs(TRUE)[2]
+y <- t(read.csv(file, row.names = 1, check.names = FALSE))
+design <- model.matrix(~ startsWith(colnames(y), "case"))
+test <- function() eBayes(lmFit(normalizeMedianValues(log2(y)), design), trend = TRUE, robust = TRUE)
+cat(min(replicate(3, system.time(test())[["elapsed"]])), file = file)
+"""
 _DATA = Path(os.environ["SCSIGN_TEST_DATA"]) / "data"
 SOURCES, SIZES = ("yeast", "pull-down", "metabolites"), (3, 5, 20)
 
@@ -167,7 +175,7 @@ def nulls(options: argparse.Namespace) -> None:
 
 def implants(options: argparse.Namespace) -> None:
     """True hits, and the false share in percent."""
-    count = options.seeds // 5
+    count = options.seeds // 9
     for case in product(SOURCES, SIZES, ("hard", "soft", "random")):
         ways = {"default": {}, "omit": {"missing": "omit"}} | ({"sign": {"method": "sign_test"}} if case[1] > 5 else {})
         found = {way: _repeat(options, case, count, changed=True, **own) for way, own in ways.items()}
@@ -187,6 +195,7 @@ def speed(_: argparse.Namespace) -> None:
         )
         gapped = complete.copy()
         gapped.X[rng.random((n, m)) < 0.1] = np.nan
+        print(f"{n} x {m}, limma on the observed values: {in_r(_TIMED_IN_R, 'timed', [gapped])[0]} s")
         for design in {}, {"covariates": ["age"]}, {"subject": "pair"}:
             times = [
                 min(_seconds(study, method, design | own) for _ in range(3))
@@ -212,7 +221,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (real, nulls, implants, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=parts)
-    parser.add_argument("--seeds", type=int, default=220)
+    parser.add_argument("--seeds", type=int, default=400)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--processes", type=int)
     parser.add_argument("--no-limma", dest="limma", action="store_false")

@@ -73,6 +73,14 @@ def test_real_metabolites_get_the_pvalues_of_their_own_samples(study, shared):
         np.testing.assert_allclose(table.loc[feature, columns], run(alone(adata, feature), **options)[columns], 1e-9)
 
 
+def test_so_it_is_in_a_small_study_with_a_covariate(gapped):
+    small, options = gapped[::9].copy(), {"method": "moderated_test", "covariates": ["age"]}
+    table = run(small, "arm", **OMIT, **options)
+    for feature in small.var_names:
+        expected = run(alone(small, feature), "arm", frame="none", scale="log2", **options)
+        assert table.loc[feature, "estimate"] == pytest.approx(expected["estimate"].item())
+
+
 def test_the_moderated_test_counts_each_features_own_freedom(gapped):
     gapped.X[60:] = np.where(np.isnan(gapped.X[:60]), np.nan, np.nan_to_num(gapped.X[60:]))  # equal groups
     table = run(gapped, "arm", method="moderated_test", **OMIT)

@@ -113,7 +113,10 @@ def profile_table(
         if declared is None:
             found = _unless_logs(found, table, row_sums, cells[2], row_sums.sum() / seen.sum(), noted, n_jobs)
 
-    counted = found.reads.exact and found.piled[0] > 0
+    # Large whole numbers may be reads times a load.
+    large = whole and histogram[0] > 0 and (found.scale, found.unframed_scale) == (COUNTS, RELATIVE)
+    scaled = _fractions(table, row_sums, histogram[0], None, n_jobs) if large else found
+    counted = scaled.reads.exact and scaled.piled[0] > 0
     if declared in LOG_BASES and found.scale == LOGGED and histogram[0]:
         counted = _unlog_to_counts(cells[2]) or _unlogs_to_reads(table, n_jobs)
     logarithm = noted if found.unframed_scale == LOGGED else None

@@ -150,9 +150,14 @@ class Design:
         both = np.column_stack([columns, self.exposure])
         return not independent_columns(both - both.mean(axis=0))[-self.n_tested :].all()
 
+    @property
+    def spare_units(self) -> int:
+        """How many columns could be spent on curves."""
+        return self.n_units - _SPARE_UNITS - self.matrix.shape[1]
+
     def curved(self) -> "Design":
         """With the curves that the covariates need, as far as the units can pay for them."""
-        spare, design = self.n_units - _SPARE_UNITS - self.matrix.shape[1], self
+        spare, design = self.spare_units, self
         for term, powers in curves(self.covariates, self.covariate_terms, self.directions, self.n_level_effects):
             added = powers[:, : max(0, spare)]
             if added.size:

@@ -70,7 +70,9 @@ def _has_fixed_columns(comparison: Comparison) -> bool:
     """Whether fewer samples would get the same model. Numbers, and subjects other than pairs, are coded anew."""
     design = comparison.design
     numbers = design.covariates[:, design.fixed_effects.shape[1] :]
-    flags = all(len(np.unique(column)) <= 2 for column in numbers.T)
+    # A number can become levels if its values repeat, or get a curve if there are samples to spare.
+    straight = design.n_samples if design.spare_units <= 0 and not design.curved_terms else 2
+    flags = all(len(np.unique(column)) in (2, straight) for column in numbers.T)
     pairs = not design.inner and len(design.levels) == 2 and len(comparison.units.within) == design.n_units
     pairs &= len(np.unique(2 * design.unit_codes + design.codes)) == design.n_samples
     return design.grouped and (design.subjects is None or pairs) and flags and not comparison.censors
