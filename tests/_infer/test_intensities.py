@@ -235,6 +235,13 @@ def test_nor_do_limits_that_each_feature_has_to_itself(method):
     assert (run(adata, method=method)["pvalue"] < 0.05).mean() < level
 
 
+def test_three_stray_values_among_forty_runs_are_no_hit():
+    adata = proteins(n=20, changed=0, loading=0, sd=0.15)
+    adata.X[:, 0] = np.nan
+    adata.X[[0, 1, 20], 0] = 2 ** np.array([25, 25.1, 28])
+    assert run(adata, method="moderated_test").loc["0", "pvalue"] > 1e-4
+
+
 def test_the_chance_of_the_gaps_is_that_of_two_binomials():
     flat = np.array([[-50, -50, -9, -9], [*stats.logistic.ppf([0.2, 0.3]), -30, -30]])
     found = Detection(flat, -9, 1, np.zeros(2)).pvalues(np.zeros((1, 2)), np.array([[4, 6]]), np.array([7 / 12]))

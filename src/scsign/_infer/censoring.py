@@ -22,6 +22,7 @@ from scsign._types import Flags, Floats, Ints
 _GAPS_SHARE = 0.05  # of the test's level, which the gaps get where the values can be tested too
 _CONVINCING = 0.01  # weaker evidence from the gaps would only put a vast estimate in the place of a sound one
 _MISFIT = 0.25  # of the correction, since neither the logs nor the curves have quite the assumed shape
+_MANY_GAPS = 50
 _LEAST_Z = 0.05
 
 
@@ -160,6 +161,9 @@ class Gaps:
         se = se * widening
         if self.detection is None:
             return Slopes(slope, se, df)
+        # A feature that shows in a few of many runs is often a false match, whose spread the others cannot vouch for.
+        lost, lent = self.sides.size.sum(axis=1) - self.sides.seen.sum(axis=1), np.maximum(df - fit["df"], 0)
+        df = df - lent + lent / (1 + lent * lost * self.sides.gap_rates.mean(axis=1) ** 2 / _MANY_GAPS)
         wins, z = self.overruling(np.where(np.isfinite(se), t_pvalue(slope / se, df), np.nan))
         depth = np.choose((self.excess >= 0).astype(int), self.detection.depth(self.sides).T)
         depth = np.maximum(depth, 1e-3 * self.detection.spread) * fit["side_slope"]
