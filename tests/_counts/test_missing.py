@@ -81,6 +81,36 @@ def test_so_it_is_in_a_small_study_with_a_covariate(gapped):
         assert table.loc[feature, "estimate"] == pytest.approx(expected["estimate"].item())
 
 
+@pytest.mark.filterwarnings("ignore::scsign.ScsignWarning")
+@pytest.mark.parametrize(
+    ("n", "options"),
+    [
+        (18, {"covariates": ["dose", "age"]}),  # few can pay for a curve
+        (60, {"covariates": ["dose", "age", "years"]}),
+        (14, {"covariates": ["plate"]}),  # levels or a line, by the gaps
+        (30, {"covariates": ["plate", "dose"]}),
+        (40, {"covariates": ["dose", "age"], "subject": "pair"}),
+        (16, {"covariates": ["plate"], "subject": "pair"}),
+    ],
+)
+@pytest.mark.slow
+def test_each_features_own_samples_choose_its_curves_and_levels(n, options):
+    rng = np.random.default_rng(0)
+    group = np.arange(n) % 2
+    values = np.where(rng.random((n, 30)) < 0.2, np.nan, rng.normal(size=(n, 30)))
+    numbers = {"dose": rng.lognormal(group / 2, 1.5), "age": rng.normal(size=n), "years": rng.integers(20, 35, n)}
+    adata = table_of(values, group=group.astype(str), pair=np.arange(n) // 2, plate=rng.integers(1, 6, n), **numbers)
+    options = options | {"method": "moderated_test", "frame": "none", "scale": "log2"}
+    table = run(adata, missing="omit", **options)
+    for feature in adata.var_names:
+        try:
+            expected = run(alone(adata, feature), **options)["estimate"].item()
+        except ValueError:
+            expected = np.nan
+        assert table.loc[feature, "estimate"] == pytest.approx(expected, nan_ok=True)
+    assert table["estimate"].count() > 15
+
+
 def test_the_moderated_test_counts_each_features_own_freedom(gapped):
     gapped.X[60:] = np.where(np.isnan(gapped.X[:60]), np.nan, np.nan_to_num(gapped.X[60:]))  # equal groups
     table = run(gapped, "arm", method="moderated_test", **OMIT)

@@ -1,11 +1,13 @@
 """From the covariates' columns to a matrix."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from scsign._design.columns import Columns, exposure_codes, is_number, levels_of, numbers, refuse_numbers_as_text
+from scsign._design.linear import membership
 from scsign._messages import NotEstimableError, named, option
 from scsign._types import Flags, Floats, Ints
 
@@ -22,24 +24,33 @@ def code_covariates(columns: Columns) -> tuple[Floats, tuple[str, ...]]:
 
 
 def level_columns(columns: Columns, samples: Flags, units: Ints) -> dict[str, Floats]:
-    """Flags for each numeric covariate whose few values may be labels, since several units share nearly each.
+    """Flags for each numeric covariate that may hold labels.
 
     Levels contain the straight line, so they are right for batches and for doses alike.
     """
     found: dict[str, Floats] = {}
-    most = np.clip(np.sqrt(len(units)), *_FEW_VALUES)
-    for term, column in ((term, column) for term, own in columns.terms.items() for column in own if is_number(column)):
-        values, codes = np.unique(numbers(column)[samples], return_inverse=True)
-        holders = np.bincount(np.unique(codes * len(units) + units) // len(units))
-        numbered = values[0] in (0, 1) and values[-1] < _MOST_BATCHES and not (values % 1).any() and holders.mean() >= 4
-        if (
-            2 < len(values) <= (_MOST_BATCHES if numbered else most)
-            and holders.mean() >= 2
-            and np.mean(holders == 1) <= 1 / 3
-        ):
-            flags = (codes[:, None] == np.arange(1, len(values))).astype(float)
+    for term, values in numeric_covariates(columns, samples):
+        if may_be_labels(values, units, np.ones((1, len(units)), dtype=bool))[0]:
+            flags = (values[:, None] == np.unique(values)[1:]).astype(float)
             found[term] = np.column_stack([found[term], flags]) if term in found else flags
     return found
+
+
+def numeric_covariates(columns: Columns, samples: Flags) -> Iterator[tuple[str, Floats]]:
+    """Each one's term, and its values in these samples."""
+    return ((term, numbers(own)[samples]) for term, parts in columns.terms.items() for own in parts if is_number(own))
+
+
+def may_be_labels(values: Floats, units: Ints, known: Flags) -> Flags:
+    """For each set of `known` samples: whether its values are few, and several units share nearly each."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    cells, places = np.unique(codes * len(units) + units, return_inverse=True)
+    holders = (known @ membership(places).T > 0) @ membership(cells // len(units)).T
+    held, total = holders > 0, holders.sum(axis=1)
+    count, odd = held.sum(axis=1), (distinct % 1 != 0) | (distinct >= _MOST_BATCHES)
+    numbered = np.isin(distinct[held.argmax(axis=1)], (0, 1)) & ~(held @ odd) & (total >= 4 * count)
+    most = np.where(numbered, _MOST_BATCHES, np.clip(np.sqrt(known.sum(axis=1)), *_FEW_VALUES))
+    return (count > 2) & (count <= most) & (total >= 2 * count) & (3 * (holders == 1).sum(axis=1) <= count)
 
 
 def _term_matrix(term: str, columns: list[pd.Series], exposure: str) -> Floats:

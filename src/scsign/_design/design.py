@@ -8,10 +8,8 @@ from itertools import compress
 import numpy as np
 
 from scsign._design.curvature import curves
-from scsign._design.linear import independent_columns
-from scsign._types import Floats, Ints
-
-_SPARE_UNITS = 12
+from scsign._design.linear import independent_columns, n_held
+from scsign._types import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,8 @@ class Design:
     """The codes of any units that are nested in those, outermost first."""
     span: float = 1.0
     """The step in the exposure that is like that between two equal groups: two standard deviations of a number."""
-    curved_terms: tuple[str, ...] = ()
-    """The covariates that were given a curve as well as a line."""
+    n_curves: int = 0
+    """So many of the last covariates are powers of another one's ranks."""
     level_terms: tuple[str, ...] = ()
     """The numeric covariates that entered as levels."""
     n_main_effects: int = 0
@@ -151,20 +149,34 @@ class Design:
         return not independent_columns(both - both.mean(axis=0))[-self.n_tested :].all()
 
     @property
-    def spare_units(self) -> int:
-        """How many columns could be spent on curves."""
-        return self.n_units - _SPARE_UNITS - self.matrix.shape[1]
+    def curved_terms(self) -> tuple[str, ...]:
+        """The covariates that were given a curve as well as a line."""
+        return tuple(dict.fromkeys(self.covariate_terms[self.straight.shape[1] :]))
+
+    @property
+    def straight(self) -> Floats:
+        """The covariates without their curves."""
+        return self.covariates[:, : self.covariates.shape[1] - self.n_curves]
+
+    def curves(self, known: Flags) -> list[tuple[Ints, Floats]]:
+        """Those that the covariates need in each set of `known` samples."""
+        numbers = [
+            index
+            for index, column in enumerate(self.straight.T)
+            if index >= self.n_level_effects and len(np.unique(column)) > 2
+        ]
+        numbers.sort(key=self.covariate_terms.__getitem__)  # so that their order cannot break a tie
+        if not numbers:
+            return []
+        return curves(self.straight, numbers, self.directions, known, n_held(known, self.unit_codes) - self.n_tested)
 
     def curved(self) -> "Design":
-        """With the curves that the covariates need, as far as the units can pay for them."""
-        spare, design = self.spare_units, self
-        for term, powers in curves(self.covariates, self.covariate_terms, self.directions, self.n_level_effects):
-            added = powers[:, : max(0, spare)]
-            if added.size:
-                spare -= added.shape[1]
-                design = design.adjusted(added, (term,) * added.shape[1])
-                design = replace(design, curved_terms=tuple(dict.fromkeys([*design.curved_terms, term])))
-        return design
+        """With the curves that all its samples need."""
+        design = self
+        for owner, power in self.curves(np.ones((1, self.n_samples), dtype=bool)):
+            design = design.adjusted(power.T, (self.covariate_terms[owner[0]],))
+        added = design.covariates.shape[1] - self.covariates.shape[1]
+        return replace(design, n_curves=added) if added else self
 
 
 def level_effects(differences: Mapping[tuple[int, int], float], sizes: Ints) -> Floats:

@@ -125,7 +125,8 @@ def _trend(design: Design, question: Question) -> list[Hypothesis]:
 
 def _curve(design: Design, question: Question) -> list[Hypothesis]:
     """Orthogonal polynomials in the ranks, so that neither skew nor outliers matter."""
-    basis = orthonormal_basis(rank_powers(design.exposure[:, 0]))[:, 1:]
+    ones = np.ones((1, design.n_samples), dtype=bool)
+    basis = orthonormal_basis(np.vstack([ones, *rank_powers(design.exposure[:, 0], ones)]).T)[:, 1:]
     return [on_all_samples(replace(design, exposure=basis / basis.std(axis=0), span=2.0))]
 
 

@@ -1,5 +1,7 @@
 """Spans and residuals of a few columns."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -25,6 +27,34 @@ def independent_columns(matrix: Floats, *, scale: Floats | None = None) -> Flags
 def orthonormal_basis(matrix: Floats) -> Floats:
     """Orthonormal columns with the same span."""
     return np.linalg.qr(matrix[:, independent_columns(matrix)])[0]
+
+
+def stacked_bases(
+    columns: Sequence[Floats], *, beyond: Floats | None = None, trace: float = 1e-7, scales: Sequence[Floats] = ()
+) -> tuple[Floats, Floats]:
+    """For many sets at once, from columns that are sets by rows: orthonormal ones, and the lengths they had left.
+
+    The first are sets by columns by rows, and orthogonal to those `beyond`. A column of which no more than a `trace` of
+    its scale is left becomes zero.
+    """
+    n_sets, n_rows = columns[0].shape
+    basis, lengths = np.zeros((n_sets, len(columns), n_rows)), np.zeros((n_sets, len(columns)))
+    for index, column in enumerate(columns):
+        left = without(column if beyond is None else without(column, beyond), basis[:, :index])
+        length = np.sqrt(np.vecdot(left, left))
+        kept = length > trace * (scales[index] if scales else np.sqrt(np.vecdot(column, column)))
+        basis[:, index], lengths[:, index] = left / np.where(kept, length, np.inf)[:, None], length * kept
+    return basis, lengths
+
+
+def without(rows: Floats, bases: Floats) -> Floats:
+    """What each set's own basis leaves of its rows."""
+    return rows - np.einsum("mc,mcr->mr", np.einsum("mcr,mr->mc", bases, rows), bases)
+
+
+def n_held(known: Flags, units: Ints) -> Ints:
+    """For each row of flags: how many of the units have a sample that is flagged."""
+    return np.count_nonzero(known @ membership(units).T, axis=1)
 
 
 def distinct_rows(matrix: Floats) -> tuple[Floats, Ints, Ints]:

@@ -11,13 +11,13 @@ import numpy as np
 from scsign._design.checks import check_estimable, check_sizes
 from scsign._design.columns import Columns, subject_codes
 from scsign._design.contrasts import Contrast
-from scsign._design.covariates import code_covariates, level_columns
+from scsign._design.covariates import code_covariates, level_columns, may_be_labels, numeric_covariates
 from scsign._design.design import Design
 from scsign._design.hypotheses import BUILDERS, Hypothesis, against_first, between, column_design, on_all_samples
 from scsign._design.interaction import cross, effects_on_change
 from scsign._design.kinds import BETWEEN_LEVELS, CURVE, GROUPS, PAIRWISE, REST
 from scsign._design.lending import SHALLOW, Lenders
-from scsign._design.linear import lies_within
+from scsign._design.linear import lies_within, n_held
 from scsign._design.question import Question
 from scsign._messages import NotEstimableError
 from scsign._types import Flags, Floats
@@ -113,6 +113,14 @@ class Plan:
             raise NotEstimableError(f"{self._name!r} has too few different values for a curve.")
         flags[samples] = found.samples
         return replace(found, samples=flags)
+
+    def has_same_levels(self, hypothesis: Hypothesis, known: Flags) -> Flags:
+        """Flag each set of its samples in which just the same numeric covariates could enter as levels."""
+        design, units = hypothesis.design, hypothesis.design.unit_codes
+        same = (n_held(known, units) >= design.matrix.shape[1] + 2) | (not design.level_terms)
+        for term, values in numeric_covariates(self.columns, hypothesis.samples):
+            same &= may_be_labels(values, units, known) == (term in design.level_terms)
+        return same
 
     def _code(self, columns: Columns) -> None:
         question, guarded, self.columns = self.question, self._guarded, columns

@@ -1,12 +1,14 @@
 """Least squares in which each feature has its own samples, for a whole block of features at once."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from scsign._design.design import Design
+from scsign._design.linear import stacked_bases, without
 from scsign._infer.variance.slopes import Fit, SlopeModel
 from scsign._infer.variance.units import Units
 from scsign._types import Flags, Floats
-
-_TRACE = 1e-7  # of a column's length; less is rounding
 
 
 class KnownRows:
@@ -41,20 +43,22 @@ class KnownRows:
             return values
         return values @ self._weights.T * self._of_contrast + values @ self._members.T * self._of_sum
 
-    def basis(self, columns: Floats) -> tuple[Floats, Floats]:
-        """Features by columns by rows, orthonormal or else zero, and the length that the last column had left."""
-        basis = np.zeros((len(self.present), columns.shape[1], self.present.shape[1]))
-        for index, column in enumerate(columns.T):
-            left = without(self(column), basis[:, :index])
-            length = np.linalg.norm(left, axis=1)
-            length *= length > _TRACE * np.linalg.norm(column)
-            basis[:, index] = left * (length > 0)[:, None] / np.maximum(length, 1e-300)[:, None]
-        return basis, length
+    def basis(self, columns: Sequence[Floats]) -> tuple[Floats, Floats]:
+        """The `stacked_bases` of these columns' rows."""
+        scales = [np.linalg.norm(column, axis=-1) for column in columns]
+        return stacked_bases([self(column) for column in columns], scales=scales)
 
 
-def without(rows: Floats, basis: Floats) -> Floats:
-    """What each feature's own basis leaves of its rows."""
-    return rows - np.einsum("mc,mcr->mr", np.einsum("mcr,mr->mc", basis, rows), basis)
+class OwnCurves(SlopeModel):
+    """The model of a design with one tested column, in which each feature's known samples choose the curves."""
+
+    def __init__(self, design: Design, units: Units) -> None:
+        super().__init__(design.position, design.covariates, units)
+        self._design, self._given = design, (design.straight, design.position)
+
+    def columns(self, known: Flags) -> list[Floats]:
+        *straight, tested = super().columns(known)
+        return [*straight, *(power for _, power in self._design.curves(known)), tested]
 
 
 def fit_known(model: SlopeModel, values: Floats) -> Fit:
@@ -69,8 +73,9 @@ def fit_known(model: SlopeModel, values: Floats) -> Fit:
 
 
 def _fit_each(model: SlopeModel, values: Floats, known: Flags) -> Fit:
-    to_rows = KnownRows(model.units, known, model.columns[:, -1])
-    (basis, length), rows = to_rows.basis(model.columns), to_rows(values)
+    columns = model.columns(known)
+    to_rows = KnownRows(model.units, known, columns[-1])
+    (basis, lengths), rows = to_rows.basis(columns), to_rows(values)
     direction, squares, leverage = basis[:, -1], np.square(without(rows, basis)), np.square(basis).sum(axis=1)
     df = (to_rows.present.sum(axis=1) - leverage.sum(axis=1)).round()
     variance, free = squares.sum(axis=1) / np.maximum(df, 1), leverage < 1 - 1e-8
@@ -80,11 +85,11 @@ def _fit_each(model: SlopeModel, values: Floats, known: Flags) -> Fit:
     spread = np.vecdot(weights**2, 1 - 2 * leverage) + crossed
     shown = np.vecdot(weights, 1 - leverage)  # a row that is fitted exactly shows no variance, and takes the pooled one
     return {
-        "slope": np.vecdot(direction, rows) / np.maximum(length, 1e-300),
+        "slope": np.vecdot(direction, rows) / np.maximum(lengths[:, -1], 1e-300),
         "mean": np.where(known, values, 0).sum(axis=1) / np.maximum(known.sum(axis=1), 1),
         "variance": variance,
         "robust_variance": np.vecdot(weights, squares) + (1 - shown) * variance,
         "df": df,
         "robust_df": np.where(shown > 1 - 1e-6, np.maximum(shown**2 / np.maximum(spread, 1e-300), 1), df),
-        "length": length,
+        "length": lengths[:, -1],
     }

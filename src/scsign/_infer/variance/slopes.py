@@ -30,11 +30,10 @@ class SlopeModel(Regression):
             [self.direction, self._robust * self.direction, self._robust, ~units.reversible]
         )
 
-    @property
-    def columns(self) -> Floats:
-        """On the samples: the intercept, the covariates and, last, the tested column."""
+    def columns(self, known: Flags) -> list[Floats]:
+        """For features with these samples: the intercept, the covariates and, last, the tested column."""
         columns = np.column_stack(self._given)
-        return np.column_stack([np.ones(len(columns)), columns - columns.mean(axis=0)])
+        return [np.ones(len(columns)), *(columns - columns.mean(axis=0)).T]
 
     def moments(self, values: Floats, basis: Floats) -> Floats:
         """The rows of `residual_moments`, from features by samples."""

@@ -20,6 +20,7 @@ from scsign._infer.result import CONSTANT, TOO_FEW, Effects, Result, collect_eff
 from scsign._infer.scores import Ratios
 from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison, Study
+from scsign._infer.variance.incomplete import OwnCurves
 from scsign._infer.variance.regression import MIN_VARIANCE, interval, t_pvalue
 from scsign._infer.variance.slopes import Fit, SlopeModel
 from scsign._infer.variance.units import Units
@@ -125,6 +126,8 @@ def _fit_block(
 def _models(comparison: Comparison, units: Units) -> list[SlopeModel]:
     """One for each tested column, given the others."""
     positions, covariates = comparison.design.positions, comparison.design.covariates
+    if comparison.omits_missing and not comparison.censors and comparison.design.n_tested == 1:
+        return [OwnCurves(comparison.design, units)]
     return [
         SlopeModel(position, np.column_stack([covariates, np.delete(positions, column, axis=1)]), units)
         for column, position in enumerate(positions.T)

@@ -8,10 +8,10 @@ from scipy import sparse
 from scipy.special import expit
 
 from scsign._counts.blocks import map_features
-from scsign._design.linear import residualize, unit_means
+from scsign._design.linear import residualize, unit_means, without
 from scsign._infer.censoring import PlainLogs
 from scsign._infer.study import Comparison, Study
-from scsign._infer.variance.incomplete import KnownRows, fit_known, without
+from scsign._infer.variance.incomplete import KnownRows, fit_known
 from scsign._infer.variance.regression import MIN_VARIANCE, nuisance_basis
 from scsign._infer.variance.slopes import Fit, SlopeModel
 from scsign._infer.variance.units import Units, units_of
@@ -133,7 +133,7 @@ def _sums(
     gapped = np.flatnonzero(np.isnan(values).any(axis=1))
     for some in np.array_split(gapped, min(len(gapped), 1 + columns.shape[1] // 4)) if len(gapped) else ():
         rows = KnownRows(units, ~np.isnan(values[some]))
-        own = rows.basis(columns)[0]
+        own = rows.basis([*columns.T])[0]
         residuals[some], freedom[some] = without(rows(values[some]), own), rows.present - np.square(own).sum(axis=1)
     return {"squares": np.square(residuals) @ levels.T, "df": (freedom @ levels.T).round(9), **_totals(values)}
 

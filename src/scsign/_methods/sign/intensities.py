@@ -10,13 +10,13 @@ from scipy.special import logit, ndtr, ndtri
 from scipy.stats import rankdata
 
 from scsign._counts.blocks import map_features
-from scsign._design.linear import unit_means
+from scsign._design.linear import unit_means, without
 from scsign._infer.censoring import Gaps, PlainLogs, Slopes, has_enough
 from scsign._infer.detection import Detection, Sides
 from scsign._infer.scores import Scores
 from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison
-from scsign._infer.variance.incomplete import KnownRows, without
+from scsign._infer.variance.incomplete import KnownRows
 from scsign._infer.variance.regression import nuisance_basis
 from scsign._infer.variance.slopes import direction_models
 from scsign._infer.variance.units import units_of_samples
@@ -49,7 +49,7 @@ class IntensityRatios:
             aligned = logs
             if design.n_main_effects:  # ranks are not linear in them
                 rows = KnownRows(units_of_samples(design), seen)
-                aligned = without(rows(logs), rows.basis(nuisance_basis(design.main_effects))[0])
+                aligned = without(rows(logs), rows.basis([*nuisance_basis(design.main_effects).T])[0])
             ranks = rankdata(np.where(seen, aligned.round(9), np.inf), axis=1)
             values = (ranks - 0.5) / np.maximum(seen.sum(axis=1, keepdims=True), 1) - 0.5
             values = self._filled(np.where(seen, values if sign == "r" else (np.sign(values) + 1) / 2, np.nan))
