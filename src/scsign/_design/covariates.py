@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scsign._design.columns import Columns, exposure_codes, is_number, levels_of, numbers, refuse_numbers_as_text
-from scsign._design.linear import membership
+from scsign._design.linear import count_by
 from scsign._messages import NotEstimableError, named, option
 from scsign._types import Flags, Floats, Ints
 
@@ -45,7 +45,7 @@ def may_be_labels(values: Floats, units: Ints, known: Flags) -> Flags:
     """For each set of `known` samples: whether its values are few, and several units share nearly each."""
     distinct, codes = np.unique(values, return_inverse=True)
     cells, places = np.unique(codes * len(units) + units, return_inverse=True)
-    holders = (known @ membership(places).T > 0) @ membership(cells // len(units)).T
+    holders = count_by(count_by(known, places) > 0, cells // len(units))
     held, total = holders > 0, holders.sum(axis=1)
     count, odd = held.sum(axis=1), (distinct % 1 != 0) | (distinct >= _MOST_BATCHES)
     numbered = np.isin(distinct[held.argmax(axis=1)], (0, 1)) & ~(held @ odd) & (total >= 4 * count)

@@ -6,7 +6,7 @@
 import numpy as np
 from scipy.special import betaincc
 
-from scsign._design.linear import membership, orthonormal_basis, stacked_bases
+from scsign._design.linear import count_by, orthonormal_basis, stacked_bases
 from scsign._types import Flags, Floats, Ints
 
 _DEGREE = 3
@@ -18,7 +18,7 @@ _TRACE = 1e-5  # of a power's length
 def rank_powers(values: Floats, known: Flags) -> list[Floats]:
     """The ranks, which run from -1 to 1, their squares and their cubes."""
     codes = np.unique(values, return_inverse=True)[1]
-    ties = known @ membership(codes).T
+    ties = count_by(known, codes)
     ranks = known * ((2 * ties.cumsum(axis=1) - ties) / known.sum(axis=1, keepdims=True) - 1)[:, codes]
     return [ranks, ranks * ranks, ranks * ranks * ranks]
 

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from scsign._design.curvature import curves
-from scsign._design.linear import independent_columns, n_held
+from scsign._design.linear import count_by, independent_columns
 from scsign._types import Flags, Floats, Ints
 
 
@@ -143,6 +143,10 @@ class Design:
     def n_units(self) -> int:
         return self.n_samples if self.subjects is None else int(self.subjects.max()) + 1
 
+    def count_units(self, known: Flags) -> Ints:
+        """In each set of its samples."""
+        return np.count_nonzero(count_by(known, self.unit_codes), axis=1)
+
     def hidden_by(self, columns: Floats) -> bool:
         """Whether these columns determine a tested one."""
         both = np.column_stack([columns, self.exposure])
@@ -168,7 +172,7 @@ class Design:
         numbers.sort(key=self.covariate_terms.__getitem__)  # so that their order cannot break a tie
         if not numbers:
             return []
-        return curves(self.straight, numbers, self.directions, known, n_held(known, self.unit_codes) - self.n_tested)
+        return curves(self.straight, numbers, self.directions, known, self.count_units(known) - self.n_tested)
 
     def curved(self) -> "Design":
         """With the curves that all its samples need."""

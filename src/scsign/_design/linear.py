@@ -52,9 +52,11 @@ def without(rows: Floats, bases: Floats) -> Floats:
     return rows - np.einsum("mc,mcr->mr", np.einsum("mcr,mr->mc", bases, rows), bases)
 
 
-def n_held(known: Flags, units: Ints) -> Ints:
-    """For each row of flags: how many of the units have a sample that is flagged."""
-    return np.count_nonzero(known @ membership(units).T, axis=1)
+def count_by(flags: Flags, codes: Ints) -> Ints:
+    """For each row of flags: how many are set among the columns that have each code."""
+    n_codes = codes.max() + 1
+    cells = n_codes * np.arange(len(flags))[:, None] + codes
+    return np.bincount(cells[flags], minlength=len(flags) * n_codes).reshape(-1, n_codes)
 
 
 def distinct_rows(matrix: Floats) -> tuple[Floats, Ints, Ints]:

@@ -17,7 +17,7 @@ from scsign._design.hypotheses import BUILDERS, Hypothesis, against_first, betwe
 from scsign._design.interaction import cross, effects_on_change
 from scsign._design.kinds import BETWEEN_LEVELS, CURVE, GROUPS, PAIRWISE, REST
 from scsign._design.lending import SHALLOW, Lenders
-from scsign._design.linear import lies_within, n_held
+from scsign._design.linear import lies_within
 from scsign._design.question import Question
 from scsign._messages import NotEstimableError
 from scsign._types import Flags, Floats
@@ -117,7 +117,7 @@ class Plan:
     def has_same_levels(self, hypothesis: Hypothesis, known: Flags) -> Flags:
         """Flag each set of its samples in which just the same numeric covariates could enter as levels."""
         design, units = hypothesis.design, hypothesis.design.unit_codes
-        same = (n_held(known, units) >= design.matrix.shape[1] + 2) | (not design.level_terms)
+        same = (design.count_units(known) >= design.matrix.shape[1] + 2) | (not design.level_terms)
         for term, values in numeric_covariates(self.columns, hypothesis.samples):
             same &= may_be_labels(values, units, known) == (term in design.level_terms)
         return same
