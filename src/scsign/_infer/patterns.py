@@ -52,7 +52,8 @@ def fit_patterns(
         table = (counts.incomplete or counts.table).take(features=features)
         return Fitted(fit(comparison, table), features, np.zeros(len(features), dtype=bool))
 
-    samples, parts, left = comparison.hypothesis.samples, [], features
+    samples, left = comparison.hypothesis.samples, features
+    parts: _Parts = []
     if by_feature and _has_fixed_units(comparison):
         parts, left = _fit_at_once(fit, study, comparison, incomplete.take(samples=samples), features)
     if left.any():
@@ -118,7 +119,8 @@ def _fit_each(fit: Fitter, study: Study, comparison: Comparison, table: Table) -
     """A part for each set of features that the same rows have, and the reason for the last that could not be tested."""
     bits = np.vstack([np.packbits(known, axis=1) for known in _known(table)])
     patterns, codes, _ = distinct_rows(bits.astype(float))
-    parts, refusal = [], ""
+    parts: _Parts = []
+    refusal = ""
     with holding_warnings(), progress(len(patterns), "patterns") as bar:  # the whole study has had its warnings
         for code, pattern in enumerate(patterns):
             known = np.unpackbits(pattern.astype(np.uint8), count=table.shape[0]).astype(bool)
