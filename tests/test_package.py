@@ -25,7 +25,7 @@ PUBLIC = {
     for name in getattr(ss, space).__all__
 }
 OUTER = {f"scsign.{name}" for name in ("io", "pp", "tl", "get", "pl", "sim", "datasets", "cli")}
-LAYERS = ["_kernels", "_design", "_counts", "_infer", "_methods", "_many", "_data"]
+LAYERS = ["_kernels", "_taxonomy", "_design", "_counts", "_infer", "_methods", "_many", "_data"]
 
 
 def imports_of(layer):

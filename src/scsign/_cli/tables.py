@@ -14,8 +14,8 @@ from scsign._data.tables import load_stack
 from scsign._design.kinds import VARIABLES
 from scsign._design.words import is_screen
 from scsign._messages import counted
+from scsign._taxonomy.lineage import RANKS
 from scsign._types import Container, Entry
-from scsign.io._lineage import RANKS
 from scsign.pl._contrasts import contrasts, evidence
 from scsign.pl._names import default_label, feature_names
 

@@ -13,8 +13,8 @@ from scsign._infer.result import FOLD_CHANGES
 from scsign._report.analysis import Analysis
 from scsign._report.answer import directions, level_name
 from scsign._report.packing import packed_column, packed_numbers
+from scsign._taxonomy.lineage import RANKS
 from scsign._types import Ints
-from scsign.io._lineage import RANKS
 
 
 def packed_rows(analysis: Analysis, rows: pd.DataFrame) -> tuple[dict[str, Any], Ints, list[int]]:

@@ -9,14 +9,15 @@ from pathlib import Path
 import pandas as pd
 
 from scsign._messages import check_choice, listing
+from scsign._taxonomy.lineage import are_lineages
+from scsign._text import MISSING, plain
 from scsign.io._columns import infer_types, warn_of_near_levels
 from scsign.io._files import ZIP_SIGNATURE, FilePath, as_path, naming_file, read_bytes
 from scsign.io._grid import Grid
 from scsign.io._header import grid_from, grid_under, header_index
-from scsign.io._lineage import are_lineages
 from scsign.io._matching import Annotations, Page
-from scsign.io._names import check_unique, names_ids, plain
-from scsign.io._numbers import MISSING, is_number
+from scsign.io._names import check_unique, names_ids
+from scsign.io._numbers import is_number
 from scsign.io._rows import TOP, Sheet, read_sheet, table_sheets
 
 _QIIME_ID_HEADINGS = ("id", "sampleid", "samplename", "featureid", "otuid")

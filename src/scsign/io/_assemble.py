@@ -10,8 +10,8 @@ from scipy import sparse
 
 from scsign._counts.lengths import LENGTHS, without_gaps
 from scsign._messages import warn
+from scsign._taxonomy.lineage import rank_headings, with_ranks
 from scsign.io._columns import storable, whole_if_possible
-from scsign.io._lineage import rank_headings, with_ranks
 from scsign.io._names import check_unique
 from scsign.io._sample_names import are_run_files, as_run_files, spellings
 from scsign.io._source import Source

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from scsign._messages import listing, option
+from scsign._taxonomy.lineage import RANKS, are_lineages, is_in_step, prefix_rank, split_lineage
+from scsign._text import plain
 from scsign.io._columns import whole_if_possible
-from scsign.io._lineage import RANKS, are_lineages, is_in_step, prefix_rank, split_lineage
-from scsign.io._names import plain
 from scsign.io._non_features import is_sum
 from scsign.io._source import Source
 from scsign.io._table import HIGHER_RANKS, Table, row_sums

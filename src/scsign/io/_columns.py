@@ -10,8 +10,9 @@ import pandas as pd
 
 from scsign._data.container import storable_name
 from scsign._messages import listing, warn
+from scsign._text import MISSING
 from scsign.io._names import check_unique
-from scsign.io._numbers import MISSING, Dialect, is_number
+from scsign.io._numbers import Dialect, is_number
 
 # Leading zeros, or more digits than a float holds, mark a label.
 _CODE = re.compile(r"0\d+|\d{16,}")

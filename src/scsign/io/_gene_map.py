@@ -11,10 +11,9 @@ from scipy import sparse
 
 from scsign._counts.lengths import pooled_lengths
 from scsign._messages import listing, warn
+from scsign._text import MISSING, plain
 from scsign.io._files import FilePath, as_path, naming_file, read_bytes
 from scsign.io._header import grid_from, grid_under, header_index
-from scsign.io._names import plain
-from scsign.io._numbers import MISSING
 from scsign.io._rows import read_sheet
 from scsign.io._table import Table, ids_only, row_sums
 

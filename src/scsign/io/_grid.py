@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from numpy.lib import NumpyVersion
 
-from scsign.io._names import plain
-from scsign.io._numbers import MISSING, Dialect, is_number
+from scsign._text import MISSING, plain
+from scsign.io._numbers import Dialect, is_number
 from scsign.io._rows import JOINT, TOP, Row
 
 # Before 3.1, pandas may be off in the last digit unless it is asked not to be.

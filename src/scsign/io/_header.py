@@ -5,8 +5,9 @@ from itertools import pairwise
 import numpy as np
 
 from scsign._messages import warn
+from scsign._text import plain
 from scsign.io._grid import Grid
-from scsign.io._names import TOTAL, names_ids, plain
+from scsign.io._names import TOTAL, names_ids
 from scsign.io._numbers import is_number
 from scsign.io._rows import TOP, Row, Sheet
 

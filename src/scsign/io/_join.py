@@ -9,12 +9,12 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from scsign._messages import listing, warn
+from scsign._taxonomy.lineage import RANKS, with_ranks
+from scsign._text import plain
 from scsign.io._annotations import no_header
 from scsign.io._columns import storable, warn_of_near_levels, whole_if_possible
 from scsign.io._files import naming_file
-from scsign.io._lineage import RANKS, with_ranks
 from scsign.io._matching import Annotations, Page
-from scsign.io._names import plain
 
 
 def join_metadata(adata: ad.AnnData, metadata: Annotations) -> dict[str, Any]:

@@ -8,8 +8,9 @@ from functools import cached_property
 import pandas as pd
 
 from scsign._messages import listing, option, warn
+from scsign._text import plain
 from scsign.io._files import naming_file
-from scsign.io._names import SAMPLE_HEADING, are_row_numbers, are_short_numbers, check_unique, names_ids, plain
+from scsign.io._names import SAMPLE_HEADING, are_row_numbers, are_short_numbers, check_unique, names_ids
 from scsign.io._numbers import is_number
 from scsign.io._rows import as_text
 

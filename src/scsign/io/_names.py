@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from scsign._messages import listing
+from scsign._text import plain
 
 SAMPLE_HEADING = re.compile(r"samples?(id|ids|name|names)?")
 FEATURE_HEADING = re.compile(
@@ -21,11 +22,6 @@ SAMPLE_VARIABLE = re.compile(
     r"|day|week|(subject|patient|donor)(id)?|lib(rary)?size|(sequencing|read)?depth"
 )
 """What people keep beside the abundances in one sheet."""
-
-
-def plain(heading: object) -> str:
-    """A heading without case, spaces or punctuation, so that `#Sample ID` equals `sample-id`."""
-    return re.sub(r"[\W_]", "", str(heading)).casefold()
 
 
 def names_ids(heading: object) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from scsign._messages import listing, warn
-from scsign.io._lineage import are_lineages
+from scsign._taxonomy.lineage import are_lineages
 from scsign.io._names import TOTAL, numbered_alike
 from scsign.io._source import Source
 from scsign.io._table import Table

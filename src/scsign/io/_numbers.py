@@ -8,8 +8,6 @@ from dataclasses import dataclass
 
 from scsign._messages import option
 
-MISSING = frozenset({"", ".", "NA", "na", "N/A", "n/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"})
-
 _THOUSANDS = {".": "[, '’]", ",": "[. '’]"}
 _NUMBER = {
     mark: re.compile(rf"[+-]?(([1-9]\d{{0,2}}({group}\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?")

@@ -9,6 +9,7 @@ import anndata as ad
 import pandas as pd
 
 from scsign._messages import check_choice, listing, named, option
+from scsign._taxonomy.lineage import RANKS, rank_headings
 from scsign._types import as_list
 from scsign.io._annotations import load_annotations
 from scsign.io._assemble import to_anndata
@@ -19,7 +20,6 @@ from scsign.io._formats.genes import STRANDS
 from scsign.io._formats.mass_spectrometry import LABELS
 from scsign.io._gene_map import GeneMap, load_gene_map, sum_to_genes
 from scsign.io._join import join_metadata, join_taxonomy, without_metadata_columns
-from scsign.io._lineage import RANKS, rank_headings
 from scsign.io._source import Source
 from scsign.io._stack import stack
 from scsign.io._table import Table

@@ -11,8 +11,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from scsign._messages import import_extra, listing, option, warn
+from scsign._text import plain
 from scsign.io._files import HDF5_SIGNATURE, ZIP_SIGNATURE, as_it_looks, decode, reporting_damage
-from scsign.io._names import plain
 from scsign.io._numbers import Dialect, is_number
 
 JOINT = "\0"  # `decode` refuses text that holds it

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from scsign._messages import either, listing, option
+from scsign._text import plain
 from scsign.io._grid import Grid
 from scsign.io._header import grid_under
 from scsign.io._matching import Annotations
-from scsign.io._names import plain
 from scsign.io._rows import Sheet
 
 _APPLIES_TO = {

@@ -13,8 +13,8 @@ from scsign._data.container import in_memory
 from scsign._data.storage import plain
 from scsign._design.columns import labels
 from scsign._messages import listing
+from scsign._taxonomy.lineage import RANKS, bare_name, clean_name, prefix_rank, split_lineage
 from scsign._types import Entry
-from scsign.io._lineage import RANKS, bare_name, clean_name, prefix_rank, split_lineage
 from scsign.io._names import SEQUENCE
 
 WIDTH = 34

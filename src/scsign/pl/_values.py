@@ -20,8 +20,8 @@ from scsign._design.kinds import REST, TREND
 from scsign._design.words import is_screen
 from scsign._infer.result import TESTED
 from scsign._messages import check_choice, listing
+from scsign._taxonomy.lineage import RANKS
 from scsign._types import Container, Entry, Flags, Floats
-from scsign.io._lineage import RANKS
 from scsign.pl._contrasts import Contrast, contrasts, evidence
 from scsign.pl._names import clip
 from scsign.pl._samples import library_sizes

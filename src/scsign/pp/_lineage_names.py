@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from scsign._types import Flags
-from scsign.io._lineage import (
+from scsign._taxonomy.lineage import (
     LINEAGE_HEADINGS,
     NUMBERED_LEVEL,
     RANKS,
@@ -16,7 +15,8 @@ from scsign.io._lineage import (
     rank_headings,
     split_lineage,
 )
-from scsign.io._names import plain
+from scsign._text import plain
+from scsign._types import Flags
 
 _OTHER_RANKS = {"supergroup", "division", "subdivision", "strain", *(f"sub{rank}" for rank in ("kingdom", *RANKS))}
 Names = frozenset[str]

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from scsign._messages import either, option
+from scsign._text import plain
 from scsign.io._clades import select_clades
 from scsign.io._files import HDF5_SIGNATURE, decode, read_bytes, reporting_damage
 from scsign.io._formats import (
@@ -32,7 +33,7 @@ from scsign.io._formats.mass_spectrometry import TOOLS
 from scsign.io._formats.plain import read_plain
 from scsign.io._grid import Grid
 from scsign.io._header import to_grid
-from scsign.io._names import check_unique, plain
+from scsign.io._names import check_unique
 from scsign.io._non_features import without_totals, without_unassigned
 from scsign.io._rows import TOP, Sheet, read_sheet
 from scsign.io._source import Signature, Source, headed

@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import numpy as np
 
+from scsign._text import plain
 from scsign.io._grid import Grid
-from scsign.io._names import plain
 from scsign.io._rows import Sheet
 from scsign.io._source import Source, headed
 from scsign.io._table import Table, from_long, ids_only, profile

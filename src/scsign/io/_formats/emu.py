@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
+from scsign._taxonomy.lineage import RANKS, rank_headings
+from scsign._text import plain
 from scsign.io._grid import Grid
 from scsign.io._header import to_grid
-from scsign.io._lineage import RANKS, rank_headings
-from scsign.io._names import plain
 from scsign.io._rows import Sheet
 from scsign.io._sample_names import without_ending
 from scsign.io._source import Source, headed

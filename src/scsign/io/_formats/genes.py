@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from scsign._messages import joined, option
+from scsign._text import MISSING, plain
 from scsign.io._columns import infer_types
 from scsign.io._formats.plain import heads_ids
 from scsign.io._grid import Grid
 from scsign.io._header import grid_from, grid_under, header_index
-from scsign.io._names import numbered_alike, plain
+from scsign.io._names import numbered_alike
 from scsign.io._non_features import unassigned_name
-from scsign.io._numbers import MISSING, is_number
+from scsign.io._numbers import is_number
 from scsign.io._rows import TOP, Sheet
 from scsign.io._sample_names import is_alignment_file, without_ending
 from scsign.io._source import Source, headed

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from scsign._messages import listing, option
+from scsign._taxonomy.lineage import RANKS
 from scsign.io._clades import EVERY_ROW, RANK_OF_CODE, one_rank, with_rest
 from scsign.io._grid import Grid
 from scsign.io._header import grid_from
-from scsign.io._lineage import RANKS
 from scsign.io._rows import JOINT, TOP, Sheet
 from scsign.io._source import Source, headed
 from scsign.io._table import Table, ids_only, profile, taxa

@@ -6,11 +6,12 @@ from itertools import takewhile
 
 import pandas as pd
 
+from scsign._text import MISSING, plain
 from scsign.io._columns import infer_types
 from scsign.io._grid import Grid
 from scsign.io._header import grid_from, header_index
-from scsign.io._names import SAMPLE_HEADING, SAMPLE_VARIABLE, check_unique, plain
-from scsign.io._numbers import MISSING, is_number
+from scsign.io._names import SAMPLE_HEADING, SAMPLE_VARIABLE, check_unique
+from scsign.io._numbers import is_number
 from scsign.io._rows import TOP, Row, Sheet
 from scsign.io._source import Source
 from scsign.io._table import Table, ids_only

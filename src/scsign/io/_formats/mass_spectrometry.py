@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from scsign._messages import counted, listing, option, warn
+from scsign._text import MISSING, plain
 from scsign.io._columns import descriptions
 from scsign.io._grid import Grid
 from scsign.io._header import grid_under
-from scsign.io._names import are_row_numbers, plain
-from scsign.io._numbers import MISSING
+from scsign.io._names import are_row_numbers
 from scsign.io._rows import Sheet
 from scsign.io._sample_names import are_run_files, is_run_file
 from scsign.io._source import Source

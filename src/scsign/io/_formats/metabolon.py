@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from scsign._text import plain
 from scsign.io._columns import descriptions
 from scsign.io._files import naming_file, read_bytes
 from scsign.io._grid import Grid
 from scsign.io._header import grid_from, grid_under
-from scsign.io._names import check_unique, plain
+from scsign.io._names import check_unique
 from scsign.io._rows import Row, Sheet, read_sheet, sheet_names
 from scsign.io._source import Source, headed
 from scsign.io._table import Table

@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
+from scsign._text import plain
 from scsign.io._grid import Grid
 from scsign.io._header import grid_from, grid_under
-from scsign.io._names import plain
 from scsign.io._numbers import is_number
 from scsign.io._rows import TOP, Sheet
 from scsign.io._source import Source

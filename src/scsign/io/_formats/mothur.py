@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 
 from scsign._messages import check_choice, listing, option
+from scsign._text import plain
 from scsign.io._grid import Grid
 from scsign.io._header import grid_from
-from scsign.io._names import plain
 from scsign.io._rows import Row, Sheet
 from scsign.io._source import Source
 from scsign.io._table import Table, ids_only

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from scsign._messages import listing, option
-from scsign.io._lineage import LINEAGE_HEADINGS, are_lineages, rank_headings
-from scsign.io._names import FEATURE_HEADING, SAMPLE_HEADING, SEQUENCE, are_short_numbers, plain
+from scsign._taxonomy.lineage import LINEAGE_HEADINGS, are_lineages, rank_headings
+from scsign._text import plain
+from scsign.io._names import FEATURE_HEADING, SAMPLE_HEADING, SEQUENCE, are_short_numbers
 from scsign.io._source import Source
 
 _FEATURE_ID = re.compile(

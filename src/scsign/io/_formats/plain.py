@@ -6,10 +6,11 @@ from dataclasses import replace
 from itertools import takewhile
 
 from scsign._messages import listing, warn
+from scsign._taxonomy.lineage import LINEAGE_HEADINGS, are_lineages, prefix_rank, rank_headings
+from scsign._text import MISSING, plain
 from scsign.io._columns import infer_types
 from scsign.io._formats.orientation import orientation, orientation_question
 from scsign.io._grid import Grid
-from scsign.io._lineage import LINEAGE_HEADINGS, are_lineages, prefix_rank, rank_headings
 from scsign.io._names import (
     FEATURE_HEADING,
     SAMPLE_VARIABLE,
@@ -18,9 +19,8 @@ from scsign.io._names import (
     check_unique,
     names_ids,
     numbered_alike,
-    plain,
 )
-from scsign.io._numbers import MISSING, is_number
+from scsign.io._numbers import is_number
 from scsign.io._rows import JOINT, Row
 from scsign.io._sample_names import is_alignment_file
 from scsign.io._source import Source

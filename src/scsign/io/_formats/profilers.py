@@ -6,10 +6,9 @@ from typing import Any
 import pandas as pd
 
 from scsign._messages import listing
+from scsign._taxonomy.lineage import RANKS, split_lineage
+from scsign._text import MISSING, plain
 from scsign.io._grid import Grid
-from scsign.io._lineage import RANKS, split_lineage
-from scsign.io._names import plain
-from scsign.io._numbers import MISSING
 from scsign.io._sample_names import stem, without_ending
 from scsign.io._source import Source
 from scsign.io._table import HIGHER_RANKS, NAME, Table, from_long, profile, taxa, unit_of

@@ -7,8 +7,7 @@ from itertools import dropwhile
 import pandas as pd
 
 from scsign._messages import either, option, warn
-from scsign.io._names import plain
-from scsign.io._numbers import MISSING
+from scsign._text import MISSING, plain
 
 RANKS = ("domain", "phylum", "class", "order", "family", "genus", "species")
 LINEAGE_HEADINGS = ("taxonomy", "taxon", "lineage", "consensuslineage", "consensustaxonomy", "classification")

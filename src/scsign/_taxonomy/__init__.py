@@ -1,0 +1,1 @@
+"""Lineages, and the taxa that they sort features into."""
