@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from scsign._data.community import unwritten_warnings
 from scsign._data.container import holds_cell_types, modality, modality_names
 from scsign._data.opening import left_out_warnings
 from scsign._data.resolve import Source, resolve
@@ -17,7 +18,7 @@ from scsign._data.variables import among_columns, each_variable
 from scsign._design.checks import TooFewError
 from scsign._design.contrasts import Contrast
 from scsign._design.kinds import GROUPS, PAIRWISE
-from scsign._infer.corrections import adjust, simes
+from scsign._infer.corrections import simes
 from scsign._infer.result import Result
 from scsign._infer.size import size_warnings
 from scsign._infer.study import Study
@@ -26,7 +27,7 @@ from scsign._methods import driver
 from scsign._methods.base import Method
 from scsign._types import Container, Modalities, Seed
 
-_BY_MODALITY = ("layer", "scale", "frame", "missing")
+_BY_MODALITY = ("layer", "scale", "frame", "missing", "distances")
 Store = Callable[[list[str]], None]
 """Writes a finished job's results, with its warnings."""
 Job = Callable[[], Store]
@@ -95,12 +96,13 @@ def _untested(contrasts: list[Contrast], own: dict[str, Any], given: dict[str, A
 
 
 def _test(method: Method, source: Source) -> Finished:
-    result = _with_omnibus(method, driver.adjusted(method, driver.fit(method, source.study)))
+    result = driver.adjusted(method, _with_omnibus(method, driver.fit(method, source.study)))
     for message in [
         *([] if result.study.cohorts else _idle_covariates(result.study)),
         *result.warnings,
         *_too_small(method, result),
         *left_out_warnings(result.study.left_out),
+        *([] if result.samples is None else unwritten_warnings(source.adata)),
     ]:
         warn(message)
     return Finished(source, method, result)
@@ -134,9 +136,7 @@ def _with_omnibus(method: Method, result: Result) -> Result:
             )
     statistics, pvalues = (np.array([own.columns[name] for own in contrasts]) for name in ("statistic", "pvalue"))
     columns = {"omnibus_statistic": np.fmax.reduce(np.abs(statistics)), "omnibus_pvalue": simes(pvalues)}
-    return replace(
-        result, per_feature=columns | {"omnibus_qvalue": adjust(columns["omnibus_pvalue"], method.correction)}
-    )
+    return replace(result, per_feature=columns)
 
 
 def _for_modality(arguments: Mapping[str, Any], name: str | None, names: list[str | None]) -> dict[str, Any]:
@@ -167,7 +167,9 @@ def _working_on(name: str | None, names: list[str | None], warnings: list[str]) 
 
 
 def _too_small(method: Method, result: Result) -> list[str]:
-    return [] if method.shares_variances else size_warnings(result, method.name, method.alpha, ranks=method.uses_ranks)
+    if method.shares_variances or result.samples is not None:  # neither judges each feature alone
+        return []
+    return size_warnings(result, method.name, method.alpha, ranks=method.uses_ranks)
 
 
 def _idle_covariates(study: Study) -> list[str]:

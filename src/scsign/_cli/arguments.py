@@ -14,6 +14,7 @@ from scsign._many import ANALYSES
 from scsign._many.meta import MetaAnalysis
 from scsign._many.screen import Screen
 from scsign._messages import flag, joined
+from scsign._methods.base import FEATURES
 from scsign._types import as_list
 
 # Each is passed on under its own name, and only if it is given, so that the library's defaults are the only ones.
@@ -55,6 +56,7 @@ _NOT_SCREENED = (
     *(name for name in ARGUMENTS if name not in ("reference", "covariates", "subject")),
     "published",
 )
+_METHODS = {name: method for name, method in ANALYSES.items() if method.tested == FEATURES}
 _EXAMPLE = Path(__file__).parents[1] / "datasets" / "example_study"
 
 
@@ -144,9 +146,9 @@ def given(options: Namespace, *groups: Any) -> dict[str, Any]:
 def _own_options() -> dict[tuple[str, ...], dict[str, Any]]:
     """The options that not all methods have, by the names of those that do."""
     found: dict[tuple[str, ...], dict[str, Any]] = {}
-    for method in ANALYSES.values():
+    for method in _METHODS.values():
         for name, settings in method.options().items():
-            takers = tuple(other.name for other in ANALYSES.values() if name in other.options())
+            takers = tuple(other.name for other in _METHODS.values() if name in other.options())
             found.setdefault(takers, {})[name] = settings
     return found
 
@@ -169,7 +171,7 @@ def _parser() -> ArgumentParser:
     parser.add_argument("--example", action="store_true", help="analyse the bundled synthetic study")
     parser.add_argument("--version", action="version", version=f"scsign {__version__}")
     reader, test, output = map(parser.add_argument_group, ("input", "test", "output"))
-    test.add_argument("--method", choices=sorted(ANALYSES), default="sign_test", help="(default: sign_test)")
+    test.add_argument("--method", choices=sorted(_METHODS), default="sign_test", help="(default: sign_test)")
     groups: list[tuple[Any, Mapping[str, Any]]] = [(reader, READER), (test, SHARED)]
     groups += [(parser.add_argument_group(f"{joined(takers)} only"), own) for takers, own in _own_options().items()]
     for group, arguments in groups:

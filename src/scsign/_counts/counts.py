@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array
 
 from scsign._counts.blocks import SCAN_CELLS, map_blocks
 from scsign._counts.depth import Reads
@@ -43,9 +43,9 @@ class Tally:
         largest = joined(self.largest, np.max)
         return Tally(joined(self.seen), largest, joined(self.shares), joined(self.known), joined(self.histogram))
 
-    def floors(self) -> list[Floor]:
-        """Each cell's own, since groups may have been filtered differently."""
-        zeros = (self.known - self.seen)[:, self.seen.any(axis=0)].sum(axis=1)
+    def floors(self, features: Flags) -> list[Floor]:
+        """Each cell's own, since groups may have been filtered differently. The histogram is of these features."""
+        zeros = (self.known - self.seen)[:, self.seen.any(axis=0) & features].sum(axis=1)
         return [Floor.of(row) for row in np.column_stack([zeros, self.histogram[:, 1:]])]
 
 
@@ -71,6 +71,13 @@ class Counts:
     """If `table` is corrected for effective lengths: what then brought each sample back to its total."""
     least_intensity: float = 0.0
     """If intensities have gaps that count as censored: the smallest that was detected."""
+    n_sums: int = 0
+    """So many of the last features are sums of the others."""
+
+    @property
+    def measured(self) -> Flags:
+        """Flag the features that are no sums. Whatever is learnt from all features together comes from these."""
+        return np.arange(len(self.var)) < len(self.var) - self.n_sums
 
     @property
     def features(self) -> pd.Index:
@@ -101,12 +108,19 @@ class Counts:
             length_factors=None if self.length_factors is None else self.length_factors[samples],
         )
 
+    def with_sums(self, members: csr_array) -> "Counts":
+        """With a further feature for each column of `members`, which flags the features that it is the sum of."""
+        var = pd.DataFrame(index=self.features.append(pd.Index([""] * members.shape[1])))
+        return replace(self, table=self.table.with_sums(members, SCAN_CELLS), var=var, n_sums=members.shape[1])
+
     def tally(self, cells: Ints, *, floored: bool, n_jobs: int | None) -> Tally:
         """One pass gives what every comparison of these cells needs."""
         unit = self.reads.unit if floored and self.reads.exact else None
         count = partial(_tally, cells=cells, totals=self.totals, unit=unit)
-        blocks = map_blocks(count, self.incomplete or self.table, n_jobs=n_jobs, cells=SCAN_CELLS)
-        parts, histograms = zip(*blocks, strict=True)
+        table, scan = self.incomplete or self.table, partial(map_blocks, count, n_jobs=n_jobs, cells=SCAN_CELLS)
+        parts, histograms = zip(*scan(table.take(features=self.measured)), strict=True)
+        if self.n_sums:
+            parts += tuple(part for part, _ in scan(table.take(features=~self.measured)))
         seen, largest, shares, gaps = np.concatenate(parts, -1)
         known = (np.bincount(cells)[:, None] - gaps).astype(np.int64)
         return Tally(seen.astype(np.int64), largest.copy(), shares.copy(), known, np.sum(histograms, axis=0))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array, hstack
 
 from scsign._types import Flags, Floats, Ints
 
@@ -44,6 +44,20 @@ class Table:
             return rows_of(function(replace(self, columns=columns).read()), rows)
 
         return Table(source, np.arange(len(self.rows)), self.columns)
+
+    def with_sums(self, members: csr_array, cells: int) -> "Table":
+        """With its product by `members` as further columns, which are held in memory. Rows are numbered anew."""
+        count, width = self.shape[1], self.block_width(cells)
+        parts = zip(self.blocks(cells), range(0, count, width), strict=True)
+        sums = csc_array(sum(block @ members[start : start + width] for block, start in parts))
+
+        def source(rows: Ints, columns: Ints) -> csc_array:
+            own, further = columns[columns < count], rows_of(sums[:, columns[columns >= count] - count], rows)
+            return (
+                hstack([self.take(samples=rows, features=own).read(), further], format="csc") if len(own) else further
+            )
+
+        return Table(source, np.arange(self.shape[0]), np.arange(count + members.shape[1]))
 
     def read(self) -> csc_array:
         """The values, in the one form that kernels are compiled for: sorted, float64, no stored zero."""

@@ -10,6 +10,7 @@ def migrated(entry: dict[str, Any]) -> dict[str, Any]:
     steps = (
         *(_from_version_1, _from_version_2, _from_version_3, _from_version_4),
         *(_from_version_5, _from_version_6, _from_version_7, _from_version_8, _from_version_9),
+        _from_version_10,
     )
     for step in steps[entry["format_version"] - 1 :]:
         entry = step(entry)
@@ -75,3 +76,8 @@ def _from_version_8(entry: dict[str, Any]) -> dict[str, Any]:
 def _from_version_9(entry: dict[str, Any]) -> dict[str, Any]:
     """No table was read as intensities, and the moderated test filled gaps in."""
     return entry | {"censored": False} if entry["method"] == "moderated_test" else entry
+
+
+def _from_version_10(entry: dict[str, Any]) -> dict[str, Any]:
+    """Every test was of features, and those are stored alike."""
+    return entry

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from scsign._data.container import in_memory
 from scsign._data.stamps import bears_stamps
 from scsign._infer.result import STATISTICS
 from scsign._many import ANALYSES
@@ -38,9 +39,22 @@ def written_obs(adata: AnnData) -> list[str]:
     return [
         name
         for name in adata.obs.columns
-        for end in _SUFFIXES["obs"]
-        if str(name).endswith(end) and _is_ours(adata, name.removesuffix(end), "obs", name)
+        if is_community_slot(adata, "obs", name)
+        or any(
+            str(name).endswith(end) and _is_ours(adata, name.removesuffix(end), "obs", name) for end in _SUFFIXES["obs"]
+        )
     ]
+
+
+def is_community_slot(adata: AnnData, place: str, name: str) -> bool:
+    """Whether a stored test of the community wrote this, and it still holds none but that test's values."""
+    for entry in adata.uns.values():
+        if is_entry(entry) and "samples" in entry and name in list(entry.get("written", {}).get(place, ())):
+            values = np.asarray(getattr(adata, place)[name])
+            stored = in_memory(entry["samples"]).select_dtypes(float).to_numpy()
+            if values.dtype == float and np.isin(values[~np.isnan(values)], stored).all():
+                return True
+    return False
 
 
 def replace_slots(adata: AnnData, key: str, slots: Mapping[str, Mapping[str, Any]]) -> None:

@@ -10,6 +10,8 @@ from anndata import AnnData
 
 from scsign import __version__
 from scsign._counts.counts import Counts, name_keys
+from scsign._data.community import community_slots
+from scsign._data.container import in_memory
 from scsign._data.feature_columns import ENTERS_AS
 from scsign._data.fingerprints import Fingerprint
 from scsign._data.migration import migrated
@@ -26,11 +28,12 @@ from scsign._design.words import LOG_SHARE, record_design
 from scsign._infer.result import Result
 from scsign._infer.stacks import Stack
 from scsign._infer.study import Study
+from scsign._many import ANALYSES
 from scsign._messages import joined, listing
-from scsign._methods.base import Method
+from scsign._methods.base import FEATURES, Method
 from scsign._types import Entry, Flags, Floats
 
-FORMAT_VERSION = 10
+FORMAT_VERSION = 11
 Untested = list[dict[str, str]]
 """For each contrast that has too few samples, the columns of words in its rows."""
 _IN_EVERY_FORMAT = ("method", "version", "params", "groups", "n_obs", "n_vars", "left_out", "written")
@@ -44,7 +47,7 @@ def check_key(adata: AnnData, key: str) -> None:
         raise ValueError("key_added='reference' would overwrite var['reference_frame']. Choose another key.")
     if key in ("log1p", "reference_frame"):
         raise ValueError(f"uns[{key!r}] has a meaning of its own to later tests. Choose another key_added.")
-    stored = result_keys(adata)
+    stored = all_keys(adata)
     if f"{key}_cohorts" in stored or (key.endswith("_cohorts") and key.removesuffix("_cohorts") in stored):
         raise ValueError(f"key_added={key!r} clashes with where a meta-analysis keeps its cohorts. Choose another key.")
     if foreign := foreign_slots(adata, key):
@@ -59,7 +62,7 @@ class Slots:
     """What a test writes besides `uns`."""
 
     results: Any
-    """For `varm[key]`."""
+    """For `varm[key]`, or for `uns[key]["table"]` if its rows are no features."""
     varm: dict[str, Any] = field(default_factory=dict)
     obs: dict[str, Any] = field(default_factory=dict)
     obsm: dict[str, Any] = field(default_factory=dict)
@@ -79,7 +82,7 @@ class Finished:
     def entry(self) -> Entry:
         study = self.result.study
         return {
-            "params": self.source.params | asdict(self.method),
+            "params": self.source.params | self.method.params,
             **record_design(study.plan),
             "group_sizes": study.plan.whole.design.sizes,
             **record_models([study.plan]),
@@ -116,10 +119,17 @@ def store(
     if result.cohorts:
         stack = Stack.of(result.cohorts)
         varm[f"{key}_cohorts"], entry["stack"] = stack.flat, stack.record
+    obs, obsm = {f"{key}_{name}": values for name, values in obs.items()}, {}
+    if result.rows is not None:
+        entry["rows"] = result.rows
+    if result.samples is not None:
+        entry["samples"] = result.samples
+        obs, obsm = community_slots(adata, result.samples, counts.table.rows)
     slots = Slots(
         _wide_table(results),
         varm,
-        obs={f"{key}_{name}": values for name, values in obs.items()},
+        obs=obs,
+        obsm=obsm,
         frame=None if result.frame is None else np.array([own.frame for own in results]).mean(axis=0) >= 0.5,
         layer=None if result.layer is None else _over_all_samples(adata, counts, result.layer()),
     )
@@ -204,21 +214,52 @@ def write(
     var = {} if slots.frame is None else {f"{key}_frame": slots.frame}
     layers = {} if slots.layer is None else {key: slots.layer}
 
+    if "rows" in entry:
+        entry["table"] = varm.pop(key)
+        entry["fields"].append("table")
+
     detach(adata)
-    adata.varm[key] = varm[key]  # first, since it detaches a view from its parent
+    if adata.is_view:
+        adata.uns[key] = adata.uns.get(key)  # which detaches it from its parent
     replace_slots(adata, key, {"varm": varm, "var": var, "obs": slots.obs, "obsm": slots.obsm, "layers": layers})
     adata.uns[key] = entry
 
 
 def result_keys(adata: AnnData) -> list[str]:
-    """The keys under which tests are stored."""
+    """The keys under which tests of features are stored."""
     return [key for key in adata.varm if is_entry(adata.uns.get(key))]
+
+
+def all_keys(adata: AnnData) -> list[str]:
+    """With those whose rows are no features, which are in `uns` alone."""
+    return [*result_keys(adata), *(key for key, own in adata.uns.items() if is_entry(own) and _has_own_rows(own))]
+
+
+def holder(adata: AnnData, key: str) -> AnnData:
+    """The object itself or, for a test whose rows are no features, one without values that has those as its `var`."""
+    if key in adata.varm or key not in all_keys(adata):
+        return adata
+    entry = adata.uns[key]
+    if not {"rows", "table"} <= entry.keys() or len(entry["rows"]) != len(entry["table"]):
+        raise mixed_up(key)
+    rows = in_memory(entry["rows"])
+    found = AnnData(obs=pd.DataFrame(index=adata.obs_names), var=rows.copy(), uns={key: {**entry, "n_vars": len(rows)}})
+    found.varm[key] = in_memory(entry["table"]).set_axis(found.var_names)
+    return found
+
+
+def _has_own_rows(entry: Mapping[str, Any]) -> bool:
+    method = ANALYSES.get(str(plain(entry.get("method"))))
+    return "params" in entry and method is not None and method.tested != FEATURES
 
 
 def load_entry(adata: AnnData, key: str) -> dict[str, Any]:
     """`uns[key]` in plain Python types, whatever a round trip through a file made of them."""
     if key not in result_keys(adata):
-        stored = listing(result_keys(adata), 20) or "none. Run a test such as tl.sign_test first"
+        if key in all_keys(adata):
+            tested = ANALYSES[plain(adata.uns[key]["method"])].tested
+            raise ValueError(f"{key!r} tests {tested}, and this needs a test of features, such as tl.sign_test.")
+        stored = listing(all_keys(adata), 20) or "none. Run a test such as tl.sign_test first"
         raise KeyError(f"There are no results under the key {key!r}. Stored results: {stored}.")
     entry = _without_fingerprint(adata.uns[key])
     if entry["format_version"] > FORMAT_VERSION:
@@ -259,13 +300,13 @@ def column_name(name: str, index: int, n_contrasts: int) -> str:
 
 
 def _wide_table(results: list[Result]) -> pd.DataFrame:
-    contrasts = [pair for own in results for pair in zip(own.study.contrasts, own.contrasts, strict=True)]
+    contrasts, rows = [columns for own in results for columns in own.described()], results[0].rows
     columns: dict[str, Any] = {}
-    for index, (contrast, effects) in enumerate(contrasts):
-        own = effects.described(contrast)
+    for index, own in enumerate(contrasts):
         own["status"] = pd.Categorical(own["status"])
         columns |= {column_name(name, index, len(contrasts)): values for name, values in own.items()}
-    return pd.DataFrame({**columns, **results[0].per_feature}, index=results[0].study.counts.features)
+    names = results[0].study.counts.features if rows is None else pd.RangeIndex(len(rows)).astype(str)
+    return pd.DataFrame({**columns, **results[0].per_feature}, index=names)
 
 
 def _over_all_samples(adata: AnnData, counts: Counts, values: Floats) -> Floats:

@@ -12,7 +12,7 @@ from scsign._data.container import in_memory, is_mudata, modality, modality_name
 from scsign._data.exposures import Panel, resolve_panel
 from scsign._data.resolve import Earlier, resolve
 from scsign._data.sample_columns import sample_column
-from scsign._data.storage import load_entry, plain, result_keys
+from scsign._data.storage import all_keys, load_entry, plain
 from scsign._data.tested_labels import as_tested
 from scsign._data.tested_values import tested_matrix, tested_table
 from scsign._design.cohorts import COHORT, cohort_flags, subjects_by_cohort
@@ -192,9 +192,9 @@ def tested_modalities(data: Container, key: str, mod: Modalities) -> list[str | 
     """`mod` or, for a MuData without it, every modality that holds `key`."""
     if mod is not None or not is_mudata(data):
         return modality_names(data, mod)
-    if holders := [name for name, adata in data.mod.items() if key in result_keys(adata)]:
+    if holders := [name for name, adata in data.mod.items() if key in all_keys(adata)]:
         return holders
-    stored = dict.fromkeys(key for adata in data.mod.values() for key in result_keys(adata))
+    stored = dict.fromkeys(key for adata in data.mod.values() for key in all_keys(adata))
     raise KeyError(f"No modality has results under the key {key!r}. Stored results: {listing(stored) or 'none'}.")
 
 

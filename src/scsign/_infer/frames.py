@@ -98,7 +98,8 @@ def with_frames(
         if not published:
             return study, Frames("stable", stable.size_factors(study), stable.contrasts, members, candidates, stable)
     elif request == "rionorm2":
-        clique = rionorm2(counts.table, study.whole.tally.seen.sum(axis=0) / len(counts.samples), counts.reads.unit)
+        prevalence = study.whole.tally.seen.sum(axis=0)[counts.measured] / len(counts.samples)
+        clique = rionorm2(counts.table.take(features=counts.measured), prevalence, counts.reads.unit)
         members, candidates, notes = clique.members, clique.pool, [f"RioNorm2: {note}." for note in clique.notes]
     elif request != "total":
         members = candidates = np.flatnonzero(counts.features.isin(request))
@@ -149,7 +150,7 @@ def _measured_load(load: pd.Series) -> Floats:
 
 
 def _stable(study: Study, shift_sd: float) -> StableFrames:
-    n_seen = min(np.count_nonzero(contrast.tally.seen.sum(axis=0)) for contrast in study.contrasts)
+    n_seen = min(np.count_nonzero(own.tally.seen.sum(axis=0) * own.counts.measured) for own in study.contrasts)
     if n_seen < _LEAST_FEATURES:
         raise NotEstimableError(
             f"A frame cannot be chosen among {n_seen} features. Use {option('frame', 'total')} or "

@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from scsign._design.design import Design
 from scsign._design.linear import differs, orthonormal_basis, unit_means
+from scsign._infer.variance.slopes import SlopeModel
 from scsign._infer.variance.units import units_of
 from scsign._types import Flags, Floats, Ints
 
@@ -104,6 +106,32 @@ class Permutations:
     def _arranged(values: Floats | Ints, like: Floats | Ints, rng: np.random.Generator) -> Any:
         """`values`, in the rank order of `like`."""
         return np.sort(values)[np.lexsort((rng.random(len(like)), like)).argsort()]
+
+
+def permuted_directions(
+    model: SlopeModel, design: Design, keys: Floats, count: int, rng: np.random.Generator
+) -> Floats:
+    """The model's `direction` over the rows of its units, and below it `count` draws of it, all at once.
+
+    A subject's contrast changes its sign. The other rows change places with those of their kind and of their stratum
+    of the covariates. Draws follow the order of the rows' `keys`, so that the order of the table does not matter.
+    """
+    units, direction = model.units, model.direction
+    order = np.lexsort([np.abs(direction).round(_DECIMALS), (keys / np.abs(keys).max(initial=1e-300)).round(_DECIMALS)])
+    codes = units.within.astype(int)
+    if (covariates := design.covariates[:, design.fixed_effects.shape[1] :]).size:
+        samples = np.unique(design.unit_codes, return_index=True)[1][units.owners]
+        means = unit_means(covariates, design.unit_codes)[samples]
+        exposure = unit_means(design.exposure, design.unit_codes)[samples]
+        codes += 2 * strata(exposure, means, np.array([len(np.unique(own)) <= 2 for own in means.T]))
+    draws = np.tile(direction, (count + 1, 1))
+    codes = np.where(units.reversible, -1, codes)[order]
+    for code in pd.unique(codes):
+        rows = order[codes == code]
+        own = np.broadcast_to(direction[rows], (count, len(rows)))
+        draws[1:, rows] = own * rng.choice([-1, 1], own.shape) if code < 0 else rng.permuted(own, axis=1)
+    draws -= draws @ model.nuisance @ model.nuisance.T
+    return draws / np.maximum(np.sqrt(np.vecdot(draws, draws)), 1e-9)[:, None]
 
 
 def strata(exposure: Floats, covariates: Floats, categorical: Flags) -> Ints:

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from scsign._infer.corrections import adjust
 from scsign._infer.shrinkage import shrunk_changes
 from scsign._infer.study import Comparison, Study
-from scsign._types import Flags, Floats
+from scsign._types import Flags, Floats, Ints
 
 TESTED = "tested"
 RARE = "low prevalence"
@@ -74,6 +76,18 @@ class Result:
     warnings: list[str] = field(default_factory=list)
     cohorts: Sequence[Mapping[str, Any]] = ()
     """For `varm[f"{key}_cohorts"]`: the described columns of each contrast in each cohort."""
+    rows: pd.DataFrame | None = None
+    """What was tested, if not the features: its name as `feature`, and anything else that describes it."""
+    strata: Ints | None = None
+    """The rows that share a code are corrected together. By default that is all."""
+    samples: pd.DataFrame | None = None
+    """What a test of the community found for each sample."""
+
+    def described(self) -> list[dict[str, Any]]:
+        """All columns of each contrast. Rows that are no features bring their own `DESCRIPTIVES`."""
+        if self.rows is not None:
+            return [{**own.columns, "status": own.status} for own in self.contrasts]
+        return [own.described(contrast) for own, contrast in zip(self.contrasts, self.study.contrasts, strict=True)]
 
     def with_shares(self, shares: "Result") -> "Result":
         """With the p-values of the same test on plain shares, which `corrected` turns into `share_qvalue`."""
@@ -85,13 +99,13 @@ class Result:
 
     def corrected(self, correction: str, alpha: float, *, published: bool) -> "Result":
         """With every shared column. Unless the method gave them, `qvalue` and `significant` follow from `pvalue`."""
-        missing = np.full(len(self.study.counts.features), np.nan)
+        missing, adjusted = np.full(len(self.contrasts[0].status), np.nan), partial(adjust, correction=correction)
         tables = [dict.fromkeys((*STATISTICS, *FOLD_CHANGES), missing) | dict(own.columns) for own in self.contrasts]
         given = self.contrasts[0].columns
         sources = {"qvalue": "pvalue"} if "qvalue" not in given else {}
         sources |= {SHARE_QVALUE: SHARE_QVALUE} if SHARE_QVALUE in given else {}
         for family, (name, source) in product(self.study.plan.families, sources.items()):
-            qvalues = adjust(np.array([tables[index][source] for index in family]), correction)
+            qvalues = self._by_stratum(adjusted, np.array([tables[index][source] for index in family]))
             for index, row in zip(family, qvalues, strict=True):
                 tables[index][name] = row
         for columns in tables:
@@ -99,12 +113,24 @@ class Result:
             if not published:
                 changes = reconciled(columns, self.study.question.min_log2fc)
                 if any("log2fc" in own.columns for own in self.contrasts):
-                    change, low, high = (columns[name] for name in FOLD_CHANGES)
-                    shrunk, ends = shrunk_changes(change, low, high, columns.get("df")), changes["log2fc"]
+                    needed = [columns[name] for name in (*FOLD_CHANGES, "df") if name in columns]
+                    shrunk, ends = self._by_stratum(shrunk_changes, *needed), changes["log2fc"]
                     changes[SHRUNK] = np.clip(shrunk, np.minimum(ends, 0), np.maximum(ends, 0))
                 columns |= changes
         contrasts = [Effects(own.status, columns) for own, columns in zip(self.contrasts, tables, strict=True)]
-        return replace(self, contrasts=contrasts)
+        omnibus = {}
+        if "omnibus_pvalue" in self.per_feature and "omnibus_qvalue" not in self.per_feature:
+            omnibus["omnibus_qvalue"] = self._by_stratum(adjusted, self.per_feature["omnibus_pvalue"])
+        return replace(self, contrasts=contrasts, per_feature={**self.per_feature, **omnibus})
+
+    def _by_stratum(self, function: Callable[..., Floats], *columns: Floats) -> Floats:
+        """The rows are on the columns' last axis."""
+        if self.strata is None:
+            return function(*columns)
+        found = np.empty(columns[0].shape)
+        for rows in self.strata == np.unique(self.strata)[:, None]:
+            found[..., rows] = function(*(column[..., rows] for column in columns))
+        return found
 
 
 def reconciled(columns: Any, least: float = 0) -> dict[str, Floats]:

@@ -134,7 +134,7 @@ class Ratios:
             (block.indptr, block.indices, reads.data),
             (self.keep, self.weight, offsets, self.floors(reads)),
         )
-        expected_scores(*cells, *thinning, 1 / self.depth, KINDS[sign], *_room(block), values, spreads)
+        expected_scores(*cells, *thinning, 1 / self.depth, KINDS[sign], *room_for(block), values, spreads)
         keep = self.keep * offsets if offsets.size else self.keep
         return Scores(values, keep, spreads[0], spreads[1], spreads[2], sign)
 
@@ -151,7 +151,7 @@ class Ratios:
         return np.log(np.maximum(values, values.min(axis=1, keepdims=True, where=values > 0, initial=np.inf) / 2))
 
 
-def _room(block: csc_array) -> tuple[Floats, Floats, Ints]:
+def room_for(block: csc_array) -> tuple[Floats, Floats, Ints]:
     """Room for the kernels to score any one feature of a block."""
     count = np.diff(block.indptr).max(initial=0)
     most = MAX_POINTS * count + 2

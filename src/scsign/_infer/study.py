@@ -137,7 +137,8 @@ class Study:
             return list(combinations(range(n_levels), 2))
         tally, design = self.whole.tally, self.whole.design
         deep = ~np.isin(design.levels, list(self.plan.shallow_levels))
-        hub = int(np.lexsort([np.square(tally.shares).sum(axis=1), tally.seen.sum(axis=1), design.sizes, deep])[-1])
+        unevenness, richness = np.array([np.square(tally.shares), tally.seen])[..., self.counts.measured].sum(axis=2)
+        hub = int(np.lexsort([unevenness, richness, design.sizes, deep])[-1])
         return [(min(hub, code), max(hub, code)) for code in range(n_levels) if code != hub]
 
     def testable_in_any_pair(self) -> Flags:
@@ -149,7 +150,7 @@ class Study:
         examples, tally = self._tally
         merged = tally.merged(_cell_codes(hypothesis)[examples], len(hypothesis.design.levels))
         counts = self.counts.take(hypothesis.samples)
-        reads = replace(counts.reads, floor=Floor.highest([counts.reads.floor, *merged.floors()]))
+        reads = replace(counts.reads, floor=Floor.highest([counts.reads.floor, *merged.floors(counts.measured)]))
         options = self.min_prevalence, self.published, self.omits_missing, self.n_jobs
         return Comparison(hypothesis, replace(counts, reads=reads), merged, *options)
 

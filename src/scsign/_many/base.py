@@ -13,6 +13,9 @@ from scsign._methods.sign import SignTest
 if TYPE_CHECKING:
     from scsign._infer.study import Study
 
+SIGN_TEST_OPTIONS: dict[str, Any] = {"estimator": "conditional", "n_bootstrap": 0}
+"""Those that these analyses do not offer."""
+
 
 @dataclass(frozen=True)
 class Repeated(FramedMethod):
@@ -32,7 +35,7 @@ class Repeated(FramedMethod):
     @property
     def test(self) -> SignTest:
         shared = {own.name: getattr(self, own.name) for own in fields(Repeated)}
-        return SignTest(**shared, estimator="conditional", n_bootstrap=0)
+        return SignTest(**shared, **SIGN_TEST_OPTIONS)
 
     def validated(self, study: "Study") -> Self:
         validated = self.test.validated(study)

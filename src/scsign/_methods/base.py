@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from scsign._infer.study import Study
 
 
+FEATURES = "features"
+
+
 def described(text: str, **parsing: Any) -> Any:
     """A method's own option, with the command's help for it and any further settings for argparse."""
     return field(metadata={"help": text, **parsing})
@@ -49,6 +52,10 @@ class Method(ABC):
     """Whether it has an omnibus test of its own. Otherwise the driver combines its contrasts."""
     shares_variances: ClassVar[bool] = False
     uses_ranks: ClassVar[bool] = False
+    subject: ClassVar[str] = "Differential abundance"
+    """What its methods paragraph says was tested."""
+    tested: ClassVar[str] = FEATURES
+    """What the rows of its results are."""
 
     published: bool
     scale: str | None
@@ -73,6 +80,11 @@ class Method(ABC):
     def options(cls) -> dict[str, Mapping[str, Any]]:
         """Those that are `described`."""
         return {own.name: own.metadata for own in fields(cls) if own.metadata}
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The options that are stored, which are all but the tables that some methods are given."""
+        return {own.name: getattr(self, own.name) for own in fields(self) if own.compare}
 
     @property
     def scales(self) -> Collection[str]:

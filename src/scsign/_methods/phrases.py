@@ -89,12 +89,12 @@ def fold_change_tests(entry: Entry, *, linear: bool = False) -> list[str]:
     return [sentence] * (any(entry.get("sums_differences", ())) and not linear)
 
 
-def decision(entry: Entry, where: str = "") -> str:
+def decision(entry: Entry, where: str = "", tested: str = "features") -> str:
     """The correction and the level."""
     params = entry["params"]
     scope = corrected_over(entry) + where
     return (
-        f"P-values were adjusted over the tested features{scope} by {CORRECTIONS[params['correction']]}, and "
+        f"P-values were adjusted over the tested {tested}{scope} by {CORRECTIONS[params['correction']]}, and "
         f"adjusted values below {params['alpha']:g} were called significant."
     )
 

@@ -54,17 +54,26 @@ def checked_rank(taxonomy: pd.DataFrame, name: str, argument: str) -> str:
 
 def taxa_at(taxonomy: pd.DataFrame, rank: str) -> tuple[Ints, pd.DataFrame]:
     """Each feature's taxon, as a position among the taxa, and their ranks by name. The whole lineage decides."""
-    ranks = taxonomy[list(RANKS[: RANKS.index(rank) + 1])]
-    codes = np.zeros(len(ranks), dtype=np.int64)
-    for _, column in ranks.items():
-        codes = pd.factorize(codes * (len(column.cat.categories) + 1) + column.cat.codes.to_numpy())[0]
-    taxa = ranks.iloc[np.unique(codes, return_index=True)[1]]
+    codes, taxa = _distinct(taxonomy[list(RANKS[: RANKS.index(rank) + 1])])
     return codes, taxa.set_axis(pd.Index(_names(lineages_of(taxa))))
 
 
 def lineages_of(ranks: pd.DataFrame) -> list[Lineage]:
     """One for each row."""
     return list(map(tuple, ranks.to_numpy(dtype=object, na_value="")))
+
+
+def lineage_texts(taxonomy: pd.DataFrame) -> np.ndarray:
+    """Each feature's names from the top down, as in "Bacteria; Firmicutes; Clostridia"."""
+    codes, taxa = _distinct(taxonomy)
+    return np.array(["; ".join(filter(None, own)) for own in lineages_of(taxa)], dtype=object)[codes]
+
+
+def _distinct(ranks: pd.DataFrame) -> tuple[Ints, pd.DataFrame]:
+    codes = np.zeros(len(ranks), dtype=np.int64)
+    for _, column in ranks.items():
+        codes = pd.factorize(codes * (len(column.cat.categories) + 1) + column.cat.codes.to_numpy())[0]
+    return codes, ranks.iloc[np.unique(codes, return_index=True)[1]]
 
 
 def _names(lineages: list[Lineage]) -> list[str]:

@@ -6,7 +6,7 @@ from anndata import AnnData
 from scsign._counts.scales import INTENSITY
 from scsign._data.container import modality
 from scsign._data.default_key import chosen_key
-from scsign._data.storage import load_entry
+from scsign._data.storage import holder, load_entry
 from scsign._data.stored import frame_of_test, tested_modalities
 from scsign._data.tables import load_results, untested_contrasts
 from scsign._design.kinds import VARIABLES
@@ -14,7 +14,7 @@ from scsign._design.words import contrast_labels, describe_design, is_screen
 from scsign._infer.result import TESTED
 from scsign._many import ANALYSES
 from scsign._messages import counted, joined
-from scsign._methods.base import Record
+from scsign._methods.base import FEATURES, Record
 from scsign._methods.phrases import intensities, percent
 from scsign._types import Container, Entry, Modalities
 
@@ -52,29 +52,34 @@ def methods_text(data: Container, key: str | None = None, *, mod: Modalities = N
     True
     """
     key = chosen_key(data, key, mod)
-    return "\n\n".join(_paragraph(modality(data, name), key, name) for name in tested_modalities(data, key, mod))
+    return "\n\n".join(
+        _paragraph(holder(modality(data, name), key), key, name) for name in tested_modalities(data, key, mod)
+    )
 
 
 def _paragraph(adata: AnnData, key: str, mod: str | None) -> str:
     entry, results = load_entry(adata, key), load_results(adata, key)
     method, params, whole = ANALYSES[entry["method"]], entry["params"], adata.n_vars == entry["n_vars"]
     frame = frame_of_test(adata, key) if "frame" in entry and entry["written"]["frame"] else None
+    whole &= method.tested == FEATURES
     record = Record(
         entry,
         has_fold_changes=bool(results["log2fc"].notna().any()),
-        frame_rule=None if frame is None else frame.method,
+        frame_rule=entry.get("frame", {}).get("method") if frame is None else frame.method,
         n_members=int(frame.members.sum()) if frame is not None and whole else None,
     )
     version = f"scsign {entry['version']}"
-    form = f"in its published form, as implemented in {version}" if params["published"] else f"as modified in {version}"
+    form = f"as {'modified' if method.tested == FEATURES else 'implemented'} in {version}"
+    if params["published"]:
+        form = f"in its published form, as implemented in {version}"
     untested = [own["contrast"] for own in untested_contrasts(adata, key)]
     place = f" in the {mod} data" if mod else ""
     sentences = [
-        f"Differential abundance{place} was tested with {method.citation(params)}, {form}.",
+        f"{method.subject}{place} was tested with {method.citation(params)}, {form}.",
         *describe_design(entry),
         *([f"There were too few samples to test {joined(untested)}."] if untested else []),
         *[_LENGTHS] * bool(entry["effective_lengths"]),
-        _features(entry, results if whole else None, method.exclusions(params)),
+        *[_features(entry, results if whole else None, method.exclusions(params))] * (method.tested == FEATURES),
         *intensities(entry),
         *method.describe(record),
     ]

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 
 from scsign._data.container import in_memory, is_mudata, modality
 from scsign._data.default_key import chosen_key
+from scsign._data.storage import holder
 from scsign._data.stored import tested_modalities
 from scsign._data.tables import load_all_results, load_cohort_results, untested_contrasts
 from scsign._messages import listing
+from scsign._taxonomy.taxa import lineage_texts, shown_taxonomy
 from scsign._types import Container, Modalities, as_list
 
 
@@ -28,7 +31,7 @@ def results(
     data
         The AnnData or MuData that was tested.
     key
-        The test's `key_added`. By default the only stored result, or else ``"sign_test"``.
+        The test's `key_added`. By default the only stored test of features, or else ``"sign_test"``.
     mod
         The modality of a MuData. Several, and by default all that hold `key`, come in one table, with the further
         column `modality`. Each was corrected for multiple testing on its own.
@@ -45,10 +48,10 @@ def results(
         `significant`, `higher_in`, `prevalence_group`, `prevalence_reference`, `status`, `contrast`, `log2fc`,
         `log2fc_low`, `log2fc_high`, `mean_share_group`, `mean_share_reference`, `n_group` and `n_reference`, then
         `visit` for an interaction with levels, `exposure` for a screen, `variable` for several tested columns,
-        `log2fc_shrunk`, the method's own columns, and with the stable
-        frame `share_qvalue`: the q-value of the same test on plain shares. A contrast that has too
-        few samples has rows with only that `status`. A positive effect means higher in `group`,
-        or in an interaction more of a rise. Intervals are at 95%, and a bound that the data do not give is infinite.
+        `log2fc_shrunk`, the method's own columns, and with the stable frame `share_qvalue`: the q-value of the same
+        test on plain shares. Taxa have their `lineage`. A contrast that has too few samples has rows with only that
+        `status`. A positive effect means higher in `group`, or in an interaction more of a rise. Intervals are at 95%,
+        and a bound that the data do not give is infinite.
 
     Examples
     --------
@@ -63,8 +66,8 @@ def results(
     tested = tested_modalities(data, key, mod)
     if mod is None and not single and not by_cohort:
         tested = [name for name, adata in data.mod.items() if name in tested or untested_contrasts(adata, key)]
-    adatas = [modality(data, name) for name in tested]
-    tables = [load(adata, key) for adata in adatas]
+    adatas = [holder(modality(data, name), key) for name in tested]
+    tables = [_described(load(adata, key), adata, key) for adata in adatas]
     table = tables[0]
     if not single:
         table = pd.concat([own.assign(modality=name) for own, name in zip(tables, tested, strict=True)])
@@ -72,12 +75,24 @@ def results(
     if not (names := list(dict.fromkeys(as_list(var)))):
         return table
     frames = [in_memory(adata.var) for adata in adatas]
+    if "lineage" in names and any("lineage" in frame for frame in frames):  # the user's own takes the place of ours
+        table = table.drop(columns="lineage", errors="ignore")
     _check_var(names, frames, table)
     # A table has a block of all features for each contrast.
     blocks = [
         frame.filter(names).iloc[np.arange(len(own)) % len(frame)] for frame, own in zip(frames, tables, strict=True)
     ]
     return table.join(pd.concat(blocks, ignore_index=True)[names])
+
+
+def _described(table: pd.DataFrame, adata: AnnData, key: str) -> pd.DataFrame:
+    """With the lineage, and the names, ranks and sizes of clades or sets. Each contrast has a block of all rows."""
+    var = in_memory(adata.var)
+    columns = dict(var.filter(["feature", "rank", "n_features"]).items()) if "rows" in adata.uns[key] else {}
+    if (taxonomy := shown_taxonomy(var)) is not None:
+        columns["lineage"] = lineage_texts(taxonomy)
+    rows = np.arange(len(table)) % max(len(var), 1)
+    return table.assign(**{name: np.asarray(values)[rows] for name, values in columns.items()})
 
 
 def _check_var(names: list[str], frames: list[pd.DataFrame], table: pd.DataFrame) -> None:

@@ -15,7 +15,7 @@ from scsign._data.container import matrix, modality
 from scsign._data.opening import check_scale
 from scsign._data.profiles import profile_of
 from scsign._data.sample_columns import sample_column
-from scsign._data.storage import result_keys
+from scsign._data.storage import all_keys
 from scsign._data.views import detach
 from scsign._design.columns import labels
 from scsign._messages import check_choice, listing
@@ -115,7 +115,7 @@ def _check_target(adata: AnnData, key: str, layer: str | None, slot: str) -> Non
     if not isinstance(key, str) or not key.strip(".") or "/" in key or "\\" in key:
         raise ValueError(f"key_added={key!r} cannot be saved. Use text without a slash.")
     foreign = key in getattr(adata, slot) and key not in adata.uns.get("log_ratio", {})
-    if foreign or key in (layer, "reference", *result_keys(adata)):
+    if foreign or key in (layer, "reference", *all_keys(adata)):
         raise ValueError(f"{key!r} already names something that log_ratio did not write. Choose another key_added.")
 
 

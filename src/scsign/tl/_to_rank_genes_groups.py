@@ -15,7 +15,7 @@ from scsign._data.container import in_memory, storable_name
 from scsign._data.default_key import chosen_key
 from scsign._data.ranking import nearer_bound
 from scsign._data.sample_columns import sample_column
-from scsign._data.storage import result_keys
+from scsign._data.storage import all_keys
 from scsign._data.stored import StoredTest
 from scsign._data.tables import load_results
 from scsign._data.views import detach
@@ -102,7 +102,7 @@ def to_rank_genes_groups(
         )
     if test.entry["design"] == REST:
         levels = tuple(test.entry["groups"])
-    if not isinstance(key_added, str) or not key_added or "/" in key_added or key_added in result_keys(adata):
+    if not isinstance(key_added, str) or not key_added or "/" in key_added or key_added in all_keys(adata):
         raise ValueError(f"key_added={key_added!r} must be text without a slash, and not the key of a stored test.")
     groupby, column = test.params["groupby"], f"{key_added}_group"
     regrouped = not _holds_just(in_memory(adata.obs).get(groupby), levels)

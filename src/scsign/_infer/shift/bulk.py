@@ -51,6 +51,15 @@ class Shift:
         shared = self.sd_below + (self.sd_above - self.sd_below) * np.clip(statistics + 0.5, 0, 1)
         return np.hypot(shared, self.drift)
 
+    def widening(self, statistics: Floats, sensitivity: Floats, related: Floats | float) -> Floats:
+        """The factor by which the doubt about the shift raises each standard error.
+
+        `related` is each feature's correlation with the bulk. One that moves with the bulk shares its sampling error,
+        which then cancels. For one that moves against it, the errors add up.
+        """
+        shared = self.shared_error * sensitivity
+        return np.sqrt(1 + (self.doubt(statistics) * sensitivity) ** 2 - shared * np.minimum(2 * related, shared))
+
 
 KNOWN = Shift.normal(0, 0)
 

@@ -35,7 +35,7 @@ def report_shift(
     smallest_pvalue: float,
 ) -> tuple[dict[str, Any], list[str]]:
     """One contrast's entry for `uns`, and any warning. At other shifts, each statistic follows its straight line."""
-    (shift,), tested = frame.shifts, ~np.isnan(columns["pvalue"])
+    (shift,), tested = frame.shifts, ~np.isnan(columns["pvalue"]) & contrast.counts.measured
     z = np.copysign(ndtri(np.maximum(columns["pvalue"][tested], 1e-300) / 2), columns["statistic"][tested])
     sensitivity = frame.sensitivity(z, tested)
 

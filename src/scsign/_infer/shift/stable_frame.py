@@ -57,16 +57,10 @@ class Frame:
         return np.hypot(statistics, 1) / np.hypot(self.changes[features, direction], self.errors[features, direction])
 
     def widening(self, statistics: Floats, features: Flags, direction: int = 0, related: Floats | float = 0) -> Floats:
-        """The factor by which the doubt about the shift raises each standard error.
-
-        `related` is each feature's correlation with `bulk_logs`. One that moves with the bulk shares its sampling
-        error, which then cancels. For one that moves against it, the errors add up.
-        """
+        """`Shift.widening` for these features, or 1 if the frame is fixed."""
         if not self.shifts:
             return np.ones(len(statistics))
-        shift, rate = self.shifts[direction], self.sensitivity(statistics, features, direction)
-        shared = shift.shared_error * rate
-        return np.sqrt(1 + (shift.doubt(statistics) * rate) ** 2 - shared * np.minimum(2 * related, shared))
+        return self.shifts[direction].widening(statistics, self.sensitivity(statistics, features, direction), related)
 
 
 def stable_frame(comparison: Comparison, shift_sd: float) -> Frame:
@@ -139,7 +133,7 @@ def candidate_weights(comparison: Comparison) -> Floats:
     Its best level decides, or features that rose would count for more than those that fell. One standard error is
     taken off that level's prevalence, or the candidates would be picked for differing.
     """
-    seen, sizes = comparison.tally.seen, comparison.design.sizes
+    seen, sizes = comparison.tally.seen * comparison.counts.measured, comparison.design.sizes
     pooled, by_level = seen.sum(axis=0) / sizes.sum(), seen / sizes[:, None]
     chance = np.sqrt(np.outer(1 / sizes - 1 / sizes.sum(), pooled * (1 - pooled)))
     best = np.maximum(pooled, (by_level - chance).max(axis=0))

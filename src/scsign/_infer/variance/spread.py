@@ -11,7 +11,7 @@ from scipy.sparse import csc_array
 from scsign._infer.scores import Scorer
 from scsign._infer.variance.regression import MIN_VARIANCE
 from scsign._infer.variance.slopes import SlopeModel
-from scsign._types import Floats
+from scsign._types import Flags, Floats
 
 N_COLUMNS = 4
 _CHANCE = 3  # standard errors
@@ -40,10 +40,13 @@ def log_spreads(block: csc_array, ratios: Scorer, models: Sequence[SlopeModel], 
     return found
 
 
-def spread_widening(spreads: Floats, allowed: Floats) -> Floats:
-    """The factor for each rank statistic's standard error, whose variance is `allowed` times the pooled one already."""
+def spread_widening(spreads: Floats, allowed: Floats, measured: Flags) -> Floats:
+    """The factor for each rank statistic's standard error, whose variance is `allowed` times the pooled one already.
+
+    The `measured` features give the prior.
+    """
     ratios, weights, imbalance, n_rows = np.moveaxis(spreads, -1, 0)
-    ratios = _shrunk(ratios, weights, 2 * imbalance / np.maximum(n_rows, 1))
+    ratios = _shrunk(ratios, (weights.T * measured).T, 2 * imbalance / np.maximum(n_rows, 1))
     # The variance of Wilcoxon's statistic in the two normal groups that have this imbalance and this ratio.
     gap = _gap(imbalance)
     share = np.minimum((1 + (ratios - 1) / (ratios + 1) / (gap + 1e-12)) / 2, 1)

@@ -11,7 +11,7 @@ from scsign._infer.scores import Scorer
 from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison
 from scsign._infer.variance.regression import Z_95, nuisance_basis
-from scsign._infer.variance.score_test import ScoreTest
+from scsign._infer.variance.score_test import ScoreTest, Slopes
 from scsign._infer.variance.spread import log_spreads, spread_widening
 from scsign._methods.sign.models import IndexModel, LogisticModel
 from scsign._types import Flags, Floats
@@ -31,8 +31,8 @@ class DefaultTest:
         exposure, covariates = design.exposure[:, 0], design.covariates
         n_rows, n_columns = nuisance_basis(covariates, units).shape
         by_depth = estimator != "marginal" and n_rows - n_columns >= _ROWS_FOR_DEPTH and log_depth.std() > 1e-6
-        self._test = ScoreTest(exposure, np.column_stack([covariates, log_depth]) if by_depth else covariates, units)
-        bulk = self._test.residuals(np.zeros(design.n_samples) if frame.bulk_logs is None else frame.bulk_logs)
+        self.test = ScoreTest(exposure, np.column_stack([covariates, log_depth]) if by_depth else covariates, units)
+        bulk = self.test.residuals(np.zeros(design.n_samples) if frame.bulk_logs is None else frame.bulk_logs)
         self._bulk = units.on_samples(bulk / (np.linalg.norm(bulk) + 1e-9))
         self._effects, self._scale = effects, (4 if self._signs else 2) / design.span
 
@@ -55,7 +55,7 @@ class DefaultTest:
             outcome += self._shrink * scores.values.mean(axis=1, keepdims=True)
         if self._null is not None:
             unexplained = outcome - self._null.fitted(self._null.fit(outcome))
-        slopes = self._test(unexplained, scores)
+        slopes = self.test(unexplained, scores)
 
         constant = np.isnan(slopes.z) | (scores.pooled_variance < 1e-12)
         se = np.where(constant, 1.0, slopes.se)
@@ -68,10 +68,14 @@ class DefaultTest:
             "se": se,
             "scale": np.full(len(se), self._scale),
             "constant": constant,
-            "related": unexplained @ self._bulk / (slopes.residual_length + 1e-9),
+            "related": self.related(unexplained, slopes),
             "inflation": slopes.inflation,
-            "spreads": log_spreads(block, self._ratios, [self._test], self._sign)[:, 0],
+            "spreads": log_spreads(block, self._ratios, [self.test], self._sign)[:, 0],
         }
+
+    def related(self, values: Floats, slopes: Slopes) -> Floats:
+        """The correlation of the values' residuals with those of the frame's bulk."""
+        return values @ self._bulk / (slopes.residual_length + 1e-9)
 
     def _log_odds_per_slope(self, outcome: Floats, slope: Floats, least: Floats) -> Floats:
         """The model's estimate over the plain slope of the scores, which converts the tested slope to log odds.
@@ -94,10 +98,10 @@ class DefaultTest:
         return estimate / np.where(least > 0, moved, np.nan)
 
 
-def allow_for_shift(found: dict[str, Any], frame: Frame, features: Flags) -> dict[str, Any]:
+def allow_for_shift(found: dict[str, Any], frame: Frame, features: Flags, measured: Flags) -> dict[str, Any]:
     """From what `DefaultTest` gave to the result's columns."""
     z, se, scale = found.pop("z"), found.pop("se"), found.pop("scale")
-    estimate, widening = se * z, spread_widening(found.pop("spreads"), found.pop("inflation"))
+    estimate, widening = se * z, spread_widening(found.pop("spreads"), found.pop("inflation"), measured[features])
     widening *= frame.widening(z / widening, features, related=found.pop("related"))
     z, se = z / widening, se * widening
     # Wilson's score interval on the log odds scale, which excludes 0 exactly when p < 0.05.

@@ -17,7 +17,6 @@ from scsign._counts.scales import COUNTS, LOGGED, UNSURE
 from scsign._counts.table import Table
 from scsign._design.columns import numbers
 from scsign._design.kinds import GROUPS
-from scsign._infer.corrections import adjust
 from scsign._infer.fold_change import fold_changes
 from scsign._infer.frames import Frames, with_frames
 from scsign._infer.mean_ratio import MeanRatio
@@ -41,6 +40,14 @@ _SHALLOW_SHARE = 0.2  # of the omnibus test's level
 def fit(options: SignTest, study: Study, *, effects: bool) -> Result:
     """Test each contrast, and then all levels at once."""
     study, frames = with_frames(study, options.frame, published=options.published, shift_sd=options.shift_sd)
+    result = each_contrast(options, study, frames, effects=effects)
+    if effects and study.tested_jointly and not options.published:
+        return replace(result, per_feature=_omnibus(options, study, frames))
+    return result
+
+
+def each_contrast(options: SignTest, study: Study, frames: Frames, *, effects: bool) -> Result:
+    """Against frames that are found already."""
     changes = (effects or needs_fold_changes(study)) and not options.published and options.sign != "presence"
     test = partial(_fit_contrast, options, study, effects=effects, changes=changes)
     result = fit_contrasts(options, study, frames, test, robust_errors if changes else None)
@@ -53,9 +60,6 @@ def fit(options: SignTest, study: Study, *, effects: bool) -> Result:
     return replace(
         result,
         details={**result.details, "smallest_pvalue": [own.units.smallest_pvalue for own in study.contrasts]},
-        per_feature=_omnibus(options, study, frames)
-        if effects and study.tested_jointly and not options.published
-        else {},
         warnings=result.warnings + [warning] * sampled_zeros + unsure * (changes and study.counts.scale == UNSURE),
     )
 
@@ -77,7 +81,7 @@ def _fit_contrast(
     def fit_pattern(part: Comparison, table: Table) -> dict[str, Any]:
         if options.published:
             return _apply(_published(options, part, frame), table, study)
-        ratios = censored.ratios(part) if censored else _ratios(part, frame)
+        ratios = censored.ratios(part) if censored else ratios_of(part, frame)
         if design.n_tested > 1:
             values = numbers(study.columns.exposure)[part.hypothesis.samples]
             return _apply(joint.CurveTest(part, ratios, values, sign=sign), table, study)
@@ -102,7 +106,8 @@ def _fit_contrast(
         too_few = too_few | scatter(few, found.features)
     constant = columns.pop("constant")
     if not options.published:
-        columns = (joint if design.n_tested > 1 else default).allow_for_shift(columns, frame, found.features)
+        allow_for_shift = (joint if design.n_tested > 1 else default).allow_for_shift
+        columns = allow_for_shift(columns, frame, found.features, contrast.counts.measured)
     failed = ~np.isfinite(columns["estimate"] + columns.get("se", 0) + columns["statistic"])
     if sign == "r" and design.n_tested == 1 and not design.fixed_effects.size:
         columns["prob_index"] = expit(columns["estimate"])
@@ -121,7 +126,6 @@ def _omnibus(options: SignTest, study: Study, frames: Frames) -> dict[str, Any]:
             pvalue = np.fmin(found["pvalue"] / (1 - _SHALLOW_SHARE), columns["pvalue"] / _SHALLOW_SHARE)
             columns = {name: np.where(np.isnan(found["pvalue"]), columns[name], own) for name, own in found.items()}
             columns["pvalue"] = np.minimum(pvalue, 1)
-    columns["qvalue"] = adjust(columns["pvalue"], options.correction)
     return {f"omnibus_{name}": values for name, values in columns.items()}
 
 
@@ -130,11 +134,11 @@ def _all_levels(options: SignTest, study: Study, frames: Frames) -> dict[str, Fl
     frame = frames.joint(study) if study.plan.joint else frames.contrasts[0]
 
     def fit_pattern(part: Comparison, table: Table) -> dict[str, Any]:
-        return _apply(joint.JointTest(part, _ratios(part, frame), sign=options.sign), table, study)
+        return _apply(joint.JointTest(part, ratios_of(part, frame), sign=options.sign), table, study)
 
     set_aside = frames.set_aside(len(study.counts.features), published=False)
     found = fit_patterns(fit_pattern, study, study.whole, study.testable_in_any_pair() & ~set_aside)
-    columns = joint.allow_for_shift(found.columns, frame, found.features)
+    columns = joint.allow_for_shift(found.columns, frame, found.features, study.counts.measured)
     return {name: scatter(values, found.features) for name, values in columns.items()}
 
 
@@ -158,7 +162,8 @@ def _published(options: SignTest, contrast: Comparison, frame: Frame) -> Publish
     )
 
 
-def _ratios(comparison: Comparison, frame: Frame) -> Ratios:
+def ratios_of(comparison: Comparison, frame: Frame) -> Ratios:
+    """For any values but intensities."""
     design, counts = comparison.design, comparison.counts
     if frame.size_factors is None:
         return Ratios.plain(np.ones(design.n_samples), MainEffects.of(design), logged=counts.logged)

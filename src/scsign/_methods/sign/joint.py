@@ -96,10 +96,10 @@ class CurveTest(JointTest):
         }
 
 
-def allow_for_shift(found: dict[str, Any], frame: Frame, features: Flags) -> dict[str, Any]:
+def allow_for_shift(found: dict[str, Any], frame: Frame, features: Flags, measured: Flags) -> dict[str, Any]:
     """From what a joint test gave to the result's columns."""
     z, weights, df, sphericity = (found.pop(name) for name in ("z", "weights", "df", "sphericity"))
-    z = z / spread_widening(found.pop("spreads"), found.pop("inflation"))
+    z = z / spread_widening(found.pop("spreads"), found.pop("inflation"), measured[features])
     widening = np.column_stack([frame.widening(own, features, direction) for direction, own in enumerate(z.T)])
     statistic = np.vecdot(weights, np.square(z / widening))
     return {"statistic": statistic, "pvalue": chdtrc(df * sphericity, statistic * sphericity), **found}

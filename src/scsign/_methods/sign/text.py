@@ -6,13 +6,13 @@ from typing import Any
 from scsign._counts.scales import AMOUNTS
 from scsign._design.words import is_directed, slope
 from scsign._messages import counted
-from scsign._methods.base import Record
+from scsign._methods.base import FEATURES, Record
 from scsign._methods.framed import describe_frame
 from scsign._methods.phrases import decision, depth_matching, fold_change_tests, mean_ratios, repeated_samples
 from scsign._types import Entry
 
 
-def sentences(record: Record) -> list[str]:
+def sentences(record: Record, tested: str = FEATURES) -> list[str]:
     """The frame, the model and the decision."""
     entry = record.entry
     changes = mean_ratios(entry) or ["Fold changes and their 95% intervals were found by inverting those tests."]
@@ -21,7 +21,7 @@ def sentences(record: Record) -> list[str]:
         *_model(entry),
         *changes * record.has_fold_changes,
         *fold_change_tests(entry),
-        decision(entry),
+        decision(entry, tested=tested),
     ]
 
 

@@ -1,0 +1,147 @@
+"""The four rows of each contrast, and what the plots show of each sample."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csc_array
+
+from scsign._counts.main_effects import MainEffects
+from scsign._design.columns import labels, numbers, subject_codes
+from scsign._infer.result import CONSTANT, TESTED, TOO_FEW, Effects, Result
+from scsign._infer.scores import Ratios
+from scsign._infer.shift import DEFAULT_SD
+from scsign._infer.shift.stable_frame import Frame, stable_frame
+from scsign._infer.study import Comparison, Study
+from scsign._many.community import DISPERSION, N_AXES, RICHNESS, ROWS, SHANNON, CommunityTest, distances
+from scsign._many.community.composition import composition_pvalues
+from scsign._many.community.diversity import diversities
+from scsign._messages import NotEstimableError, counted, listing
+from scsign._methods.sign.default import DefaultTest, allow_for_shift
+from scsign._types import Floats
+
+_UNEQUAL_DEPTH = 0.85  # the mean share of reads that matching would keep
+
+
+def fit(options: CommunityTest, study: Study, *, effects: bool) -> Result:
+    """Each contrast's depths are matched on its own samples, and those of the ordination on all."""
+    whole = study.whole
+    richness, shannon, depth = diversities(whole, options.depth)
+    if np.isnan(richness).all():
+        raise ValueError(f"depth={depth} is more than any sample has.")
+    contrasts, warnings, products = [], _shallow(study, richness, depth), None
+    for contrast in study.contrasts:
+        own, samples = _products(options, contrast), contrast.hypothesis.samples
+        spread = distances.dispersions(own, contrast.design)
+        rows = [
+            _composition(options, contrast, own),
+            *_rank_tests(study, contrast, spread[None]),
+            *_rank_tests(study, contrast, np.array([richness, shannon])[:, samples]),
+        ]
+        names = dict.fromkeys(name for row in rows for name in row if name != "status")
+        columns = {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}
+        contrasts.append(Effects(np.array([row["status"] for row in rows], dtype=object), columns))
+        warnings += _doubts(options, contrast)
+        products = own if contrast is whole else None
+    details = {"depth": depth, "units": [own.units.kind for own in study.contrasts]}
+    result = Result(study, contrasts, details, warnings=warnings, rows=pd.DataFrame({"feature": ROWS}, index=ROWS))
+    if not effects:
+        return result
+
+    products = _products(options, whole) if products is None else products
+    coordinates, explained = distances.principal_coordinates(products, N_AXES)
+    if study.plan.joint:
+        r2 = np.array([distances.permanova(products, whole.design)[0], *[np.nan] * (len(ROWS) - 1)])
+        contrasts = [replace(own, columns={**own.columns, "omnibus_r2": r2}) for own in contrasts]
+    samples = _design_columns(study) | {RICHNESS: richness, SHANNON: shannon}
+    samples |= {DISPERSION: distances.dispersions(products, whole.design)}
+    samples |= {f"pcoa{axis}": values for axis, values in enumerate(coordinates.T, start=1)}
+    return replace(
+        result,
+        contrasts=contrasts,
+        details=details | {"explained": explained},
+        strata=np.arange(len(ROWS)),
+        samples=pd.DataFrame(samples, index=study.counts.samples.rename(None)),
+    )
+
+
+def _matched(comparison: Comparison) -> Ratios:
+    return Ratios.matched(comparison.counts.totals, comparison.counts.reads, comparison.design)
+
+
+def _products(options: CommunityTest, comparison: Comparison) -> Floats:
+    if options.distances is None:
+        found = distances.matched_distances(comparison, _matched(comparison), binary=options.distance == "jaccard")
+    else:
+        found = distances.given_distances(options.distances, comparison.counts.table.rows, options.distance)
+    return distances.inner_products(found)
+
+
+def _composition(options: CommunityTest, contrast: Comparison, products: Floats) -> dict[str, Any]:
+    design, ratios = contrast.design, _matched(contrast)
+    if design.n_main_effects:  # equal fold changes move the totals of unlike arms unequally
+        size_factors = np.asarray(stable_frame(contrast, DEFAULT_SD).size_factors)
+        ratios = Ratios.matched(size_factors, contrast.counts.reads, design)
+    pvalue, plain = composition_pvalues(contrast, ratios, products, options.n_permutations, options.rng)
+    (r2, statistic), (n_reference, n_group) = distances.permanova(products, design), contrast.hypothesis.sizes
+    found = {"statistic": statistic, "pvalue": pvalue, "r2": r2, "permanova_pvalue": plain}
+    return found | {"status": TESTED, "n_group": n_group, "n_reference": n_reference}
+
+
+def _rank_tests(study: Study, contrast: Comparison, values: Floats) -> list[dict[str, Any]]:
+    """One for each row of values, on the contrast's samples that have them."""
+    known = np.ones(len(contrast.hypothesis.samples), dtype=bool)
+    known[contrast.hypothesis.samples] = ~np.isnan(values[0])
+    with suppress(NotEstimableError):
+        part = contrast
+        if not known.all():
+            part = replace(contrast, hypothesis=study.plan.on_some(contrast.hypothesis, known))
+        values, design = values[:, part.hypothesis.samples[contrast.hypothesis.samples]], part.design
+        ratios, frame = Ratios.plain(np.ones(design.n_samples), MainEffects.of(design)), Frame(None)
+        test = DefaultTest(part, frame, ratios, sign="r", estimator="conditional", effects=True)
+        everything = np.ones(len(values), dtype=bool)
+        # Rounded, so that equal values tie whatever the order in which they were summed.
+        found = allow_for_shift(test(csc_array(values.round(9).T)), frame, everything, everything)
+        constant, (n_reference, n_group) = found.pop("constant"), part.hypothesis.sizes
+        return [
+            {"status": CONSTANT if constant[row] else TESTED, "n_group": n_group, "n_reference": n_reference}
+            | {name: own[row] for name, own in found.items() if not constant[row]}
+            | {"mean_group": values[row, part.sides == 1].mean(), "mean_reference": values[row, part.sides == 0].mean()}
+            for row in range(len(values))
+        ]
+    return [{"status": TOO_FEW}] * len(values)
+
+
+def _design_columns(study: Study) -> dict[str, Any]:
+    """What the plots need to group the samples as the test did."""
+    columns, question, found = study.columns, study.question, {}
+    for name, column, levels in ("group", columns.exposure, question.levels), ("visit", columns.visit, question.visits):
+        if column is not None:
+            found[name] = numbers(column) if levels is None else pd.Categorical(labels(column), categories=levels)
+    return found | ({"subject": subject_codes(columns.subjects)[-1]} if columns.subjects else {})
+
+
+def _shallow(study: Study, richness: Floats, depth: int) -> list[str]:
+    samples = study.counts.samples[np.isnan(richness)]
+    message = (
+        f"Richness and Shannon's index are for {depth:,} reads, so they leave out {counted(len(samples), 'sample')} "
+        f"with fewer: {listing(samples, 10)}."
+    )
+    return [message] * bool(len(samples))
+
+
+def _doubts(options: CommunityTest, contrast: Comparison) -> list[str]:
+    found, title = [], contrast.hypothesis.title
+    if (smallest := max(contrast.units.smallest_pvalue, 1 / (options.n_permutations + 1))) >= options.alpha:
+        found.append(
+            f"{title} has too few independent samples, or permutations, to show a difference in composition: the "
+            f"smallest p-value is {smallest:.2g}."
+        )
+    if options.distances is not None and _matched(contrast).keep.mean() < _UNEQUAL_DEPTH:
+        found.append(
+            f"The samples of {title} differ in depth, which cannot be matched in obsp[{options.distance!r}]. Unless "
+            "those distances are from equal depths, that alone can give a difference in composition and dispersion."
+        )
+    return found
