@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from scsign._data.container import in_memory
 from scsign._design.kinds import CURVE, TREND
 from scsign._design.words import corrected_over, describe_design, is_screen
 from scsign._messages import counted
@@ -10,7 +9,7 @@ from scsign._methods.phrases import percent
 from scsign._report.analysis import Analysis
 from scsign._types import Entry
 from scsign.pl._contrasts import is_bare
-from scsign.pl._names import last_taxa
+from scsign.pl._italics import pieces
 
 _MOST_CONTRASTS, _MOST_EXPOSURES, _MOST_NAMES = 12, 6, 5
 
@@ -22,7 +21,8 @@ class Side:
     direction: str
     count: int
     words: str
-    names: list[str]
+    names: list[list[str]]
+    """Each in pieces, every second of which is italic."""
 
 
 @dataclass(frozen=True)
@@ -57,20 +57,11 @@ def outcomes(analysis: Analysis) -> list[Outcome]:
         falls = (own["estimate"] < 0) & bool(tally["down"])
         leaders = {"up": own["feature"][~falls], "down": own["feature"][falls]}
         sides = [
-            Side(side, tally[side], words, _with_taxa(analysis, leaders[side].head(_MOST_NAMES).tolist()))
+            Side(side, tally[side], words, list(map(pieces, analysis.names(leaders[side].tolist()[:_MOST_NAMES]))))
             for side, words in zip(leaders, directions(analysis.worded(index), index), strict=False)
         ]
         found.append(Outcome(analysis.contrast(index), tally["tested"], tally["hits"], sides))
     return found
-
-
-def _with_taxa(analysis: Analysis, features: list[str]) -> list[str]:
-    """An id such as Otu0042 tells the reader nothing."""
-    taxa, names = last_taxa(in_memory(analysis.adata.var).loc[features]), analysis.names(features)
-    return [
-        f"{name} ({taxon})" if taxon and name == feature and taxon not in name else name
-        for feature, name, taxon in zip(features, names, taxa, strict=True)
-    ]
 
 
 def directions(entry: Entry, index: int) -> list[str]:

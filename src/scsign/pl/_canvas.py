@@ -1,13 +1,17 @@
 """What all plots share: panels, colours, and text that is never read as a formula."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+
+from scsign.pl._italics import LITERAL, Latin, styled
 
 Target: TypeAlias = Axes | Sequence[Axes] | np.ndarray | None
 
@@ -15,8 +19,10 @@ Target: TypeAlias = Axes | Sequence[Axes] | np.ndarray | None
 PALETTE: tuple[str, ...] = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 PALETTE += ("#882255", "#999933", "#332288", "#44AA99", "#DDCC77", "#AA4499")
 DOWN, UP = PALETTE[:2]
+DIVERGING = LinearSegmentedColormap.from_list("scsign", ["#003A5C", DOWN, "white", UP, "#6E3000"]).with_extremes(
+    bad="#D9D9D9"
+)
 MUTED, INK = "#B0B0B0", "#404040"
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 GUIDE: dict[str, Any] = {"color": "#808080", "linewidth": 0.7, "zorder": 0.5}
 LETTER = 0.068  # inches, of small text
 MANY_POINTS = 5000  # more are drawn as an image, or a PDF would take minutes to open
@@ -50,18 +56,33 @@ def drawn(axes: Sequence[Axes]) -> Axes | Figure:
 
 def caption(ax: Axes, title: str, note: str) -> None:
     """A title, over a smaller note."""
-    ax.set_title(
-        textwrap.fill(title, 52), fontsize="medium", fontweight="bold", pad=8 + 11 * len(note.splitlines()), **LITERAL
-    )
+    heading = ax.set_title("", fontsize="medium", fontweight="bold", pad=8 + 11 * len(note.splitlines()))
+    heading.set(**styled(title if isinstance(title, Latin) else textwrap.fill(title, 52), bold=True))
     place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "center", "va": "bottom"}
     ax.annotate(note, (0.5, 1), (0, 4), fontsize="small", color=INK, gid="note", **place, **LITERAL)
 
 
-def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], **options: Any) -> None:
+def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], **options: Any) -> Legend:
     """Names are set afterwards, since matplotlib drops those that start with an underscore."""
     box = ax.legend(handles, ["name"] * len(names), frameon=False, fontsize="small", handletextpad=0.4, **options)
     for text, name in zip(box.get_texts(), names, strict=True):
-        text.set(text=name, **LITERAL)
+        text.set(**styled(name))
+    return box
+
+
+def legend_beside(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str, *, gap: float = 0.5) -> None:
+    """A legend with a title, `gap` font sizes to the panel's right."""
+    box = legend(ax, handles, names, loc="center left", bbox_to_anchor=(1, 0.5), borderaxespad=gap, alignment="left")
+    box.set_title(title)
+    box.get_title().set(fontsize="small", fontweight="bold", **LITERAL)
+
+
+def name_rows(ax: Axes, rows: Iterable[float], names: Sequence[str], **options: Any) -> None:
+    """Names as the ticks of the y axis."""
+    styles = [styled(name) for name in names]
+    ax.set_yticks(list(rows), [style["text"] for style in styles], **options)
+    for text, style in zip(ax.get_yticklabels(), styles, strict=False):
+        text.set(**style)
 
 
 def legend_below(ax: Axes, handles: Sequence[Any], names: Sequence[str], *, under: float, columns: int = 2) -> None:

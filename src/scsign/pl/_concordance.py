@@ -25,6 +25,7 @@ from scsign.pl._canvas import (
     colour,
     drawn,
     legend_below,
+    name_rows,
     panels,
 )
 from scsign.pl._contrasts import level_names
@@ -133,7 +134,7 @@ def _calls(ax: Axes, calls: pd.DataFrame, names: list[str], levels: list[str], c
             handles.setdefault("opposite calls", ground)
     keys = shorten(list(calls.columns), 18)
     ax.set_xticks(range(len(keys)), keys, rotation=30, ha="right", rotation_mode="anchor", **LITERAL)
-    ax.set_yticks(range(len(names)), names, fontsize="small", **LITERAL)
+    name_rows(ax, range(len(names)), names, fontsize="small")
     ax.set(xlim=(-0.6, len(keys) - 0.4), ylim=(max(len(names), 6) - 0.4, -0.6))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)

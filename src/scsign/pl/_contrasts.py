@@ -1,6 +1,7 @@
 """The contrasts of a stored test, one for each panel, and the scatter that several plots make of one."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -14,6 +15,7 @@ from matplotlib.axes import Axes
 from scsign._counts.scales import INTENSITY
 from scsign._data.container import modality
 from scsign._data.ranking import by_evidence, by_hits
+from scsign._data.storage import holder
 from scsign._data.stored import tested_modalities
 from scsign._data.tables import checked_entry, cohort_results, contrast_results, load_stack, untested_contrasts
 from scsign._design.columns import label
@@ -92,8 +94,8 @@ class Contrast:
     @property
     def outcome(self) -> str:
         """How many hits there are, and by what rule."""
-        hits = self.results["significant"].sum()
-        return f"{f'{hits:,}' if hits else 'none'} of {len(self.results):,} features at {self.rule}"
+        hits, tested = self.results["significant"].sum(), ANALYSES[self.entry["method"]].tested
+        return f"{f'{hits:,}' if hits else 'none'} of {len(self.results):,} {tested} at {self.rule}"
 
     @property
     def effect_columns(self) -> list[str]:
@@ -179,8 +181,10 @@ def contrasts(data: Container, key: str, mod: Modalities, group: object, feature
     known: list[str] = []
     names, found = tested_modalities(data, key, mod), []
     for name in names:
-        adata = modality(data, name)
+        adata = holder(modality(data, name), key)
         entry = checked_entry(adata, key)
+        if "samples" in entry:
+            raise ValueError(f"{key!r} is a test of the whole community. Draw it with pl.ordination or pl.diversity.")
         handles = tested_columns(entry) or entry["groups"]
         known += (
             [contrast_name(entry, index) for index in range(len(handles))] if entry["design"] == CONTRASTS else handles
@@ -231,14 +235,25 @@ def check_labels(found: Sequence[Contrast], labels: int | Sequence[str]) -> int 
     return int(labels)
 
 
-def scatter_features(ax: Axes, contrast: Contrast, x: Floats, y: Floats, *, off_scale: Flags | None = None) -> None:
-    """One point a feature, with the hits coloured by their direction."""
+def scatter_features(
+    ax: Axes,
+    contrast: Contrast,
+    x: Floats,
+    y: Floats,
+    *,
+    off_scale: Flags | None = None,
+    shades: np.ndarray | None = None,
+) -> None:
+    """One point a feature, with the hits in their `shades`, or else coloured by their direction."""
     hit, up = contrast.results["significant"].to_numpy(), contrast.results["estimate"].to_numpy() > 0
     off_scale = np.zeros(len(x), dtype=bool) if off_scale is None else off_scale
     size = float(np.interp(np.log10(max(len(x), 1)), [2, 5], [20, 3]))
     bounds = contrast.results[["log2fc_low", "log2fc_high"]].to_numpy(dtype=float)
     lacking = np.isinf(bounds).any(axis=1) & (contrast.entry["scale"] == INTENSITY)
-    for flags, colour, area in ((~hit, MUTED, size), (hit & ~up, DOWN, size + 5), (hit & up, UP, size + 5)):
+    shades = np.where(up, UP, DOWN) if shades is None else shades
+    # The rarest colour comes last, so that it is not buried.
+    layers = [(hit & (shades == shade), shade, size + 5) for shade, _ in Counter(shades[hit].tolist()).most_common()]
+    for flags, colour, area in [(~hit, MUTED, size), *layers]:
         solid, hollow = {"color": colour, "linewidths": 0}, {"color": "none", "edgecolors": colour, "linewidths": 0.8}
         kinds = [(~off_scale & ~lacking, "o", solid), (off_scale, "^", solid), (~off_scale & lacking, "o", hollow)]
         for kind, marker, look in kinds:

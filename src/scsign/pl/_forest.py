@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from scsign._data.default_key import chosen_key
 from scsign._data.ranking import strongest
 from scsign._infer.result import TESTED
 from scsign._types import Container
-from scsign.pl._canvas import DOWN, GUIDE, INK, LITERAL, UP, Target, caption, drawn, panels
+from scsign.pl._canvas import DOWN, GUIDE, INK, LITERAL, UP, Target, caption, drawn, name_rows, panels
+from scsign.pl._colouring import Colouring
 from scsign.pl._contrasts import Contrast, check_features, contrasts, evidence, in_same_unit, symmetric
 from scsign.pl._names import feature_names, shorten
 from scsign.pl._ticks import round_ticks
@@ -27,6 +29,7 @@ def forest(
     group: str | float | None = None,
     features: int | Sequence[str] = 15,
     label_by: str | None = None,
+    color_by: str | None = None,
     ax: Target = None,
 ) -> Axes | Figure:
     """The effects of the strongest features, with 95% intervals and q-values. Hits are filled and coloured.
@@ -51,7 +54,10 @@ def forest(
         How many features to show, sorted by their effect: the hits whose interval is farthest from zero, and then
         the smallest p-values. Or one feature, or a list in its own order.
     label_by
-        A `var` column to name features by.
+        A `var` column to name features by. By default taxa have their lowest named rank and their id.
+    color_by
+        A rank such as ``"phylum"``, or another categorical `var` column, to colour the hits by. The eight levels with
+        the most hits get a colour, the same in all panels, and the rest are joined as "other".
     ax
         Where to draw: an Axes, or one for each panel.
 
@@ -76,6 +82,7 @@ def forest(
         raise ValueError(f"features must be a positive number or name tested features, not {features!r}.")
     names = [feature_names(contrast.adata, rows[contrast.mod], label_by) for contrast in found]
     tables = [contrast.results.set_index("feature").reindex(rows[contrast.mod]) for contrast in found]
+    colouring = None if color_by is None else Colouring.of(found, tables, color_by)
     captions = [(contrast.title, contrast.outcome) for contrast in found]
     by_cohort = all("cohorts" in contrast.entry and len(rows[contrast.mod]) == 1 for contrast in found)
     for index, contrast in enumerate(found if by_cohort else ()):
@@ -86,15 +93,18 @@ def forest(
     effects = [
         table[contrast.effect_columns].to_numpy(dtype=float) for contrast, table in zip(found, tables, strict=True)
     ]
-    for each, contrast, table, own, words in zip(axes, found, tables, names, captions, strict=True):
+    for index, (each, contrast, table, own) in enumerate(zip(axes, found, tables, names, strict=True)):
         limits = symmetric(in_same_unit(contrast, found, effects), 1.1)
         each.set(xlim=limits if contrast.directed else (-0.02 * limits[1], limits[1]), ylim=(len(own) - 0.4, -0.6))
-        _draw(each, contrast, table, pooled=by_cohort)
-        caption(each, *words)
-        each.set_yticks(range(len(own)), own, **LITERAL)
+        shades = colouring.shades[index] if colouring else np.where(table["estimate"] > 0, UP, DOWN)
+        _draw(each, contrast, table, shades, pooled=by_cohort)
+        caption(each, *captions[index])
+        name_rows(each, range(len(own)), own)
     for left, right, first, second in zip(axes[::2], axes[1::2], names[::2], names[1::2], strict=False):
         if first == second and left.get_position().y0 == right.get_position().y0:
             right.tick_params(labelleft=False)
+    if colouring:
+        colouring.explain(axes, gap=8.5, widen=ax is None)
     return drawn(axes)
 
 
@@ -119,11 +129,11 @@ def _heterogeneity(pooled: pd.Series) -> str:
     return "" if np.isnan(pooled["i2"]) else f"; I² = {pooled['i2']:.0%}; samples in brackets"
 
 
-def _draw(ax: Axes, contrast: Contrast, table: pd.DataFrame, *, pooled: bool) -> None:
-    """If `pooled`, the last row sums up the others."""
+def _draw(ax: Axes, contrast: Contrast, table: pd.DataFrame, shades: ArrayLike, *, pooled: bool) -> None:
+    """Hits get their `shades`. If `pooled`, the last row sums up the others."""
     y, tested = np.arange(len(table)), table["status"].notna().to_numpy()
     hit = table["significant"].isin([True]).to_numpy()
-    colours = np.where(hit, np.where(table["estimate"] > 0, UP, DOWN), "#808080")
+    colours = np.where(hit, shades, "#808080")
     effect, *bounds = table.loc[tested, contrast.effect_columns].to_numpy(dtype=float).T
     ends = np.clip(bounds, *0.97 * np.array(ax.get_xlim()))
     ax.hlines(y[tested], ends[0], ends[1], colors=list(colours[tested]), linewidth=1.4)

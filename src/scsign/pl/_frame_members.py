@@ -23,7 +23,19 @@ from scsign._infer.scores import Ratios
 from scsign._infer.variance.regression import Z_95
 from scsign._many import ANALYSES
 from scsign._types import Container, Flags, Floats, Ints
-from scsign.pl._canvas import DOWN, GUIDE, LITERAL, MUTED, Target, caption, colour, legend, legend_below, panels
+from scsign.pl._canvas import (
+    DOWN,
+    GUIDE,
+    LITERAL,
+    MUTED,
+    Target,
+    caption,
+    colour,
+    legend,
+    legend_below,
+    name_rows,
+    panels,
+)
 from scsign.pl._contrasts import symmetric
 from scsign.pl._names import feature_names
 from scsign.pl._samples import Grouping, draw_samples, library_sizes
@@ -181,7 +193,7 @@ def _member_rows(ax: Axes, rows: Ints, names: list[str], note: str) -> None:
     count = len(names)
     ax.set_ylim(count - 0.4 + 0.01 * count, -0.6 - 0.01 * count)
     if count <= _MOST_NAMES:
-        ax.set_yticks(rows, names, fontsize="small" if count <= 25 else "x-small", **LITERAL)
+        name_rows(ax, rows, names, fontsize="small" if count <= 25 else "x-small")
     else:
         ax.set(yticks=[], ylabel=f"{count} members, sorted")
     caption(ax, "Stability of each member", note)

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from scsign._counts.scales import INTENSITY
 from scsign._design.words import step_of
 from scsign._types import Floats
-from scsign.pl._canvas import DOWN, INK, LITERAL, UP, Target, caption, colour, legend, legend_below, panels
+from scsign.pl._canvas import DOWN, INK, LITERAL, UP, Target, caption, colour, legend, legend_below, name_rows, panels
 from scsign.pl._contrasts import Contrast
 from scsign.pl._names import feature_names
 from scsign.pl._ticks import round_ticks
@@ -108,7 +108,7 @@ def _named_candidates(ax: Axes, own: pd.DataFrame, shifts: list[_Shift], label_b
     for index, shift in enumerate(shifts):
         ax.scatter(own[index], range(len(own)), s=18, color=shift.shade, linewidths=0, clip_on=False)
     names = feature_names(shifts[0].contrast.adata, list(own.index), label_by)
-    ax.set_yticks(range(len(own)), names, fontsize="small" if len(own) <= 12 else "xx-small", **LITERAL)
+    name_rows(ax, range(len(own)), names, fontsize="small" if len(own) <= 12 else "xx-small")
     ax.set_ylim(-0.7, len(own) - 0.3)
     caption(
         ax, "Where each candidate would be unchanged", f"{len(own)} features: the more that agree, the surer the shift"

@@ -6,20 +6,16 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from scsign._data.default_key import chosen_key
 from scsign._messages import check_choice
 from scsign._types import Container, Floats, Ints
-from scsign.pl._canvas import DOWN, LETTER, LITERAL, UP, caption, panels
+from scsign.pl._canvas import DIVERGING, LETTER, LITERAL, caption, name_rows, panels
 from scsign.pl._grid import Grid, grid_of
 from scsign.pl._names import shorten
 from scsign.pl._sample_grid import LINE, SampleGrid, draw_strips, headroom, sample_grid_of
 
-_COLOURS = LinearSegmentedColormap.from_list("scsign", ["#003A5C", DOWN, "white", UP, "#6E3000"]).with_extremes(
-    bad="#D9D9D9"
-)
 _CELL, _WIDEST = 0.2, 6.5  # inches
 _Z_REACH = 2.5
 _IN_SCALE = 0.98  # so that a few huge effects do not wash out all others
@@ -152,8 +148,8 @@ def _paint(
 ) -> None:
     """The cells, in a map of `size` inches, and their scale, which ends at `reach`."""
     width, height = size
-    image = ax.imshow(values, cmap=_COLOURS, vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest")
-    ax.set_yticks(range(len(values)), row_names, fontsize="small", **LITERAL)
+    image = ax.imshow(values, cmap=DIVERGING, vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest")
+    name_rows(ax, range(len(values)), row_names, fontsize="small")
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     tall = min(1.0, 2.2 / height)

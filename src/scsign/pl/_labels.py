@@ -9,19 +9,20 @@ from matplotlib.collections import LineCollection
 from matplotlib.transforms import IdentityTransform
 
 from scsign._types import Flags, Floats
-from scsign.pl._canvas import LITERAL
+from scsign.pl._italics import styled
 
 # Lengths are in typographic points.
 _DISTANCES = np.array([4, 9, 15, 22, 30, 40, 52, 66, 82, 100, 125])
 _ANGLES = np.radians(np.arange(0, 360, 15))
-_MARGIN, _CELL = 1.5, 2.0
-_COST_OF_COVERING, _COST_OF_CROSSING = 6, 80
+_MARGIN, _CELL, _RADIUS = 1.5, 2.0, 2.5
+_COST_OF_COVERING, _COST_OF_CROSSING = 40, 80
 
 
 class PointLabels(LineCollection):
     """The leader lines of a set of labels. It places them whenever it is drawn, so they follow any change of layout.
 
-    Labels take their turn in the order given. One that finds no free place is hidden.
+    Labels take their turn in the order given. One that would cover a label or a labelled point anywhere is hidden.
+    Other points are covered only where no place nearby is clear of them.
     """
 
     def __init__(self, ax: Axes, anchors: Floats, names: Sequence[str], points: Floats, weights: Floats) -> None:
@@ -30,7 +31,7 @@ class PointLabels(LineCollection):
         style: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center", "fontsize": "small"}
         style["bbox"] = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.3}  # fades the guide lines
         self._texts = [
-            ax.annotate(name, tuple(xy), (0, 0), gid="label", in_layout=False, **style, **LITERAL)
+            ax.annotate(xy=tuple(xy), xytext=(0, 0), gid="label", in_layout=False, **style, **styled(name))
             for name, xy in zip(names, anchors, strict=True)
         ]
         self.set_in_layout(False)
@@ -49,7 +50,7 @@ class PointLabels(LineCollection):
         boxes, leaders = np.empty((0, 2, 2)), np.empty((0, 2, 2))
         if (legend := self._ax.get_legend()) is not None:
             boxes = legend.get_window_extent(renderer).get_points()[None] / pixels
-        markers = np.stack([anchors - 2, anchors + 2], axis=1)
+        markers = np.stack([anchors - _RADIUS, anchors + _RADIUS], axis=1)
         surroundings = np.stack([anchors - 6, anchors + 6], axis=1)
         directions = np.tile(np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]), (len(_DISTANCES), 1))
         distances = np.repeat(_DISTANCES, len(_ANGLES))
@@ -76,7 +77,7 @@ class PointLabels(LineCollection):
             text.xyann = tuple(centres[best] - anchor)
             boxes = np.concatenate([boxes, options[[best]]])
             if distances[best] > _DISTANCES[0]:
-                leaders = np.concatenate([leaders, [[anchor + 2.5 * directions[best], tips[best]]]])
+                leaders = np.concatenate([leaders, [[anchor + _RADIUS * directions[best], tips[best]]]])
         self.set_segments(list(leaders * pixels))
 
 

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from scsign._data.default_key import chosen_key
 from scsign._types import Container, Floats
 from scsign.pl._canvas import GUIDE, LITERAL, Target, drawn, panels
+from scsign.pl._colouring import Colouring
 from scsign.pl._contrasts import (
     Contrast,
     check_labels,
@@ -30,6 +31,7 @@ def volcano(
     group: str | float | None = None,
     labels: int | Sequence[str] = 10,
     label_by: str | None = None,
+    color_by: str | None = None,
     ax: Target = None,
 ) -> Axes | Figure:
     """Each tested feature's effect against its p-value, or against W for ANCOM.
@@ -53,7 +55,11 @@ def volcano(
         How many hits to name, those whose interval is farthest from zero first, or a list of features. A label that
         finds no room is left out.
     label_by
-        A `var` column to name features by, such as ``"genus"``.
+        A `var` column to name features by, such as ``"genus"``. By default taxa have their lowest named rank and their
+        id.
+    color_by
+        A rank such as ``"phylum"``, or another categorical `var` column, to colour the hits by. The eight levels with
+        the most hits get a colour, the same in all panels, and the rest are joined as "other".
     ax
         Where to draw: an Axes, or one for each panel.
 
@@ -71,6 +77,8 @@ def volcano(
     key = chosen_key(data, key, mod)
     found = contrasts(data, key, mod, group)
     wanted = check_labels(found, labels)
+    shown = [contrast.results.set_index("feature") for contrast in found]
+    colouring = None if color_by is None else Colouring.of(found, shown, color_by)
     axes = panels(ax, len(found), (5.2, 4.6))
     effects = [contrast.results[contrast.effect_columns[0]].to_numpy() for contrast in found]
     heights = _heights(found)
@@ -78,11 +86,15 @@ def volcano(
     top = max(np.hstack(heights).max(initial=2), *(threshold or 0 for threshold in thresholds))
     # Hits that tie at the top need room above them for their labels.
     crowded = any(np.sum(y[own.results["significant"]] > 0.95 * top) > 4 for own, y in zip(found, heights, strict=True))
-    for each, contrast, x, y, threshold in zip(axes, found, effects, heights, thresholds, strict=True):
+    for index, (each, contrast, x, y) in enumerate(zip(axes, found, effects, heights, strict=True)):
         each.set_xlim(symmetric(in_same_unit(contrast, found, effects), 1.45 if crowded else 1.2))
         each.set_ylim(-0.03 * top, (1.35 if crowded else 1.12) * top)
-        _draw(each, contrast, x, y, threshold)
+        shades = colouring.shades[index].to_numpy() if colouring else None
+        scatter_features(each, contrast, x, y, off_scale=(contrast.results["pvalue"] == 0).to_numpy(), shades=shades)
+        _guides(each, contrast, thresholds[index])
         label_features(each, contrast, x, y, wanted, label_by)
+    if colouring:
+        colouring.explain(axes, gap=0.5, widen=ax is None)
     return drawn(axes)
 
 
@@ -104,8 +116,7 @@ def _threshold(contrast: Contrast, y: Floats) -> float | None:
     return (weakest + strongest) / 2 if strongest < weakest < np.inf else None
 
 
-def _draw(ax: Axes, contrast: Contrast, x: Floats, y: Floats, threshold: float | None) -> None:
-    scatter_features(ax, contrast, x, y, off_scale=(contrast.results["pvalue"] == 0).to_numpy())
+def _guides(ax: Axes, contrast: Contrast, threshold: float | None) -> None:
     ax.axvline(0, **GUIDE)
     if threshold is not None:
         ax.axhline(threshold, linestyle="--", **GUIDE)

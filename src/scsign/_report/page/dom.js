@@ -27,9 +27,14 @@ function number(value, digits = 3) {
 
 const percent = (share) => (Number.isNaN(share) ? "" : `${Math.round(100 * share)}%`);
 
+// Without the words in its middle. Only a word that cannot fit is cut.
 function clip(text, width) {
   const letters = [...text];
   if (letters.length <= width) return text;
-  const tail = Math.floor(width / 3);
-  return `${letters.slice(0, width - tail - 1).join("")}…${letters.slice(-tail).join("")}`;
+  const words = text.match(/[ _/|;:,-]*[^ _/|;:,-]+/gu) ?? [];
+  const [head, tail] = [words.slice(0, -1), words.length > 1 && words.at(-1).length < width / 2 ? words.at(-1) : ""];
+  while (head.length && head.join("").length + tail.length >= width) head.pop();
+  if (head.length) return `${head.join("")}…${tail}`;
+  const kept = Math.floor(width / 3);
+  return `${letters.slice(0, width - kept - 1).join("")}…${letters.slice(-kept).join("")}`;
 }

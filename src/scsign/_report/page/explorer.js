@@ -87,7 +87,7 @@ class Explorer {
     const feature = results.featureOf[row];
     const verdict = (own) =>
       (results.contrasts.length > 1 ? `${results.contrasts[results.contrastOf[own]].name}: ` : "") + results.summary(own);
-    const details = [results.hasOwnName(row) ? results.id(row) : "", results.lineage(row).join(" › ")].filter(Boolean);
+    const details = [results.aside(row), results.lineage(row).join(" › ")].filter(Boolean);
     words.replaceChildren(
       html("h4", { class: "name" }, results.heading(row)),
       ...details.map((own) => html("p", { class: "note name" }, own)),

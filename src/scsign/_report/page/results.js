@@ -17,7 +17,7 @@ class Results {
     return this.features.ids[this.featureOf[row]];
   }
 
-  // A lineage or a sequence has a shorter name.
+  // An OTU is named with its taxon, and a lineage or a sequence more shortly.
   name(row) {
     return this.features.names[this.featureOf[row]] ?? this.id(row);
   }
@@ -37,12 +37,9 @@ class Results {
     return ranks.map(([, names]) => names[this.featureOf[row]]).filter(Boolean);
   }
 
-  // What the name leaves unsaid: the id, or else the taxon.
+  // The id, if the name leaves it unsaid.
   aside(row) {
-    if (this.hasOwnName(row)) return this.id(row);
-    const lineage = this.lineage(row);
-    const taxon = lineage.slice(/^[a-z]/.test(lineage.at(-1)) ? -2 : -1).join(" ");
-    return searchable(taxon) === searchable(this.id(row)) ? "" : taxon;
+    return this.hasOwnName(row) && !this.name(row).endsWith(`(${this.id(row)})`) ? this.id(row) : "";
   }
 
   isTested(row) {

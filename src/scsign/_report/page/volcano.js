@@ -39,7 +39,7 @@ function drawVolcano(host, results, contrast, choose, width) {
     chart.dots(lacking, "#fff", size - 2);
     chart.linesBelow(["○ not detected on one side"], chart.left, chart.floor + 2, "start");
   }
-  drawLabels(chart, hits, (row) => clip(results.name(row), 28));
+  drawLabels(chart, hits, (row) => clip(results.name(row), 40));
 
   const describe = ({ row }) =>
     [results.name(row), clip(results.aside(row), 80), results.summary(row)].filter(Boolean).join("\n");
