@@ -201,6 +201,12 @@ def _parser() -> ArgumentParser:
         "--exposure-table", metavar="FILE", help="a second table, whose features a screen tests against"
     )
     test.add_argument("--null-check", metavar="N", type=int, default=0, help="also rerun on N permutations of labels")
+    test.add_argument(
+        "--no-community",
+        dest="community",
+        action="store_false",
+        help="for a table with a taxonomy, do not test the whole community and every rank too",
+    )
     output.add_argument("--out", metavar="FOLDER", default="scsign-results", help="(default: scsign-results)")
     output.add_argument("--plot-format", choices=("png", "pdf", "svg"), default="png", help="(default: png)")
     return parser

@@ -2,6 +2,7 @@
 
 import re
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from anndata import AnnData
 from matplotlib import pyplot
 
 from scsign import get, io, pl, pp, tl
-from scsign._cli import UsageError
+from scsign._cli import UsageError, community
 from scsign._cli.arguments import READER, SHARED, given
 from scsign._cli.folder import check_folder, staged
 from scsign._cli.metadata import make_categorical, subset
@@ -50,34 +51,37 @@ def run(options: Namespace, line: str) -> str:
     modalities = _read_h5mu(options) if multimodal else None
     asked = screened_modalities(modalities, getattr(options, "exposures", None), getattr(options, "mod", None))
     mods = modality_names(modalities, asked) if multimodal else [_FEATURES if paired else None]
-    plots = {
-        f"{name}{suffix}.{options.plot_format}": (name, mod)
-        for mod, suffix in zip(mods, _suffixes(mods), strict=True)
-        for name in _plots(options)
-    }
+    endings = {mod: f"{suffix}.{options.plot_format}" for mod, suffix in zip(mods, _suffixes(mods), strict=True)}
+    plots = {name + endings[mod]: partial(_draw, name, key=key, mod=mod) for mod in mods for name in _plots(options)}
     check_folder(folder, [_REPORT, _TABLE, saved, _TEXT, *[_COHORTS] * ("cohort" in options), *plots], inputs)
 
     selection = f"Only the samples with {joined(options.subset)} were analysed." * bool(options.subset)
-    command = Command(key, line, selection, warnings=[])
+    command = Command(key, line, selection, warnings=[], skipped=[])
     with noting_warnings(command.warnings):
         data = modalities if multimodal else _read(options)
-    data = _analyse(options, data, mods)
+    data, arguments = _analyse(options, data, mods)
+    added, skipped = community.add_community(options, arguments, data, _with_results(data, key, mods))
+    command.skipped.extend(skipped)
+    for own, mod in added:
+        plots |= {name + endings[mod]: partial(plot, key=own, mod=mod) for name, plot in community.PLOTS[own].items()}
     matplotlib.use("agg")
     with staged(folder, inputs) as stage:
         write_table(data, key, mods, stage / _TABLE)
         mods = _with_results(data, key, mods)
         if "cohort" in options:
             write_table(data, key, mods, stage / _COHORTS, by_cohort=True)
+        for own in dict(added):
+            write_table(data, own, [mod for other, mod in added if other == own], stage / community.TABLES[own])
         write_data(data, stage / saved)
-        paragraphs = [get.methods_text(data, key, mod=mod) for mod in mods]
+        paragraphs = [get.methods_text(data, own, mod=mod) for own, mod in [*((key, mod) for mod in mods), *added]]
         (stage / _TEXT).write_text("\n\n".join(filter(None, [*paragraphs, selection])) + "\n", encoding="utf-8")
-        (stage / _REPORT).write_bytes(render(_reported(data, key, mods), command=command))
-        for file, (name, mod) in plots.items():
-            if mod in mods and (figure := _draw(name, data, key, mod)) is not None:
-                figure.savefig(stage / file, dpi=200)
-                pyplot.close(figure)
+        (stage / _REPORT).write_bytes(render(_reported(data, key, mods, added), command=command))
+        for file, plot in plots.items():
+            if plot.keywords["mod"] in mods and (drawn := plot(data)) is not None:
+                drawn.figure.savefig(stage / file, dpi=200)
+                pyplot.close(drawn.figure)
         written = f"Wrote {', '.join(sorted(file.name for file in stage.iterdir()))} to {folder}"
-        summaries = [text for mod in mods for text in summary(data, key, mod)]
+        summaries = [*community.summaries(data, added), *(text for mod in mods for text in summary(data, key, mod))]
         return "\n".join([*summaries, written, f"Open the report in a browser: {folder / _REPORT}"])
 
 
@@ -86,9 +90,10 @@ def _with_results(data: Container, key: str, mods: list[Any]) -> list[Any]:
     return [mod for mod in mods if key in modality(data, mod).varm]
 
 
-def _reported(data: Container, key: str, mods: list[Any]) -> list[Analysis]:
+def _reported(data: Container, key: str, mods: list[Any], added: list[tuple[str, Any]]) -> list[Analysis]:
     """The run's own test, and after it those that the input held and that are still of the same table."""
     found = [own for mod in mods for own in find_analyses(data, None, mod, None) if not own.changes]
+    found = [own for own in found if own.method.name not in community.TABLES or (own.key, own.mod) in added]
     return sorted(found, key=lambda own: (mods.index(own.mod), own.key != key))
 
 
@@ -121,7 +126,7 @@ def _read_h5mu(options: Namespace) -> Container:
     return import_extra("mudata", "mudata").read_h5mu(as_path(options.table[0], "path"))
 
 
-def _analyse(options: Namespace, data: Container, mods: list[Any]) -> Container:
+def _analyse(options: Namespace, data: Container, mods: list[Any]) -> tuple[Container, dict[str, Any]]:
     if options.subset:
         data = subset(data, mods, options.subset)
     for mod in mods if options.ignore_lengths else ():
@@ -135,20 +140,20 @@ def _analyse(options: Namespace, data: Container, mods: list[Any]) -> Container:
     for mod in _with_results(data, options.method, mods) if options.null_check else ():
         settings = given(options, ["rng", "n_jobs"])
         tl.null_check(data, options.method, mod=mod, n_permutations=options.null_check, **settings)
-    return data
+    return data, arguments
 
 
 def _draw(name: str, data: Container, key: str, mod: str | None) -> Any:
-    """The figure, or None if there is nothing to draw."""
+    """The plot, or None if there is nothing to draw."""
     if name == "reference_frame" and not modality(data, mod).var[f"{key}_frame"].any():
         return None
     if name in ("trajectory", "cohorts"):
         for feature in by_evidence(get.results(data, key, mod=mod))["feature"].head(1):
             if name == "cohorts":
-                return pl.forest(data, key, mod=mod, features=feature).figure
-            return pl.trajectory(data, feature, key=key, mod=mod).figure
+                return pl.forest(data, key, mod=mod, features=feature)
+            return pl.trajectory(data, feature, key=key, mod=mod)
         return None
-    return getattr(pl, name)(data, key, mod=mod).figure
+    return getattr(pl, name)(data, key, mod=mod)
 
 
 def _suffixes(mods: list[Any]) -> list[str]:

@@ -10,6 +10,7 @@ import pandas as pd
 from scsign import get
 from scsign._data.container import modality
 from scsign._data.ranking import by_evidence, by_pvalue
+from scsign._data.storage import holder
 from scsign._data.tables import load_stack
 from scsign._design.kinds import VARIABLES
 from scsign._design.words import is_screen
@@ -28,13 +29,12 @@ def write_table(data: Container, key: str, mods: list[Any], file: Path, *, by_co
     """With their taxonomy or names: by contrast and in the order of `by_evidence`, or a screen's pairs by p-value."""
     parts = []
     for mod in mods:
-        results = get.results(data, key, mod=[mod] if mods[1:] else mod, by_cohort=by_cohort)
-        var, families = modality(data, mod).var, ["contrast", *["cohort"] * by_cohort]
+        adata, families = holder(modality(data, mod), key), ["contrast", *["cohort"] * by_cohort]
+        described = [name for name in (*RANKS, default_label(adata)) if name and name in adata.var.columns]
+        results = get.results(data, key, mod=[mod] if mods[1:] else mod, by_cohort=by_cohort, var=described)
         for table in [results] if "exposure" in results else (own for _, own in results.groupby(families, sort=False)):
             ranked = by_pvalue(table) if "exposure" in table else by_evidence(table)
-            ordered = pd.concat([ranked, table.drop(ranked.index)])
-            described = [name for name in (*RANKS, default_label(modality(data, mod))) if name in var.columns]
-            parts.append(ordered.join(var[described], on="feature"))
+            parts.append(table if "r2" in table else pd.concat([ranked, table.drop(ranked.index)]))
     table = pd.concat(parts, ignore_index=True)
     for name in table.select_dtypes(exclude=["number", "bool"]):
         table[name] = table[name].astype("category").map(_as_text, na_action="ignore")

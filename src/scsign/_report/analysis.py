@@ -11,13 +11,13 @@ from anndata import AnnData
 
 from scsign._data.container import in_memory, is_mudata, modality, modality_names
 from scsign._data.ranking import by_evidence, by_pvalue
-from scsign._data.storage import plain, result_keys
+from scsign._data.storage import all_keys, holder, plain
 from scsign._data.tables import checked_entry, contrast_results
 from scsign._design.words import as_single, contrast_name, has_several_columns, is_directed
 from scsign._infer.result import TESTED
 from scsign._many import ANALYSES
 from scsign._messages import holding_warnings, listing
-from scsign._methods.base import Method
+from scsign._methods.base import FEATURES, Method
 from scsign._types import Container, Entry, Ints, Modalities, as_list
 from scsign.pl._names import default_label, exposure_names, feature_names
 
@@ -36,9 +36,9 @@ class Analysis:
     changes: list[str]
     """What has happened to the object since the test."""
 
-    @property
+    @cached_property
     def adata(self) -> AnnData:
-        return modality(self.data, self.mod)
+        return holder(modality(self.data, self.mod), self.key)
 
     @property
     def params(self) -> Entry:
@@ -47,6 +47,10 @@ class Analysis:
     @property
     def method(self) -> type[Method]:
         return ANALYSES[self.entry["method"]]
+
+    @property
+    def of_features(self) -> bool:
+        return self.method.tested == FEATURES
 
     @property
     def title(self) -> str:
@@ -128,7 +132,7 @@ def find_analyses(
 ) -> list[Analysis]:
     """Modality by modality. By default, all that are stored."""
     mods = list(data.mod) if mod is None and is_mudata(data) else modality_names(data, mod)
-    stored = {name: result_keys(modality(data, name)) for name in mods}
+    stored = {name: all_keys(modality(data, name)) for name in mods}
     known = list(dict.fromkeys(own for keys in stored.values() for own in keys))
     if not known:
         raise KeyError("There are no results to report. Run a test such as tl.sign_test first.")
@@ -138,7 +142,7 @@ def find_analyses(
         raise KeyError(f"key: there are no results under {listing(unknown) or 'no key'}. Stored: {listing(known, 20)}.")
     found = []
     for name, own in ((name, own) for name in mods for own in wanted if own in stored[name]):
-        adata = modality(data, name)
+        adata = holder(modality(data, name), own)
         if not adata.n_vars:
             raise ValueError(f"No feature of {own!r} is left to report.")
         with holding_warnings() as changes:

@@ -33,8 +33,9 @@ def _as_typed(params: Entry) -> Entry:
 
 
 def _call(function: Callable[..., Any], data: str, values: Entry) -> str:
+    """A table that was passed is not stored, so its argument's name stands for it."""
     words = [data] + [
-        f"{name}={values[name]!r}"
+        f"{name}={name if values[name] is None and parameter.default is parameter.empty else repr(values[name])}"
         for name, parameter in inspect.signature(function).parameters.items()
         if name in values
         and values[name] != (list(parameter.default) if parameter.default == () else parameter.default)

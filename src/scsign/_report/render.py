@@ -12,12 +12,14 @@ from scsign import __version__
 from scsign._messages import counted, joined
 from scsign._report.agreement import agreements
 from scsign._report.analysis import Analysis
+from scsign._report.overview import overview
 from scsign._report.sections import section
 from scsign._types import as_list
 from scsign.pl._canvas import PALETTE
 
 # Shared by all analyses of a page. They keep it under about 20 MB, which can be mailed.
 MOST_ROWS, MOST_VALUES = 200_000, 2_000_000
+_ORDER = ("community_test", "clade_test", "set_test")
 _SCRIPTS = ("dom", "unpack", "results", "chart", "volcano", "samples", "table", "save", "explorer")
 
 
@@ -30,13 +32,16 @@ class Command:
     selection: str
     """A sentence on the samples that it kept, if not all."""
     warnings: list[str]
+    skipped: list[str]
+    """Why the community, or the clades, were not tested."""
 
 
 def render(analyses: list[Analysis], title: str | None = None, command: Command | None = None) -> bytes:
     """The page loads nothing, and its policy lets no script or style run but its own."""
-    share = len(analyses)
-    sections = [section(analysis, MOST_ROWS // share, MOST_VALUES // share) for analysis in analyses]
-    by_modality = [agreements(list(own)) for _, own in groupby(analyses, key=lambda analysis: analysis.mod)]
+    detailed = [analysis for analysis in analyses if analysis.of_features]
+    others = sorted((own for own in analyses if not own.of_features), key=lambda own: _ORDER.index(own.method.name))
+    sections = [section(own, MOST_ROWS // len(detailed), MOST_VALUES // len(detailed)) for own in detailed]
+    by_modality = [agreements(list(own)) for _, own in groupby(detailed, key=lambda analysis: analysis.mod)]
     folder = files(__package__) / "page"
     style = (folder / "style.css").read_text("utf-8")
     script = "\n".join(
@@ -53,6 +58,7 @@ def render(analyses: list[Analysis], title: str | None = None, command: Command 
     page = environment.get_template("report.html").render(
         title=title or _title(analyses),
         version=__version__,
+        overviews=[overview(own) for own in others],
         sections=sections,
         agreements=[own for found, _ in by_modality for own in found],
         agreement_pictures=[own for _, pictures in by_modality for own in pictures],

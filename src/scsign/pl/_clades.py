@@ -1,6 +1,7 @@
 """The taxonomy as a tree, coloured by change."""
 
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -68,7 +69,7 @@ def clades(
     found = contrasts(data, key_of_method(data, key, mod, CladeTest.name), mod, group)
     trees = [_tree(contrast, n_tips) for contrast in found]
     size = max(tree["x"].max() for tree in trees) + 1.4, _ROW * max(max(tree["y"].max() for tree in trees), 9) + 1.5
-    axes = panels(ax, len(found), size, columns=1)
+    axes = panels(ax, len(found), size, columns=1 if len(found) <= 3 else 3)
     reach = np.nan_to_num(pd.concat(trees).query("significant")["effect"].abs().quantile(0.95)) or 1.0
     for each, contrast, tree in zip(axes, found, trees, strict=True):
         _draw(each, contrast, tree, reach)
@@ -118,7 +119,7 @@ def _name(lineage: Lineage) -> str:
     name, rank = lineage[-1], RANKS[len(lineage) - 1]
     if rank == "species" and name[:1].islower():  # only the epithet
         name = f"{lineage[-2]} {name}".strip()
-    return taxon_name(name, rank, 30) if name else "unclassified"
+    return taxon_name(name, rank) if name else "unclassified"
 
 
 def _rows(parents: np.ndarray) -> Floats:
@@ -132,19 +133,24 @@ def _rows(parents: np.ndarray) -> Floats:
 
 def _draw(ax: Axes, contrast: Contrast, tree: pd.DataFrame, reach: float) -> None:
     points, parents, hit = tree[["x", "y"]].to_numpy(), tree["parent"].to_numpy(), tree["significant"].to_numpy()
-    starts = np.where(parents[:, None] < 0, points * [0, 1], points[parents])
+    starts = np.where(parents[:, None] < 0, [0, points[parents < 0, 1].mean()], points[parents])
     elbows = np.stack([starts, np.column_stack([starts[:, 0], points[:, 1]]), points], axis=1)
     ax.add_collection(LineCollection(list(elbows), colors=MUTED, linewidths=0.8, zorder=1))
     areas = np.interp(np.log10(tree["share"].fillna(0) + 1e-9), [-4, 0], [22, 130])
-    ax.scatter(*points[~hit].T, s=areas[~hit], color="#D9D9D9", linewidths=0)
+    ax.scatter(points[~hit, 0], points[~hit, 1], s=areas[~hit], color="#D9D9D9", linewidths=0)
     colours = {"c": tree["effect"][hit], "cmap": DIVERGING, "norm": Normalize(-reach, reach)}
-    dots = ax.scatter(*points[hit].T, s=areas[hit], edgecolors="black", linewidths=0.7, **colours)
+    dots = ax.scatter(points[hit, 0], points[hit, 1], s=areas[hit], edgecolors="black", linewidths=0.7, **colours)
     for point, name, is_hit in zip(points, tree["name"], hit, strict=True):
-        look = {"ha": "right", "va": "bottom", "fontsize": 7.5, "color": "black" if is_hit else "#707070"}
+        look: dict[str, Any] = {
+            "ha": "right",
+            "va": "bottom",
+            "fontsize": 7.5,
+            "color": "black" if is_hit else "#707070",
+        }
         ax.annotate(xy=tuple(point), xytext=(-7, 0.5), textcoords="offset points", **look, **styled(name))
 
     columns = tree.groupby("rank", sort=False)["x"].first()
-    ax.set(xlim=(0, columns.max() + 0.15), ylim=(max(points[:, 1].max(), 3) + 0.7, -1), yticks=[])
+    ax.set(xlim=(-0.02, columns.max() + 0.15), ylim=(max(points[:, 1].max(), 3) + 0.7, -1), yticks=[])
     ax.set_xticks(columns, columns.index, ha="right", color=INK)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)

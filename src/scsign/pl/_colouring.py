@@ -48,7 +48,7 @@ class Colouring:
         """One legend for all panels, `gap` font sizes to their right. `widen` adds its room to the figure."""
         if not self.key:
             return
-        ax = max(axes, key=lambda each: tuple(each.get_position().max.round(3)))
+        ax = max(axes, key=lambda each: tuple(each.get_position().get_points()[1].round(3)))
         names = [name for name, _ in self.key]
         handles = [Line2D([], [], marker="o", markersize=5, linestyle="", color=shade) for _, shade in self.key]
         legend_beside(ax, handles, names, self.title, gap=gap)

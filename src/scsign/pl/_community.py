@@ -65,8 +65,7 @@ class Community:
         """A line for each contrast, after one for all levels at once. Of many contrasts, only their count of hits."""
         results = [own.results.loc[row] for own in self.contrasts]
         lines = [
-            _verdict(own, "", self.entry) if own["status"] == TESTED else f"not tested ({own['status']})"
-            for own in results
+            _verdict(own, self.entry) if own["status"] == TESTED else f"not tested ({own['status']})" for own in results
         ]
         if lines[1:] or self.entry["params"]["interaction"] is not None:
             lines = [f"{own.comparison}: {line}" for own, line in zip(self.contrasts, lines, strict=True)]
@@ -74,11 +73,17 @@ class Community:
             hits = sum(own["significant"] for own in results)
             lines = [f"{hits} of {len(lines)} contrasts at {self.contrasts[0].rule}"]
         if pd.notna(results[0].get("omnibus_pvalue")):
-            lines.insert(0, f"overall: {_verdict(results[0], 'omnibus_', self.entry)}")
+            lines.insert(0, f"overall: {_verdict(results[0], self.entry, 'omnibus_')}")
         return "\n".join(lines)
 
 
-def _verdict(result: pd.Series, prefix: str, entry: Entry) -> str:
+def evidence_of(result: pd.Series, entry: Entry, prefix: str = "") -> str:
     """The q-value is the p-value unless pairs were corrected together."""
-    r2, letter = result.get(f"{prefix}r2"), "q" if entry["params"]["pairwise"] and not prefix else "p"
-    return (f"R² = {r2:.1%}, " if pd.notna(r2) else "") + f"{letter} = {result[f'{prefix}qvalue']:.2g}"
+    return f"{'q' if entry['params']['pairwise'] and not prefix else 'p'} = {result[f'{prefix}qvalue']:.2g}"
+
+
+def _verdict(result: pd.Series, entry: Entry, prefix: str = "") -> str:
+    text, r2 = evidence_of(result, entry, prefix), result.get(f"{prefix}r2")
+    if pd.isna(r2):
+        return text
+    return f"{text} (R² = {r2:.1%}{'' if prefix else ', PERMANOVA p = {:.2g}'.format(result['permanova_pvalue'])})"

@@ -23,7 +23,7 @@ from scsign.pl._ticks import level_ticks
 from scsign.pp import aggregate_taxa
 
 # Paul Tol's muted colours and three of his light ones, in an order in which neighbours differ in lightness too.
-_SHADES = ("#332288", "#88CCEE", "#117733", "#DDCC77", "#882255", "#44AA99")
+_SHADES: tuple[str, ...] = ("#332288", "#88CCEE", "#117733", "#DDCC77", "#882255", "#44AA99")
 _SHADES += ("#FFAABB", "#999933", "#AA4499", "#EE8866", "#77AADD", "#CC6677")
 _OTHER = "#DDDDDD"
 

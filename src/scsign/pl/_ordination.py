@@ -34,9 +34,9 @@ def ordination(
 ) -> Axes:
     """The samples on two principal coordinates of their distances, after :func:`scsign.tl.community_test`.
 
-    Each axis gives its share of the total variance. Above the plot stand PERMANOVA's R² and the p-value of the test
-    of composition. That test uses more than these two axes, so groups that overlap here may still differ. The
-    positions are not adjusted for covariates.
+    Each axis gives its share of the total variance. Above the plot stands the p-value of the test of composition,
+    with PERMANOVA's R² and p-value in brackets. The test uses more than these two axes, so groups that overlap
+    here may still differ. The positions are not adjusted for covariates.
 
     Parameters
     ----------
@@ -95,7 +95,7 @@ def ordination(
 def _by_number(ax: Axes, points: Floats, column: pd.Series, style: dict[str, Any]) -> None:
     known = column.notna().to_numpy()
     ax.scatter(*points[~known].T, color=MUTED, **style)
-    dots = ax.scatter(*points[known].T, c=numbers(column[known]), cmap="viridis", **style)
+    dots = ax.scatter(points[known, 0], points[known, 1], c=numbers(column[known]), cmap="viridis", **style)
     unit = "" if pd.api.types.is_numeric_dtype(column) else ", days from the first"
     ax.figure.colorbar(dots, ax=ax, shrink=0.6).set_label(clip(str(column.name), 40) + unit, **LITERAL)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from os import PathLike
+from typing import Any
 
 import pandas as pd
 
@@ -82,5 +83,5 @@ def set_test(
     >>> ss.tl.set_test(adata, "group", sets=sets, reference="ctrl", groups=["high"])
     >>> table = ss.get.results(adata, "set_test")
     """
-    arguments = locals() | {"sets": str(sets) if isinstance(sets, str | PathLike) else None}
+    arguments: dict[str, Any] = locals() | {"sets": str(sets) if isinstance(sets, str | PathLike) else None}
     run(SetTest, **arguments, members=read_sets(sets), sign="r", missing=None)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from scsign._infer.study import Study
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CladeTest(Repeated):
     """See `tl.clade_test`."""
 

@@ -41,7 +41,7 @@ def composition_pvalues(
     statistics = [observed / (expected + 1e-300), np.log(large)]
     if not design.n_main_effects:  # distances are not additive, so two main effects would pass for an interaction
         statistics.append(explained / np.maximum(squared @ squares, 1e-300))
-    joint = sum(1 / _pvalues(own) for own in statistics)
+    joint = np.sum([1 / _pvalues(own) for own in statistics], axis=0)
     return _pvalues(joint)[0], _pvalues(explained / squares.sum())[0]
 
 

@@ -40,7 +40,7 @@ def matched_distances(comparison: Comparison, ratios: Ratios, *, binary: bool) -
     for more_tiles, more_totals in blocks:
         tiles += more_tiles
         totals += more_totals
-    shared = np.hstack(tiles)[:, :n]
+    shared = np.hstack(list(tiles))[:, :n]
     shared = shared + shared.T
     union = np.add.outer(totals, totals + 1e-300)
     union -= shared if binary else union / 2
@@ -49,7 +49,7 @@ def matched_distances(comparison: Comparison, ratios: Ratios, *, binary: bool) -
     return distances
 
 
-def _minima(block: csc_array, *, ratios: Ratios, per_total: Floats, binary: bool) -> tuple[Floats, Floats]:
+def _minima(block: csc_array, *, ratios: Ratios, per_total: Floats, binary: bool) -> tuple[Floats, np.ndarray]:
     """Half of each pair's summed minima, as `add_minima` lays them out, and each sample's own sum."""
     (n, m), reads = block.shape, ratios.in_reads(block)
     ends, owners, outcomes = (

@@ -33,12 +33,12 @@ def fit(options: CommunityTest, study: Study, *, effects: bool) -> Result:
         raise ValueError(f"depth={depth} is more than any sample has.")
     contrasts, warnings, products = [], _shallow(study, richness, depth), None
     for contrast in study.contrasts:
-        own, samples = _products(options, contrast), contrast.hypothesis.samples
+        own = _products(options, contrast)
         spread = distances.dispersions(own, contrast.design)
         rows = [
             _composition(options, contrast, own),
             *_rank_tests(study, contrast, spread[None]),
-            *_rank_tests(study, contrast, np.array([richness, shannon])[:, samples]),
+            *_rank_tests(study, contrast, np.array([richness, shannon])[:, contrast.hypothesis.samples]),
         ]
         names = dict.fromkeys(name for row in rows for name in row if name != "status")
         columns = {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}

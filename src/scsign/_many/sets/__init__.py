@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from scsign._infer.study import Study
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SetTest(Repeated):
     """See `tl.set_test`."""
 
