@@ -44,7 +44,7 @@ def subsample(name: str, seed: int) -> Case:
 
 def implanted(scenario: implant.Scenario, seed: int) -> Case:
     study = implant.make_study(cohort(implant.COHORTS[seed % 4]), scenario, seed)
-    return AnnData(study.counts, obs=study.obs), {"covariates": ["batch"]} if scenario.confounded else {}
+    return AnnData(study.counts.rename(index=str), obs=study.obs.rename(index=str)), {"covariates": ["batch"]} if scenario.confounded else {}
 
 
 def permuted(name: str, subject: list[str], seed: int) -> Case:
@@ -66,7 +66,7 @@ def number_with_depth(seed: int) -> Case:
     """Depth falls tenfold along a number that changes nothing else."""
     study, rng = implanted(implant.Scenario(20, 0), seed)[0], np.random.default_rng(seed)
     number = rng.random(study.n_obs)
-    return AnnData(rng.binomial(study.X, 0.1 ** number[:, None]), obs=study.obs.assign(group=number)), {}
+    return AnnData(rng.binomial(study.X, 0.1 ** number[:, None]), obs=study.obs.assign(group=number)), {"reference": None}
 
 
 def main_effects(seed: int) -> Case:
@@ -168,7 +168,7 @@ def set_run(seed: int) -> pd.Series:
 def one_way_run(seed: int) -> pd.Series:
     """A third of the features rise, so the others' shares all fall. Five sets divide those others."""
     drawn = implant.make_study(cohort(implant.COHORTS[seed % 5]), implant.SCENARIOS["one_way"], seed)
-    study = AnnData(drawn.counts, obs=drawn.obs)
+    study = AnnData(drawn.counts.rename(index=str), obs=drawn.obs.rename(index=str))
     study.var["set"] = np.where(drawn.truth == 0, np.arange(study.n_vars) % 5, "changed")
     found = {}
     for frame in "stable", "total":
@@ -213,7 +213,8 @@ def times(first: int) -> None:
     tables = {name: own[own.obs["group"].notna() & (own.X.sum(axis=1) > 0)].copy() for name, own in tables.items()}
 
     def timed(function: str, study: AnnData, **arguments: Any) -> float:
-        return best_time(partial(getattr(ss.tl, function), study, "group", subject=[], **arguments), 7)
+        arguments |= {"subject": [], "reference": study.obs["group"].iloc[0]}
+        return best_time(partial(getattr(ss.tl, function), study, "group", **arguments), 7)
 
     def compare(name: str, function: str, own: float, peer: str, theirs: float) -> None:
         print(f"{name}: {function} {own:.3f} s, {peer} {theirs:.3f} s, ratio {own / theirs:.2f}", flush=True)
@@ -222,6 +223,9 @@ def times(first: int) -> None:
         theirs = best_time(partial(plain_permanova, study), 7)
         compare(name, "community_test", timed("community_test", study), "scikit-bio", theirs)
         compare(name, "clade_test", timed("clade_test", study), "sign_test", timed("sign_test", study))
+    parts = [baxter, *(baxter[baxter.obs["group"] != level].copy() for level in baxter.obs["group"].unique())]
+    theirs = sum(best_time(partial(plain_permanova, part), 7) for part in parts)
+    compare("baxter_otu", "community_test", timed("community_test", baxter), "scikit-bio with each pair", theirs)
     for name, column in ("yeast_snf2", "group"), ("zhang_rnaseq", "mycn"), ("zeller_otu", "diagnosis"):
         study = load(name).copy()
         study.obs["group"] = study.obs[column].astype(str)

@@ -9,6 +9,7 @@ from scsign._design.design import Design
 from scsign._design.linear import differs, orthonormal_basis, unit_means
 from scsign._infer.variance.slopes import SlopeModel
 from scsign._infer.variance.units import units_of
+from scsign._kernels.shuffles import shuffle_rows
 from scsign._types import Flags, Floats, Ints
 
 # Chance imbalance in a stratum carries a little of the real labels into every permutation, so strata stay large.
@@ -111,7 +112,7 @@ class Permutations:
 def permuted_directions(
     model: SlopeModel, design: Design, keys: Floats, count: int, rng: np.random.Generator
 ) -> Floats:
-    """The model's `direction` over the rows of its units, and below it `count` draws of it, all at once.
+    """The model's `direction` over the rows of its units, and below it `count` draws of it, in single precision.
 
     A subject's contrast changes its sign. The other rows change places with those of their kind and of their stratum
     of the covariates. Draws follow the order of the rows' `keys`, so that the order of the table does not matter.
@@ -124,14 +125,19 @@ def permuted_directions(
         means = unit_means(covariates, design.unit_codes)[samples]
         exposure = unit_means(design.exposure, design.unit_codes)[samples]
         codes += 2 * strata(exposure, means, np.array([len(np.unique(own)) <= 2 for own in means.T]))
-    draws = np.tile(direction, (count + 1, 1))
+    draws = np.tile(direction.astype(np.float32), (count + 1, 1))
     codes = np.where(units.reversible, -1, codes)[order]
     for code in pd.unique(codes):
         rows = order[codes == code]
-        own = np.broadcast_to(direction[rows], (count, len(rows)))
-        draws[1:, rows] = own * rng.choice([-1, 1], own.shape) if code < 0 else rng.permuted(own, axis=1)
-    draws -= draws @ model.nuisance @ model.nuisance.T
-    return draws / np.maximum(np.sqrt(np.vecdot(draws, draws)), 1e-9)[:, None]
+        uniforms = rng.random((count, len(rows)))
+        if code < 0:
+            draws[1:, rows] *= np.copysign(1, uniforms - 0.5)
+        else:
+            shuffle_rows(draws[1:], rows, uniforms)
+    nuisance = model.nuisance.astype(np.float32)
+    draws -= np.dot(draws @ nuisance, nuisance.T)
+    draws /= np.maximum(np.sqrt(np.vecdot(draws, draws)), 1e-4)[:, None]
+    return draws
 
 
 def strata(exposure: Floats, covariates: Floats, categorical: Flags) -> Ints:

@@ -33,8 +33,10 @@ def add_rarefied(
                     + spread * (3.0 * spread - 2.0 * skew) / (12.0 * mean)
                 )
             else:
-                k = max(0.0, depth - rest)
-                chance = math.exp(_log_choose(count, k) + _log_choose(rest, depth - k) - _log_choose(total, depth))
+                k = max(0.0, depth - rest)  # the least there can be, at which most factorials of its chance cancel
+                one, other = (count, depth) if k else (rest, total - depth)
+                above = math.lgamma(one + 1.0) + math.lgamma(other + 1.0)
+                chance = math.exp(above - math.lgamma(abs(rest - depth) + 1.0) - math.lgamma(total + 1.0))
                 seen = first = entropy = 0.0
                 while k <= min(count, depth) and (k <= mean + 1.0 or chance > _NEGLIGIBLE):
                     if k >= floor:
@@ -44,8 +46,3 @@ def add_rarefied(
             out[0, row] += seen
             out[1, row] += first
             out[2, row] += entropy
-
-
-@kernel
-def _log_choose(n: float, k: float) -> float:
-    return math.lgamma(n + 1.0) - math.lgamma(k + 1.0) - math.lgamma(n - k + 1.0)

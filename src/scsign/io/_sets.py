@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csc_array
 
 from scsign._design.columns import label
 from scsign._messages import listing
@@ -18,8 +19,8 @@ from scsign.io._names import check_unique
 _GMT = re.compile(r"\.gmt(\.\w+)?$", re.IGNORECASE)
 
 
-def read_sets(sets: Any) -> pd.DataFrame | None:
-    """A row for each member, with its set as `source`, its id as `target`, and a `weight`. None for a column's name."""
+def read_sets(sets: Any) -> tuple[pd.Index, pd.Index, csc_array] | None:
+    """The sets' names, the members' ids, and the weights of the ones by the others. None for a column's name."""
     if isinstance(sets, PathLike) or (isinstance(sets, str) and _GMT.search(sets)):
         path = as_path(sets, "sets")
         with naming_file(path.name):
@@ -42,7 +43,12 @@ def read_sets(sets: Any) -> pd.DataFrame | None:
         raise TypeError(f"sets takes a column of var, a dict, a GMT file or a data frame, not {type(sets).__name__}.")
     if (table := pd.DataFrame(found).dropna()).empty:
         raise ValueError("sets holds no set with any member.")
-    return table
+    sources, targets = table["source"].cat, table["target"].cat
+    shape = len(sources.categories), len(targets.categories)
+    # The imaginary part counts how often a member is listed, so that it counts once, with its mean weight.
+    matrix = csc_array((table["weight"].to_numpy() + 1j, (sources.codes, targets.codes)), shape=shape)
+    matrix.data = matrix.data.real / matrix.data.imag
+    return sources.categories, targets.categories, matrix
 
 
 def _ids(values: Iterable[object]) -> pd.Categorical:

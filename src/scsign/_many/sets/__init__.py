@@ -30,7 +30,7 @@ class SetTest(Repeated):
     match_by: str | None
     min_features: int
     members: Any = field(compare=False, repr=False)
-    """A row for each member, with its `source`, `target` and `weight`. None if the sets are a column of `var`."""
+    """The sets' names, the members' ids, and the weights of the ones by the others. None for a column of `var`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

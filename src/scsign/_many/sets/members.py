@@ -10,7 +10,7 @@ from scsign._messages import listing
 
 
 def set_weights(options: SetTest, var: pd.DataFrame) -> tuple[pd.Index, csr_array]:
-    """The names of the sets, and sets by features: each member's weight. A member that is listed twice counts once."""
+    """The names of the sets, and sets by features: each member's weight."""
     if options.members is None:
         codes, names = pd.factorize(_column(var, str(options.sets), "sets"), sort=True)
         if not len(names):
@@ -18,19 +18,14 @@ def set_weights(options: SetTest, var: pd.DataFrame) -> tuple[pd.Index, csr_arra
         members = np.flatnonzero(codes >= 0)
         return names, csr_array((np.ones(len(members)), (codes[members], members)), shape=(len(names), len(var)))
 
-    sources, targets = (options.members[name].cat for name in ("source", "target"))
+    names, targets, weights = options.members
     ids = var.index if options.match_by is None else _column(var, options.match_by, "match_by")
-    found = targets.categories.get_indexer(ids)
-    if (found < 0).all():
-        raise ValueError(_no_match(var, ids, targets.categories, options.match_by))
-    cells, shape = (sources.codes, targets.codes), (len(sources.categories), len(targets.categories))
-    weights, repeats = (
-        csr_array((own, cells), shape=shape) for own in (options.members["weight"], np.ones(len(cells[0])))
-    )
-    weights.data /= repeats.data
-    features = np.flatnonzero(found >= 0)
-    named = csr_array((np.ones(len(features)), (found[features], features)), shape=(shape[1], len(var)))
-    return sources.categories, weights @ named
+    if ((found := targets.get_indexer(ids)) < 0).all():
+        raise ValueError(_no_match(var, ids, targets, options.match_by))
+    weights = weights[:, found]
+    weights.data *= np.repeat(found >= 0, np.diff(weights.indptr))
+    weights.eliminate_zeros()
+    return names, weights.tocsr()
 
 
 def _column(var: pd.DataFrame, name: str, argument: str) -> pd.Index:
