@@ -44,7 +44,9 @@ def subsample(name: str, seed: int) -> Case:
 
 def implanted(scenario: implant.Scenario, seed: int) -> Case:
     study = implant.make_study(cohort(implant.COHORTS[seed % 4]), scenario, seed)
-    return AnnData(study.counts.rename(index=str), obs=study.obs.rename(index=str)), {"covariates": ["batch"]} if scenario.confounded else {}
+    return AnnData(study.counts.rename(index=str), obs=study.obs.rename(index=str)), {
+        "covariates": ["batch"]
+    } if scenario.confounded else {}
 
 
 def permuted(name: str, subject: list[str], seed: int) -> Case:
@@ -66,7 +68,9 @@ def number_with_depth(seed: int) -> Case:
     """Depth falls tenfold along a number that changes nothing else."""
     study, rng = implanted(implant.Scenario(20, 0), seed)[0], np.random.default_rng(seed)
     number = rng.random(study.n_obs)
-    return AnnData(rng.binomial(study.X, 0.1 ** number[:, None]), obs=study.obs.assign(group=number)), {"reference": None}
+    return AnnData(rng.binomial(study.X, 0.1 ** number[:, None]), obs=study.obs.assign(group=number)), {
+        "reference": None
+    }
 
 
 def main_effects(seed: int) -> Case:
@@ -131,9 +135,9 @@ def power(first: int) -> None:
 
 
 def nulls(first: int) -> None:
-    print("False shares in percent of 400 runs; the standard error at 5% is 1.1")
+    print("False shares in percent of 1,000 runs; the standard error at 5% is 0.7")
     for name, make in NULLS.items():
-        print(name, shares_of(partial(community_run, make), range(first, first + 400)).round(1).to_dict(), flush=True)
+        print(name, shares_of(partial(community_run, make), range(first, first + 1000)).round(1).to_dict(), flush=True)
 
 
 @cache

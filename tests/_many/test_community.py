@@ -263,3 +263,15 @@ def test_what_needs_features_says_so(function):
     whole(adata := even())
     with pytest.raises(ValueError, match="community"):
         function(adata)
+
+
+@pytest.mark.slow
+def test_dispersion_is_not_fooled_by_two_kinds_of_sample():
+    """The ranks of these distances follow their centroid's error. 5% of 300 runs exceed 27 once in 1,000 times."""
+    false = 0
+    for seed in range(300):
+        rng, adata = np.random.default_rng(seed), even(n=40)
+        points = rng.normal(0, 0.1, (40, 5)) + rng.integers(2, size=(40, 1))
+        adata.obsp["own"] = squareform(pdist(points))
+        false += whole(adata, distance="own", n_permutations=99).loc["dispersion", "significant"]
+    assert false <= 27

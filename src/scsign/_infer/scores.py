@@ -55,6 +55,21 @@ class Scores:
         return modelled - self.pooled_variance * squares.sum()
 
 
+@dataclass(frozen=True)
+class DerivedScores(Scores):
+    """Values that sum up many features. `sign` is "r" if they are made of ranks."""
+
+    missed: Floats
+
+    @classmethod
+    def of(cls, values: Floats, sign: str, missed: Floats) -> "DerivedScores":
+        unused = np.empty(0)
+        return cls(values, unused, unused, unused, unused, sign, missed)
+
+    def missed_variance(self, weights: Floats) -> Floats:
+        return self.missed
+
+
 class Scorer(Protocol):
     """What the sign tests need of `Ratios`, or of its like for intensities."""
 

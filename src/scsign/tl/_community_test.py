@@ -45,11 +45,13 @@ def community_test(
 
     - `composition` has one p-value that joins a test for many small changes, one for a few large ones, and one of the
       distances. Beside it stand PERMANOVA's `r2`, its pseudo-F as `statistic`, and `permanova_pvalue`.
-    - `dispersion` tests whether the samples of `group` lie farther from their centroid.
-    - `richness` and `shannon` are expected values at a common depth. Nothing is rarefied at random.
+    - `dispersion` tests whether the samples of `group` lie farther from their centroid. Its `estimate` is the
+      difference in their mean squared distance.
+    - `richness` and `shannon` are expected values at a common depth, so nothing is rarefied at random. They get the
+      rank test, and their `estimate` is the log odds that a sample of `group` has the higher value.
 
-    The last three get the rank test, and have `mean_group` and `mean_reference`. Depth is matched between the groups
-    throughout. There may be at most 5,000 samples.
+    The last three have `mean_group` and `mean_reference`. Depth is matched between the groups throughout. There may be
+    at most 5,000 samples.
 
     Writes `uns[key_added]`, `obsm["X_pcoa"]`, `obs["richness"]` and `obs["shannon"]`. If one of the last three holds
     values of your own, it stays as it is. :func:`scsign.pl.ordination` and :func:`scsign.pl.diversity` draw the result.

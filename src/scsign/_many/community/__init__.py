@@ -67,7 +67,7 @@ class CommunityTest(Method):
 
     @classmethod
     def citation(cls, params: Mapping[str, Any]) -> str:
-        return "a permutation test of composition, and rank tests of dispersion and diversity"
+        return "a permutation test of composition, and tests of dispersion and diversity"
 
     @classmethod
     def describe(cls, record: Record) -> list[str]:
@@ -84,5 +84,5 @@ class CommunityTest(Method):
             "PERMANOVA (Anderson 2001, Austral Ecology 26:32), the principal coordinates and each sample's distance to "
             f"its group's centroid (Anderson 2006, Biometrics 62:245) were based on {distances}.",
             f"Richness and Shannon's index are expected values at a depth of {entry['depth']:,} reads.",
-            "Dispersion and diversity were compared by two-sided rank tests.",
+            "They were compared by rank tests, and dispersion by a score test of the squared distances, all two-sided.",
         ]

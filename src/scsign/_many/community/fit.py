@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array
+from scipy.special import ndtr
 
 from scsign._counts.main_effects import MainEffects
 from scsign._design.columns import labels, numbers, subject_codes
 from scsign._infer.result import CONSTANT, TESTED, TOO_FEW, Effects, Result
-from scsign._infer.scores import Ratios
+from scsign._infer.scores import DerivedScores, Ratios
 from scsign._infer.shift import DEFAULT_SD
 from scsign._infer.shift.stable_frame import Frame, stable_frame
 from scsign._infer.study import Comparison, Study
+from scsign._infer.variance.regression import Z_95
+from scsign._infer.variance.score_test import ScoreTest
 from scsign._many.community import DISPERSION, N_AXES, RICHNESS, ROWS, SHANNON, CommunityTest, distances
 from scsign._many.community.composition import composition_pvalues
 from scsign._many.community.diversity import diversities
@@ -34,10 +37,9 @@ def fit(options: CommunityTest, study: Study, *, effects: bool) -> Result:
     contrasts, warnings, products = [], _shallow(study, richness, depth), None
     for contrast in study.contrasts:
         own = _products(options, contrast)
-        spread = distances.dispersions(own, contrast.design)
         rows = [
             _composition(options, contrast, own),
-            *_rank_tests(study, contrast, spread[None]),
+            _dispersion(contrast, distances.dispersions(own, contrast.design)),
             *_rank_tests(study, contrast, np.array([richness, shannon])[:, contrast.hypothesis.samples]),
         ]
         names = dict.fromkeys(name for row in rows for name in row if name != "status")
@@ -85,9 +87,32 @@ def _composition(options: CommunityTest, contrast: Comparison, products: Floats)
         size_factors = np.asarray(stable_frame(contrast, DEFAULT_SD).size_factors)
         ratios = Ratios.matched(size_factors, contrast.counts.reads, design)
     pvalue, plain = composition_pvalues(contrast, ratios, products, options.n_permutations, options.rng)
-    (r2, statistic), (n_reference, n_group) = distances.permanova(products, design), contrast.hypothesis.sizes
+    r2, statistic = distances.permanova(products, design)
     found = {"statistic": statistic, "pvalue": pvalue, "r2": r2, "permanova_pvalue": plain}
-    return found | {"status": TESTED, "n_group": n_group, "n_reference": n_reference}
+    return found | {"status": TESTED} | _sizes(contrast)
+
+
+def _dispersion(contrast: Comparison, spreads: Floats) -> dict[str, Any]:
+    """Levene's test of the squared distances. Their ranks would depend on the error of the centroids too."""
+    design, squares = contrast.design, np.square(spreads)
+    test, unit = ScoreTest(design.exposure[:, 0], design.covariates, contrast.units), squares.mean() + 1e-300
+    slopes = test(values := squares[None] / unit, DerivedScores.of(values, "", np.zeros(1)))
+    if np.isnan(slopes.z[0]):
+        return {"status": CONSTANT} | _sizes(contrast)
+    # Residuals about one centroid are correlated, which hides a part of their variance (O'Brien 1981).
+    leverage = min(np.square(test.direction) @ np.vecdot(test.basis, test.basis), 0.49)
+    estimate, se = unit * slopes.slope[0], unit * slopes.se[0] * np.sqrt((1 - leverage) / (1 - 2 * leverage))
+    found = {"estimate": estimate, "se": se, "ci_low": estimate - Z_95 * se, "ci_high": estimate + Z_95 * se}
+    found |= {"statistic": estimate / se, "pvalue": 2 * ndtr(-abs(estimate / se))}
+    return found | {"status": TESTED} | _sizes(contrast) | _means(contrast, spreads)
+
+
+def _means(contrast: Comparison, values: Floats) -> dict[str, Any]:
+    return {"mean_group": values[contrast.sides == 1].mean(), "mean_reference": values[contrast.sides == 0].mean()}
+
+
+def _sizes(contrast: Comparison) -> dict[str, Any]:
+    return dict(zip(("n_reference", "n_group"), contrast.hypothesis.sizes, strict=True))
 
 
 def _rank_tests(study: Study, contrast: Comparison, values: Floats) -> list[dict[str, Any]]:
@@ -104,11 +129,12 @@ def _rank_tests(study: Study, contrast: Comparison, values: Floats) -> list[dict
         everything = np.ones(len(values), dtype=bool)
         # Rounded, so that equal values tie whatever the order in which they were summed.
         found = allow_for_shift(test(csc_array(values.round(9).T)), frame, everything, everything)
-        constant, (n_reference, n_group) = found.pop("constant"), part.hypothesis.sizes
+        constant = found.pop("constant")
         return [
-            {"status": CONSTANT if constant[row] else TESTED, "n_group": n_group, "n_reference": n_reference}
+            {"status": CONSTANT if constant[row] else TESTED}
             | {name: own[row] for name, own in found.items() if not constant[row]}
-            | {"mean_group": values[row, part.sides == 1].mean(), "mean_reference": values[row, part.sides == 0].mean()}
+            | _sizes(part)
+            | _means(part, values[row])
             for row in range(len(values))
         ]
     return [{"status": TOO_FEW}] * len(values)

@@ -1,6 +1,6 @@
 """A set's score in a sample is its members' mean rank, and that is tested as one feature's rank would be."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from scipy.special import logit, ndtr
 from scsign._counts.blocks import BLOCK_CELLS, joined_columns, map_features
 from scsign._infer.frames import with_frames
 from scsign._infer.result import CONSTANT, FOLD_CHANGES, TESTED, Effects, Result, collect_effects
-from scsign._infer.scores import Scorer, Scores
+from scsign._infer.scores import DerivedScores, Scorer
 from scsign._infer.shift.stable_frame import Frame
 from scsign._infer.study import Comparison, Study
 from scsign._infer.variance.regression import Z_95
@@ -26,16 +26,6 @@ from scsign._methods.sign.intensities import Censored
 from scsign._types import Flags, Floats
 
 TOO_FEW_FEATURES = "too few features"
-
-
-@dataclass(frozen=True)
-class _MeanScores(Scores):
-    """Members are thinned independently, so what their variances miss adds up."""
-
-    missed: Floats
-
-    def missed_variance(self, weights: Floats) -> Floats:
-        return self.missed
 
 
 def fit(options: SetTest, study: Study) -> Result:
@@ -124,10 +114,9 @@ def _members(block: csc_array, *, test: DefaultTest, ratios: Scorer) -> dict[str
 
 
 def _sets(weights: csr_array, members: dict[str, Floats], test: DefaultTest) -> dict[str, Floats]:
-    values, unused = weights @ members["scores"], np.empty(0)
-    slopes = test.test(
-        values, _MeanScores(values, unused, unused, unused, unused, "r", weights.power(2) @ members["missed"])
-    )
+    values = weights @ members["scores"]
+    # Members are thinned independently, so what their variances miss adds up.
+    slopes = test.test(values, DerivedScores.of(values, "r", weights.power(2) @ members["missed"]))
     return {"slope": slopes.slope, "se": slopes.se, "related": test.related(values, slopes)}
 
 
