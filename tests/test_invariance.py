@@ -135,3 +135,24 @@ def test_names_order_units_and_earlier_calls_change_nothing(method, arguments, d
     assert (found["status"] == "tested").any()
     found, expected = (table.select_dtypes("number") for table in (found, expected))
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::scsign.ScsignWarning")
+@pytest.mark.parametrize("design", [name for name in DESIGNS if name != "curve"])
+@pytest.mark.parametrize("method", ["community_test", "clade_test", "set_test"])
+@pytest.mark.parametrize("form", ["counts", "proportions"])
+@pytest.mark.slow
+def test_nor_do_they_change_what_is_found_of_several_features_together(method, design, form):
+    adata, rng = study(0, form), np.random.default_rng(0)
+    adata.var["phylum"], adata.var["genus"] = ([f"T{own % size}" for own in range(24)] for size in (3, 9))
+    other = adata[rng.permutation(48), rng.permutation(24)].copy()
+    other.obs_names, other.var_names = (rng.permutation(size).astype(str) for size in other.shape)
+    other.X, other.obs["weight"] = other.X * (1 if form == "counts" else 100), other.obs["weight"] * 1000
+    ss.tl.community_test(other, "arm", distance="jaccard", subject="person")
+    arguments = DESIGNS[design] | ({"sets": "genus"} if method == "set_test" else {})
+    expected, found = (
+        run(own, method=method, **arguments).reset_index().sort_values(["contrast", "feature", "pvalue"])
+        for own in (adata, other)
+    )
+    assert (found["status"] == "tested").any()
+    np.testing.assert_allclose(found.select_dtypes("number"), expected.select_dtypes("number"), rtol=1e-4, atol=1e-5)

@@ -45,6 +45,16 @@ def test_the_table_is_what_it_was_when_saved(saved, stem, key):
     assert_unchanged(stem, key, ss.get.results(saved, key))
 
 
+@pytest.mark.parametrize("version", range(11, FORMAT_VERSION + 1))
+@pytest.mark.parametrize(
+    ("key", "plot"), [("community_test", "ordination"), ("clade_test", "clades"), ("set_test", "forest")]
+)
+def test_so_are_those_of_the_community_of_clades_and_of_sets(saved, stem, key, plot):
+    assert_unchanged(stem, key, ss.get.results(saved, key))
+    assert getattr(ss.pl, plot)(saved, key).figure.axes[0].has_data()
+    assert "grouped by group" in ss.get.methods_text(saved, key)
+
+
 @pytest.mark.parametrize("version", range(5, FORMAT_VERSION + 1))
 @pytest.mark.slow
 def test_so_are_the_cohorts(saved, stem):

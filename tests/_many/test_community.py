@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from builders import assert_same, community, run, table_of, trial
+from criteria import LEVEL, MOST_RUNS, PRECISION, assert_level
 from scipy import sparse, stats
 from scipy.spatial.distance import pdist, squareform
 from skbio import DistanceMatrix
@@ -167,26 +168,31 @@ def test_each_design_finds_its_effect_and_can_be_drawn(design):
     assert "999 permutations" in ss.get.methods_text(adata)
 
 
+def faulty(fault, seed):
+    """No effect, but a fault that the returned arguments make known."""
+    rng, group = np.random.default_rng(seed), np.arange(48) // 24
+    shares, obs = np.geomspace(1, 1e-3, 50) * rng.lognormal(0, 0.8, (48, 50)), {}
+    if fault == "confounder":
+        obs["batch"] = rng.random(48) < 0.25 + 0.5 * group
+        shares[obs["batch"], :15] *= 5
+    elif fault != "depth":
+        obs["unit"] = np.arange(48) // (2 if fault == "repeats" else 4)
+        shares *= rng.lognormal(0, 1, (24, 50))[obs["unit"]]
+    depths = rng.lognormal(6.5, 0.2, 48) * np.where(group, 1, 10 if fault == "depth" else 1)
+    adata = table_of(rng.poisson(shares * (depths / shares.sum(axis=1))[:, None]), group=group, **obs)
+    return adata, {"subject": "unit"} if "unit" in obs else {"covariates": list(obs)}
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::scsign.ScsignWarning")
 @pytest.mark.parametrize("fault", ["depth", "confounder", "repeats", "cages"])
 def test_no_row_is_fooled(fault):
-    """Of 150 runs, a level of 5% gives more than 17 false ones with a chance under 1 in 1,000."""
-    false = 0
-    for seed in range(150):
-        rng, group = np.random.default_rng(seed), np.arange(48) // 24
-        shares, obs = np.geomspace(1, 1e-3, 50) * rng.lognormal(0, 0.8, (48, 50)), {}
-        if fault == "confounder":
-            obs["batch"] = rng.random(48) < 0.25 + 0.5 * group
-            shares[obs["batch"], :15] *= 5
-        elif fault != "depth":
-            obs["unit"] = np.arange(48) // (2 if fault == "repeats" else 4)
-            shares *= rng.lognormal(0, 1, (24, 50))[obs["unit"]]
-        depths = rng.lognormal(6.5, 0.2, 48) * np.where(group, 1, 10 if fault == "depth" else 1)
-        adata = table_of(rng.poisson(shares * (depths / shares.sum(axis=1))[:, None]), group=group, **obs)
-        design = {"subject": "unit"} if "unit" in obs else {"covariates": list(obs)}
-        false += whole(adata, n_permutations=199, **design)["pvalue"] <= 0.05
-    assert false.max() <= 17
+    studies = [faulty(fault, seed) for seed in range(MOST_RUNS)]
+    pvalues = np.array([whole(adata, n_permutations=199, **design)["pvalue"] for adata, design in studies])
+    naive = [50 * stats.mannwhitneyu(adata.X[:24], adata.X[24:]).pvalue.min() for adata, _ in studies]
+    # Sixteen rows are judged in all, so each gets three standard errors.
+    for row in pvalues.T:
+        assert_level(row, bad=naive, most=LEVEL + 3 * PRECISION)
 
 
 def test_the_users_own_values_stay_and_the_tests_own_are_replaced():
@@ -267,11 +273,12 @@ def test_what_needs_features_says_so(function):
 
 @pytest.mark.slow
 def test_dispersion_is_not_fooled_by_two_kinds_of_sample():
-    """The ranks of these distances follow their centroid's error. 5% of 300 runs exceed 27 once in 1,000 times."""
-    false = 0
-    for seed in range(300):
+    """The ranks of these distances follow the error of their centroids."""
+    pvalues, naive = [], []
+    for seed in range(MOST_RUNS):
         rng, adata = np.random.default_rng(seed), even(n=40)
-        points = rng.normal(0, 0.1, (40, 5)) + rng.integers(2, size=(40, 1))
-        adata.obsp["own"] = squareform(pdist(points))
-        false += whole(adata, distance="own", n_permutations=99).loc["dispersion", "significant"]
-    assert false <= 27
+        adata.obsp["own"] = squareform(pdist(rng.normal(0, 0.1, (40, 5)) + rng.integers(2, size=(40, 1))))
+        pvalues.append(whole(adata, distance="own", n_permutations=99).loc["dispersion", "pvalue"])
+        spreads = adata.uns["community_test"]["samples"]["dispersion"]
+        naive.append(stats.mannwhitneyu(spreads[::2], spreads[1::2]).pvalue)
+    assert_level(pvalues, bad=naive)

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from builders import assert_same, community, run, table_of
+from criteria import assert_level
+from scipy import stats
 from stored_cases import saved
 
 import scsign as ss
@@ -114,15 +116,16 @@ def test_a_bad_file_is_named(changed, tmp_path, text, message):
 
 @pytest.mark.slow
 def test_correlated_members_hold_the_level():
-    """Of 1,000 sets, a level of 5% gives more than 72 false ones with a chance of about 1 in 1,000."""
-    false = 0
+    pvalues, independent = [], []
     for seed in range(100):
         rng, module = np.random.default_rng(seed), np.arange(200) // 20
         logs = rng.normal(4, 0.5, (30, 200)) + rng.normal(0, 0.5, (30, 10))[:, module]
         adata = table_of(rng.poisson(np.exp(logs)), group=list("ab") * 15)
         adata.var["module"] = module
-        false += (of_sets(adata, "module")["pvalue"] < 0.05).sum()
-    assert false <= 72
+        pvalues.append(of_sets(adata, "module")["pvalue"])
+        z = stats.ttest_ind(logs[::2], logs[1::2]).statistic
+        independent.append(2 * stats.norm.sf(np.abs(z.reshape(10, 20).sum(axis=1)) / np.sqrt(20)))
+    assert_level(pvalues, bad=independent)
 
 
 @pytest.mark.filterwarnings("ignore::scsign.ScsignWarning")

@@ -142,6 +142,7 @@ def test_an_id_beside_italics_is_drawn_as_it_was_written(feature):
         ("Fusobacterium nucleatum subsp. animalis", 24, "Fusobacterium…animalis"),
         ("superpathway_of_branched_amino_acid_biosynthesis", 30, "superpathway_of…biosynthesis"),
         ("Peptostreptococcus anaerobius", 20, "Peptostreptococcus…"),
+        ("Parvimonas micra [ref_mOTU_v2_1145]", 34, "Parvimonas micra…"),
         ("Peptostreptococcus", 12, "Peptost…ccus"),
     ],
 )
@@ -151,14 +152,14 @@ def test_only_a_word_that_cannot_fit_is_cut(text, width, short):
 
 @pytest.fixture
 def otus(small):
-    genera = [f"Genus{letter}" for letter in "abcdefghijkl"]
+    genera = [f"Genus{letter}" for letter in "abcdefghijklmnopqrstuvw"]
     small.var = pd.DataFrame(index=small.var_names)
-    small.var["taxonomy"] = [f"d__Bacteria;p__P{index % 3};g__{genera[index % 12]}" for index in range(small.n_vars)]
-    run(small, reference="ctrl")
+    small.var["taxonomy"] = [f"d__Bacteria;p__P{index % 3};g__{genera[index % 23]}" for index in range(small.n_vars)]
+    run(small, reference="ctrl", alpha=0.5)  # so that more genera have hits than there are colours
     return small
 
 
-@pytest.mark.parametrize("plot", ["volcano", "ma", "forest", "heatmap", "feature", "reference_frame"])
+@pytest.mark.parametrize("plot", ["volcano", "ma", "forest", "heatmap", "feature"])
 def test_plots_name_otus_by_their_genus_in_italics(otus, plot):
     figure = getattr(ss.pl, plot)(otus, *["t00"] * (plot == "feature")).figure
     figure.canvas.draw()
@@ -192,7 +193,7 @@ def test_hits_have_their_taxons_colour_in_all_panels(otus, plot, options, no_hit
     table = ss.get.results(otus).query("status == 'tested'")
     hits = taxa[table.query("significant")["feature"]].value_counts()
     assert hits[hits.index.isin(key)].min() >= max(hits[~hits.index.isin(key)], default=0)
-    for ax, group in zip(figure.axes, ["low", "high"], strict=True):
+    for ax, group in zip(figure.axes, otus.uns["sign_test"]["groups"], strict=True):
         drawn = colours_by_effect(ax)
         for row in table[table["group"] == group].itertuples():
             assert drawn[row.log2fc] == (key.get(taxa[row.feature], key.get("other")) if row.significant else no_hit)

@@ -119,7 +119,11 @@ def test_no_hits_still_give_figures(adata):
 def test_named_labels(adata):
     adata.var["genus"] = ["Blautia"] * 2 + [None] * 58
     ax = ss.pl.volcano(adata, labels=["t00", "t01", "t40"], label_by="genus")
-    assert {text.get_text() for text in texts(ax, "label")} == {"Blautia (t00)", "Blautia (t01)", "t40"}
+    assert {text.get_text() for text in texts(ax, "label")} == {
+        r"$\mathit{Blautia}$ (t00)",
+        r"$\mathit{Blautia}$ (t01)",
+        "t40",
+    }
     with pytest.raises(KeyError, match="'nope'"):
         ss.pl.volcano(adata, labels=["nope"])
 

@@ -85,7 +85,7 @@ def short_exposure(entry: Entry, phrase: str) -> str:
 
 
 def shorten(names: Sequence[str], width: int = WIDTH) -> list[str]:
-    """Shorten names. Those that would then be alike show the rank in which they differ, or else a number."""
+    """Shorten names. Those that would then be alike show the rank or last word that differs, or a number."""
     short, places = [_short(name, width) for name in names], defaultdict(list)
     for index, text in enumerate(short):
         places[text].append(index)
@@ -101,7 +101,8 @@ def clip(text: str, width: int = WIDTH) -> str:
     text = " ".join(text.split())
     if len(text) <= width:
         return text
-    words = [word.span() for word in re.finditer(f"[^{_BREAKS}]+", text)]
+    breaks = " " if " " in text[:width] else _BREAKS  # among words, an id such as "ref_v2_1145" stays whole
+    words = [word.span() for word in re.finditer(f"[^{breaks}]+", text)]
     ends = [end for _, end in words if end < width]
     head = max((end for end in ends if end <= width - width // 3), default=min(ends, default=width - width // 3 - 1))
     room = width - 1 - head
@@ -168,8 +169,11 @@ def _lineage(name: str) -> list[str]:
 
 
 def _marks(names: list[str]) -> list[str]:
-    lineages = [_lineage(name)[:-1] for name in names]
-    for taxa in reversed(list(zip(*lineages, strict=False))):
+    lineages, endings = (
+        [_lineage(name)[:-1] for name in names],
+        [name.rpartition(" ")[2].strip("[]()") for name in names],
+    )
+    for taxa in [*reversed(list(zip(*lineages, strict=False))), *[endings] * all(" " in name for name in names)]:
         marks = [clip(_spaced(taxon), 20) for taxon in taxa]
         if all(marks) and len(set(marks)) == len(names):
             return marks
