@@ -199,7 +199,7 @@ def test_python_m():
     ("arguments", "words"),
     [
         ("--aggregate genus", "The table holds no taxonomy. Pass --taxonomy.\n"),
-        ("--aggregate genera", "--aggregate 'genera' is not known"),
+        ("--taxonomy taxa.csv --aggregate genera", "--aggregate 'genera' is not known"),
         ("--rank genera", "--rank genera is not known"),
         ("--taxonomy taxa.csv --aggregate species", "No feature is assigned at --aggregate 'species'"),
         ("--covariates age", "Make that missing in the metadata, which"),
@@ -343,12 +343,12 @@ def test_bad_subsets(conditions, status, words, capsys):
 
 def test_every_argument_of_the_reader_and_the_tests_is_an_option():
     assert set(inspect.signature(ss.io.read).parameters) == {"path", *READER}
-    for name, method in ANALYSES.items():
+    for name in ANALYSES.keys() - {"community_test", "clade_test", "set_test"}:  # --method does not offer these
         assert set(inspect.signature(getattr(ss.tl, name)).parameters) <= {
             "data",
             "key_added",
             *SHARED,
-            *method.options(),
+            *ANALYSES[name].options(),
         }
 
 

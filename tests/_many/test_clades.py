@@ -52,6 +52,15 @@ def test_each_rank_is_corrected_on_its_own(taxa):
     assert_same(clades(taxa, ranks="Family"), table, ["statistic", "qvalue", "log2fc_shrunk"])
 
 
+def test_a_rank_with_one_name_is_tested_only_on_request(taxa):
+    taxa.var["domain"] = ["Bacteria"] * 79 + [None]
+    assert clades(taxa)["rank"].unique().tolist() == ["phylum", "family", "genus"]
+    assert clades(taxa, ranks=["phylum", "domain"])["rank"].unique().tolist() == ["domain", "phylum"]
+    taxa.var = taxa.var[["domain"]]
+    with pytest.raises(ValueError, match="two names at no rank"):
+        clades(taxa)
+
+
 def test_it_is_saved_drawn_and_described(taxa, tmp_path):
     expected, reopened = clades(taxa), saved(taxa, tmp_path)
     pd.testing.assert_frame_equal(ss.get.results(reopened).set_index("feature"), expected)

@@ -74,7 +74,7 @@ class TestResults:
         assert table.loc["t28", "estimate"] > 0 > table.loc["t19", "estimate"]
         assert list(table.loc[["t28", "t19"], "higher_in"]) == ["high", "ctrl"]
         assert table.loc["t40", ["prevalence_reference", "prevalence_group"]].tolist() == [0, 0.75]
-        assert small.uns[method]["format_version"] == 10
+        assert small.uns[method]["format_version"] == 11
         np.testing.assert_array_equal(small.X, counts)
         assert "library_size" not in small.obs
 

@@ -48,6 +48,11 @@ def test_samples_without_a_group_or_reads_are_left_out_of_the_bars(taxa):
     assert ss.pl.composition(taxa, "group").get_xticklabels()[0].get_text() == "ctrl\nn = 22"
 
 
+def test_a_study_of_one_phylum_shows_its_families(taxa):
+    taxa.var["phylum"] = "Ascomycota"
+    assert ss.pl.composition(taxa).get_legend().get_title().get_text() == "family"
+
+
 def test_ordination_and_diversity_show_the_stored_values(taxa):
     ss.tl.community_test(taxa, "group", reference="ctrl", groups=["high"])
     table, ctrl = ss.get.results(taxa).set_index("feature"), taxa.obs["group"] == "ctrl"
@@ -66,7 +71,7 @@ def test_ordination_and_diversity_show_the_stored_values(taxa):
 @pytest.mark.parametrize("n_tips", [3, 30])
 def test_the_tree_colours_hits_and_its_names_do_not_overlap(taxa, n_tips):
     ss.tl.clade_test(taxa, "group", reference="ctrl", groups=["high"])
-    hits = ss.get.results(taxa).query("significant and rank != 'domain'")
+    hits = ss.get.results(taxa).query("significant")
     ax = ss.pl.clades(taxa, n_tips=n_tips)
     ax.figure.canvas.draw()
     labels = [text for text in ax.texts if text.get_gid() != "note"]
@@ -76,6 +81,13 @@ def test_the_tree_colours_hits_and_its_names_do_not_overlap(taxa, n_tips):
     assert sum(text.get_fontstyle() == "italic" for text in labels) <= n_tips
     boxes = [text.get_window_extent() for text in labels]
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+def test_a_tree_of_one_rank_has_room_for_its_caption(taxa):
+    ss.tl.clade_test(taxa, "group", reference="ctrl", groups=["high"], ranks="genus")
+    ax = ss.pl.clades(taxa, n_tips=2)
+    ax.figure.canvas.draw()
+    assert all(text.get_window_extent().x0 > 0 for text in ax.texts)
 
 
 @pytest.mark.parametrize(

@@ -35,9 +35,9 @@ def required_taxonomy(var: pd.DataFrame) -> pd.DataFrame:
     return found[list(RANKS)]
 
 
-def assigned_ranks(taxonomy: pd.DataFrame) -> list[str]:
-    """Those at which some feature has a name."""
-    return [rank for rank in RANKS if taxonomy[rank].notna().any()]
+def assigned_ranks(taxonomy: pd.DataFrame, least: int = 1) -> list[str]:
+    """Those with at `least` so many different names."""
+    return [rank for rank in RANKS if taxonomy[rank].nunique() >= least]
 
 
 def checked_rank(taxonomy: pd.DataFrame, name: str, argument: str) -> str:

@@ -19,9 +19,10 @@ def write_report(
 ) -> None:
     """Write the stored results as one HTML page, which needs no network or server.
 
-    It opens with the answer in words and any reason to doubt it. Then come a volcano plot, a table to search, sort and
-    save, each feature's values, the frame and shift, depth, the samples left out, any null check, the agreement
-    between tests, the methods paragraph and the call that repeats the run.
+    It opens with any test of the community, of clades or of sets, in words and figures. A test of single features
+    starts with its answer and any reason to doubt it. Then come a volcano plot, a table to search, sort and save, each
+    feature's values, the frame and shift, depth, the samples left out, any null check, the agreement between tests,
+    the methods paragraph and the call that repeats the run.
 
     The page holds the ids, the values and the compared columns of single samples, so share it as you would the data.
 

@@ -21,6 +21,7 @@ from scsign.pl._italics import styled
 from scsign.pl._names import taxon_name
 
 _ROW, _LETTER, _NODE = 0.2, 0.062, 0.34  # inches
+_LEAST_WIDTH = 3.6  # of the caption
 
 
 def clades(
@@ -68,9 +69,10 @@ def clades(
         raise ValueError(f"n_tips must be a positive whole number, not {n_tips!r}.")
     found = contrasts(data, key_of_method(data, key, mod, CladeTest.name), mod, group)
     trees = [_tree(contrast, n_tips) for contrast in found]
-    size = max(tree["x"].max() for tree in trees) + 1.4, _ROW * max(max(tree["y"].max() for tree in trees), 9) + 1.5
+    nodes = pd.concat(trees)
+    size = max(nodes["x"].max(), _LEAST_WIDTH) + 1.4, _ROW * max(nodes["y"].max(), 9) + 1.5
     axes = panels(ax, len(found), size, columns=1 if len(found) <= 3 else 3)
-    reach = np.nan_to_num(pd.concat(trees).query("significant")["effect"].abs().quantile(0.95)) or 1.0
+    reach = np.nan_to_num(nodes.query("significant")["effect"].abs().quantile(0.95)) or 1.0
     for each, contrast, tree in zip(axes, found, trees, strict=True):
         _draw(each, contrast, tree, reach)
     return drawn(axes)
@@ -80,16 +82,13 @@ def _tree(contrast: Contrast, n_tips: int) -> pd.DataFrame:
     """The clades to draw, parents first: their `name`, `x` in inches, `y` in rows and their parent's row, or -1."""
     var, results = contrast.adata.var, contrast.results.set_index("feature")
     ranks = list(var["rank"].unique())
-    if ranks[1:] and (var["rank"] == ranks[0]).sum() == 1:  # a root that holds everything tells nothing
-        ranks = ranks[1:]
-    var = var[var["rank"].isin(ranks)]
     # A clade's path is its lineage down to each tested rank, so that a parent's path starts its children's.
     depths = [RANKS.index(rank) + 1 for rank in ranks]
     paths = {
         name: tuple(lineage[:depth] for depth in depths[: ranks.index(rank) + 1])
         for name, rank, lineage in zip(var.index, var["rank"], lineages_of(var.reindex(columns=RANKS)), strict=True)
     }
-    results = results.assign(share=results.filter(like="mean_share").mean(axis=1))[results.index.isin(var.index)]
+    results = results.assign(share=results.filter(like="mean_share").mean(axis=1))
     others = results[~results["significant"]].sort_values("share", ascending=False, kind="stable")
     wanted = [paths[name] for name in [*results.index[results["significant"]], *others.index]]
     shown, names = _chosen(wanted, n_tips), {path: name for name, path in paths.items()}

@@ -51,7 +51,7 @@ def composition(
     groupby
         A column of `obs`. Samples that lack a value are left out, and a number is split at its median.
     rank
-        By default the phylum or, if the taxonomy has none, the highest rank below it.
+        By default the phylum or, if there are not two phyla, the highest rank below it that has two taxa.
     n_taxa
         How many taxa get a colour, at most 12. The rest, and what was filtered out earlier, are "other".
     samples
@@ -96,7 +96,8 @@ def draw_composition(
 ) -> Axes:
     """Of the samples that the grouping has."""
     taxonomy = required_taxonomy(in_memory(adata.var))
-    highest = next((own for own in assigned_ranks(taxonomy) if own != "domain"), "domain")
+    telling = [own for own in assigned_ranks(taxonomy, least=2) if own != "domain"]
+    highest = next(iter(telling + assigned_ranks(taxonomy)[::-1]), "phylum")
     rank = checked_rank(taxonomy, highest if rank is None else rank, "rank=")
     shares = _shares(adata, rank, layer).reindex(grouping.exposure.index)
     if not (filled := shares.notna().all(axis=1).to_numpy()).any():

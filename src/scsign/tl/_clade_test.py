@@ -52,7 +52,7 @@ def clade_test(
     data
         Counts or proportions, with a taxonomy in `var`.
     ranks
-        The ranks to test. By default, all at which some feature has a name.
+        The ranks to test. By default, all that have two or more taxa.
     groupby, reference, groups, contrasts, min_log2fc, covariates, subject, interaction, baseline, trend, pairwise
         As in :func:`scsign.tl.sign_test`.
     curve, layer, scale, mod, min_prevalence, sign, load, shift_sd, alpha, correction, rng, n_jobs, key_added

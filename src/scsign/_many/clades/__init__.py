@@ -27,12 +27,16 @@ class CladeTest(Repeated):
     ranks: Any
 
     def validated(self, study: "Study") -> Self:
+        from scsign._taxonomy.lineage import RANKS
         from scsign._taxonomy.taxa import assigned_ranks, checked_rank, required_taxonomy
 
         taxonomy = required_taxonomy(study.counts.var)
         asked = [checked_rank(taxonomy, name, "ranks=") for name in as_list(self.ranks)]
-        if not (ranks := [rank for rank in assigned_ranks(taxonomy) if self.ranks is None or rank in asked]):
-            raise ValueError("There is no rank to test: ranks= is empty, or no feature has a name at any rank.")
+        # That all bacteria together are higher would only restate the shift.
+        ranks = assigned_ranks(taxonomy, least=2) if self.ranks is None else [own for own in RANKS if own in asked]
+        if not ranks:
+            cause = "the taxonomy has two names at no rank" if self.ranks is None else "ranks= is empty"
+            raise ValueError(f"There is no rank to test, since {cause}.")
         if study.counts.scale not in ABUNDANCES or study.counts.incomplete is not None:
             raise ValueError(
                 f"The table holds {study.counts.scale}, and clades are sums of counts or proportions without gaps. If "

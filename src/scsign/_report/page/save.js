@@ -1,4 +1,4 @@
-// The listed rows as a CSV file, with all the columns of get.results and the taxonomy.
+// The listed rows as a CSV file, with the columns of get.results, and one for each rank.
 
 // As in the command's table, an apostrophe keeps a spreadsheet from running a name as a formula.
 function csvCell(value) {
