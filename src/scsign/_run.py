@@ -116,7 +116,7 @@ def seed_of(rng: Seed) -> int:
 
 
 def _with_omnibus(method: Method, result: Result) -> Result:
-    """Combine contrasts that no model joins. They are the study's `links`, so the reference makes no difference."""
+    """Combine contrasts that no model joins. The choice of pairs does not depend on the reference."""
     study = result.study
     combined = study.question.crossed or (
         study.plan.joint and (study.counts.of_intensities or not method.fits_all_levels)
@@ -126,7 +126,7 @@ def _with_omnibus(method: Method, result: Result) -> Result:
     contrasts = list(result.contrasts)
     if study.question.kind in (GROUPS, PAIRWISE):
         levels = study.plan.whole.design.levels
-        links = {(levels[low], levels[high]): (low, high) for low, high in study.links}
+        links = {(levels[low], levels[high]): (low, high) for low, high in method.omnibus_pairs(study)}
         sides = [(own.reference, own.group) for own in study.plan.contrasts]
         contrasts = [own for own, pair in zip(contrasts, sides, strict=True) if pair in links]
         plan = study.plan.of_pairs(codes for pair, codes in links.items() if pair not in sides)

@@ -65,6 +65,14 @@ def test_a_table_past_the_limit_skips_it_with_a_note(monkeypatch, capsys):
         assert re.search("The community as a whole was not tested. .* at most 40", text)
 
 
+def test_a_meta_analysis_gets_no_clades_that_would_pool_the_cohorts(taxa):
+    taxa.obs["study"] = np.random.default_rng(0).permutation(np.resize(list("xyz"), taxa.n_obs))
+    taxa.write_h5ad("taxa.h5ad")
+    assert main([*TWO[:-2], "--method", "meta_analysis", "--cohort", "study"]) == 0
+    assert added() == OF_COMMUNITY
+    assert "one effect for all cohorts" in (OUT / "report.html").read_text("utf-8")
+
+
 def test_of_several_columns_the_first_is_tested():
     assert main(["taxa.h5ad", "--groupby", "group", "sex", "--reference", "group=ctrl", "--min-log2fc", "0.2"]) == 0
     params = ad.read_h5ad(OUT / "results.h5ad").uns["community_test"]["params"]

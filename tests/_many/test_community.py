@@ -282,3 +282,31 @@ def test_dispersion_is_not_fooled_by_two_kinds_of_sample():
         spreads = adata.uns["community_test"]["samples"]["dispersion"]
         naive.append(stats.mannwhitneyu(spreads[::2], spreads[1::2]).pvalue)
     assert_level(pvalues, bad=naive)
+
+
+def test_the_omnibus_test_joins_every_pair_however_many_levels():
+    adata = even(42, tuple("abcdefg"))
+    pairs = whole(adata, pairwise=True).loc["richness", "pvalue"]
+    found = whole(adata, reference="c").loc["richness", "omnibus_pvalue"]
+    assert len(pairs) == 21
+    np.testing.assert_allclose(found, stats.false_discovery_control(pairs).min())
+
+
+def test_it_warns_if_the_correction_leaves_the_permutations_no_chance():
+    with pytest.warns(ss.ScsignWarning, match="smallest q-value of composition is 0.06,"):
+        whole(even(32, tuple("abcd")), pairwise=True, correction="holm", n_permutations=99)
+
+
+def test_it_warns_that_a_filtered_table_has_another_diversity():
+    with pytest.warns(ss.ScsignWarning, match="features were removed before the test"):
+        whole(ss.pp.filter_features(even(), min_prevalence=0.9))
+
+
+def test_shannons_index_of_profiles_is_said_to_be_plain():
+    adata = even()
+    amounts = adata.X / np.random.default_rng(0).uniform(1, 5, adata.n_vars)
+    adata.X = amounts / amounts.sum(axis=1, keepdims=True)
+    whole(adata)
+    np.testing.assert_allclose(adata.obs["shannon"], stats.entropy(adata.X, axis=1))
+    assert "Shannon's index is that of the proportions as they are" in ss.get.methods_text(adata)
+    assert ss.pl.diversity(adata, measures="shannon").get_ylabel() == "Shannon's index"

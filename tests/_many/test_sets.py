@@ -98,6 +98,7 @@ def test_a_set_without_enough_members_keeps_its_row(changed, tmp_path):
         (pd.DataFrame({"set": ["a"], "gene": ["1"]}), ValueError, "'source' and 'target'"),
         (pd.DataFrame({"source": ["a"], "target": ["1"], "weight": ["x"]}), ValueError, "a number in every row"),
         ({"a": ["1"]}, ValueError, "No set has 2 members"),
+        ({"a": {"1": -1, "2": 1}}, TypeError, "For weights, give a data frame"),
     ],
 )
 def test_bad_sets_are_refused(changed, sets, error, message):

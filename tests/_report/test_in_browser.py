@@ -102,7 +102,9 @@ def test_the_saved_table_is_that_of_get_results(open_report):
     assert len(save(page)) == 60
     page.get_by_label("All comparisons").check()
     found = save(page).set_index(["contrast", "feature"])
-    expected = expected.drop(columns="lineage").join(adata.var["genus"], on="feature").set_index(["contrast", "feature"])
+    expected = (
+        expected.drop(columns="lineage").join(adata.var["genus"], on="feature").set_index(["contrast", "feature"])
+    )
     assert np.isinf(expected["log2fc_high"]).any()
     pd.testing.assert_frame_equal(
         found.loc[expected.index], expected.fillna(np.nan), check_dtype=False, rtol=1e-5, atol=0

@@ -53,6 +53,25 @@ def test_a_study_of_one_phylum_shows_its_families(taxa):
     assert ss.pl.composition(taxa).get_legend().get_title().get_text() == "family"
 
 
+def test_logarithms_and_repeated_ids_get_no_bars(taxa):
+    logs = taxa.copy()
+    logs.X = np.log1p(logs.X)
+    with pytest.raises(ValueError, match="log-transformed values, which have no shares"):
+        ss.pl.composition(logs)
+    taxa.obs_names = ["same"] * taxa.n_obs
+    with pytest.raises(ValueError, match="Sample ids must be unique"):
+        ss.pl.composition(taxa)
+
+
+def test_captions_say_what_was_tested_and_how_it_was_corrected(taxa):
+    taxa.obs["site"] = np.resize(list("abcdef"), taxa.n_obs)
+    for arguments, rule in ({"reference": "a"}, "5 contrasts at p"), ({"pairwise": True}, "15 contrasts at q"):
+        ss.tl.community_test(taxa, "site", **arguments)
+        note = ss.pl.ordination(taxa, color_by="sex").texts[0].get_text()
+        assert note.startswith("The test is of site\n")
+        assert note.endswith(f"{rule} < 0.05")
+
+
 def test_ordination_and_diversity_show_the_stored_values(taxa):
     ss.tl.community_test(taxa, "group", reference="ctrl", groups=["high"])
     table, ctrl = ss.get.results(taxa).set_index("feature"), taxa.obs["group"] == "ctrl"

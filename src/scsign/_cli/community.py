@@ -34,6 +34,7 @@ def add_community(
         said = list(modality(data, mod).uns[options.method]["warnings"])
         for key, own in (CommunityTest.name, _one_column(arguments)), (CladeTest.name, arguments):
             try:
+                _check_suited(key, own)
                 with holding_warnings() as held:
                     getattr(tl, key)(data, **_passed_on(own, key) | {"mod": mod})
             except ValueError as refusal:
@@ -45,6 +46,15 @@ def add_community(
                 if message not in said:
                     warn(message)
     return done, notes
+
+
+def _check_suited(key: str, arguments: dict[str, Any]) -> None:
+    if key == CladeTest.name and "cohort" in arguments:
+        raise ValueError(
+            "That test would take one effect for all cohorts. For a meta-analysis of a rank, use --aggregate."
+        )
+    if key == CommunityTest.name and arguments.get("curve"):
+        raise ValueError("That test cannot fit a curve.")
 
 
 def _passed_on(arguments: dict[str, Any], key: str) -> dict[str, Any]:

@@ -85,9 +85,12 @@ def checked_entry(adata: AnnData, key: str) -> Entry:
     """With a warning if samples or features have been dropped since."""
     entry = load_entry(adata, key)
     if (adata.n_obs, adata.n_vars) != (entry["n_obs"], entry["n_vars"]):
+        then, now = f"{entry['n_obs']} samples", f"{adata.n_obs}"
+        if "rows" not in adata.uns[key]:  # which would stand for the features
+            then, now = f"{then} and {entry['n_vars']} features", f"{now} and {adata.n_vars}"
         warn(
-            f"{key!r} was computed on {entry['n_obs']} samples and {entry['n_vars']} features, and the object now has "
-            f"{adata.n_obs} and {adata.n_vars}. The results, and their correction, are still those of the whole."
+            f"{key!r} was computed on {then}, and the object now has {now}. The results, and their correction, are "
+            "still those of the whole."
         )
     return entry
 

@@ -116,6 +116,10 @@ class Method(ABC):
         """The same test on plain shares, if its result is to be given beside this one's."""
         return None
 
+    def omnibus_pairs(self, study: "Study") -> list[tuple[int, int]]:
+        """The levels whose contrasts the driver combines, unless it `fits_all_levels`."""
+        return study.links
+
     def validated(self, study: "Study") -> Self:
         """Refuse what cannot be honoured in this study, and fill in the defaults as plain values."""
         correction = self.correction or (self.original_correction(study) if self.published else CORRECTIONS[0])

@@ -68,7 +68,7 @@ def overview(analysis: Analysis) -> Overview:
 def tested_composition(data: Container, key: str, *, mod: str | None) -> Any:
     """`pl.composition` of the samples and groups of a test of the community."""
     test = Community.find(data, key, mod)
-    return draw_composition(test.adata, test.grouping, layer=test.entry["params"]["layer"])
+    return draw_composition(test.adata, test.grouping, test.entry["params"]["layer"], test.entry["scale"])
 
 
 def _community(analysis: Analysis, test: Community, words: dict[str, str]) -> Overview:
@@ -102,7 +102,7 @@ def _finding(analysis: Analysis, index: int, results: pd.DataFrame) -> Finding:
         f"This comparison explains {whole['r2']:.1%} of the variation between its samples (PERMANOVA's R², with "
         f"p = {whole['permanova_pvalue']:.2g})."
     )
-    lines = [("", size)]
+    lines, plain = [("", size)], "unadjusted " * bool(entry["params"]["covariates"])
     for row, name in _ROWS.items():
         own = results.loc[row]
         if own["status"] != TESTED:
@@ -110,7 +110,7 @@ def _finding(analysis: Analysis, index: int, results: pd.DataFrame) -> Finding:
             continue
         side = int(own["estimate"] < 0)
         change = f"is {answer.directions(analysis.worded(index), index)[side]}"
-        means = f"means of {own['mean_group']:.4g} and {own['mean_reference']:.4g}, "
+        means = f"{plain}means of {own['mean_group']:.4g} and {own['mean_reference']:.4g}, "
         means *= row != DISPERSION and not entry["continuous"] and entry["params"]["interaction"] is None
         text = (
             f"{name} {change if own['significant'] else 'does not clearly differ'} ({means}{evidence_of(own, entry)})."

@@ -28,6 +28,10 @@ def read_sets(sets: Any) -> tuple[pd.Index, pd.Index, csc_array] | None:
     if isinstance(sets, str):
         return None
     if isinstance(sets, Mapping):
+        if any(isinstance(own, Mapping) for own in sets.values()):
+            raise TypeError(
+                "sets: a dict takes lists of members. For weights, give a data frame with a column 'weight'."
+            )
         members = [own if isinstance(own, list) else as_list(own) for own in sets.values()]
         check_unique(names := list(map(label, sets)), "sets")
         sources = pd.Categorical.from_codes(np.repeat(np.arange(len(names)), list(map(len, members))), names)

@@ -71,15 +71,20 @@ class Community:
             lines = [f"{own.comparison}: {line}" for own, line in zip(self.contrasts, lines, strict=True)]
         if len(lines) > _MOST_LINES:
             hits = sum(own["significant"] for own in results)
-            lines = [f"{hits} of {len(lines)} contrasts at {self.contrasts[0].rule}"]
+            lines = [f"{hits} of {len(lines)} contrasts at {_letter(self.entry)} < {self.entry['params']['alpha']:g}"]
         if pd.notna(results[0].get("omnibus_pvalue")):
             lines.insert(0, f"overall: {_verdict(results[0], self.entry, 'omnibus_')}")
         return "\n".join(lines)
 
 
 def evidence_of(result: pd.Series, entry: Entry, prefix: str = "") -> str:
+    """Of a contrast or, with a prefix, of the omnibus test."""
+    return f"{'p' if prefix else _letter(entry)} = {result[f'{prefix}qvalue']:.2g}"
+
+
+def _letter(entry: Entry) -> str:
     """The q-value is the p-value unless pairs were corrected together."""
-    return f"{'q' if entry['params']['pairwise'] and not prefix else 'p'} = {result[f'{prefix}qvalue']:.2g}"
+    return "q" if entry["params"]["pairwise"] else "p"
 
 
 def _verdict(result: pd.Series, entry: Entry, prefix: str = "") -> str:

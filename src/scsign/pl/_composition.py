@@ -8,9 +8,10 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from scsign._counts.matrices import open_table
-from scsign._counts.scales import ABUNDANCES
-from scsign._data.container import in_memory, modality
+from scsign._counts.scales import AMOUNTS
+from scsign._data.container import check_unique_names, in_memory, matrix, modality
 from scsign._data.profiles import profile_of
+from scsign._data.raw_counts import counts_remedy
 from scsign._data.sample_columns import sample_column
 from scsign._design.columns import is_missing
 from scsign._messages import holding_warnings
@@ -76,19 +77,24 @@ def composition(
     """
     if n_taxa not in range(1, len(_SHADES) + 1):
         raise ValueError(f"n_taxa takes a number from 1 to {len(_SHADES)}, not {n_taxa!r}. More cannot be told apart.")
-    adata = modality(data, mod)
+    check_unique_names(adata := modality(data, mod))
+    with holding_warnings():  # they are about tests
+        scale = profile_of(adata, open_table(matrix(adata, layer))).scale
+    if scale not in AMOUNTS:
+        raise ValueError(f"The table holds {scale}, which have no shares. {counts_remedy(adata)}")
     column = pd.Series("all samples", adata.obs_names, name="")
     if groupby is not None:
         column = sample_column(data, mod, groupby, "groupby")
     grouping = Grouping.of(column[~is_missing(column)])
-    return draw_composition(adata, grouping, rank=rank, n_taxa=int(n_taxa), samples=samples, layer=layer, ax=ax)
+    return draw_composition(adata, grouping, layer, scale, rank=rank, n_taxa=int(n_taxa), samples=samples, ax=ax)
 
 
 def draw_composition(
     adata: AnnData,
     grouping: Grouping,
-    *,
     layer: str | None,
+    scale: str,
+    *,
     rank: str | None = None,
     n_taxa: int = 10,
     samples: bool = True,
@@ -99,7 +105,7 @@ def draw_composition(
     telling = [own for own in assigned_ranks(taxonomy, least=2) if own != "domain"]
     highest = next(iter(telling + assigned_ranks(taxonomy)[::-1]), "phylum")
     rank = checked_rank(taxonomy, highest if rank is None else rank, "rank=")
-    shares = _shares(adata, rank, layer).reindex(grouping.exposure.index)
+    shares = _shares(adata, rank, layer, scale).reindex(grouping.exposure.index)
     if not (filled := shares.notna().all(axis=1).to_numpy()).any():
         raise ValueError("No sample has both a group and any reads, so there is nothing to draw.")
     shares, codes = shares[filled], grouping.codes[filled]
@@ -127,13 +133,11 @@ def draw_composition(
     return ax
 
 
-def _shares(adata: AnnData, rank: str, layer: str | None) -> pd.DataFrame:
+def _shares(adata: AnnData, rank: str, layer: str | None, scale: str) -> pd.DataFrame:
     """Samples by taxa. An empty sample has NaN."""
     summed = aggregate_taxa(adata, rank, layer=layer)
     table = open_table(summed.X)
-    with holding_warnings():  # they are about tests
-        kind = profile_of(summed, table).scale
-    sizes = library_sizes(summed, None, table, kind if kind in ABUNDANCES else ABUNDANCES[-1])
+    sizes = library_sizes(summed, None, table, scale)
     shares = table.read().toarray() / np.where(sizes > 0, sizes, np.nan)[:, None]
     return pd.DataFrame(shares, summed.obs_names, summed.var_names)
 

@@ -68,6 +68,8 @@ def diversity(
         grouping = Grouping(whole.exposure[known], whole.levels, subjects)
         draw_samples(each, test.samples[name][known].to_numpy(), grouping, log=False, zero="")
         title, quantity = _WORDS[name]
+        if name == SHANNON and not test.entry["reads_known"]:
+            quantity = "Shannon's index"
         each.set_ylabel(quantity.format(test.entry["depth"]))
         caption(each, title, test.verdicts(name))
     return drawn(axes)

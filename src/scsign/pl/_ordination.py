@@ -72,8 +72,12 @@ def ordination(
     if len(chosen) != 2 or not set(chosen) <= explained.keys():
         raise ValueError(f"components takes two numbers from 1 to {len(explained)}, not {components!r}.")
     points, grouping = test.samples[[f"pcoa{own:.0f}" for own in chosen]].to_numpy(), test.grouping
+    note = test.verdicts(COMPOSITION)
     if color_by is not None:
-        grouping = Grouping.of(sample_column(data, test.mod, color_by, "color_by").reindex(test.samples.index))
+        column = sample_column(data, test.mod, color_by, "color_by").reindex(test.samples.index)
+        if column.isna().all():
+            raise ValueError(f"color_by: no tested sample has a value of {color_by!r}. Were the samples renamed?")
+        grouping, note = Grouping.of(column), f"The test is of {clip(str(test.groups.name))}\n{note}"
     if len(grouping.levels or ()) > 2 * len(PALETTE):
         raise ValueError(f"{grouping.exposure.name!r} has too many levels to tell apart. Choose another color_by.")
 
@@ -88,7 +92,7 @@ def ordination(
     for axis, own in zip((ax.xaxis, ax.yaxis), chosen, strict=True):
         axis.set_label_text(f"PCo{own:.0f} ({explained[own]:.1%})")
     distance = test.entry["params"]["distance"]
-    caption(ax, f"{DISTANCES.get(distance, clip(distance))} distances", test.verdicts(COMPOSITION))
+    caption(ax, f"{DISTANCES.get(distance, clip(distance))} distances", note)
     return ax
 
 

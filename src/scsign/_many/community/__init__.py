@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -51,6 +52,10 @@ class CommunityTest(Method):
     def scales(self) -> Collection[str]:
         return ABUNDANCES
 
+    def omnibus_pairs(self, study: "Study") -> list[tuple[int, int]]:
+        """All, since among levels of equal size the study's `links` lead to the richest, and richness is tested."""
+        return list(combinations(range(len(study.question.levels or ())), 2))
+
     def validated(self, study: "Study") -> Self:
         if (count := len(study.counts.samples)) > MOST_SAMPLES:
             raise ValueError(
@@ -75,6 +80,14 @@ class CommunityTest(Method):
         name = DISTANCES.get(params["distance"])
         distances = f"{name} distances" if name else f"the distances {params['distance']!r}, taken as they were"
         joins = "and one of the distances, " * (params["interaction"] is None)
+        depth = f"at a depth of {entry['depth']:,} reads"
+        depth += ", without the counts that fall below the detection limit" * (entry["detection_floor"] > 1)
+        diversities = f"Richness and Shannon's index are expected values {depth}."
+        if not entry["reads_known"]:
+            diversities = (
+                "Shannon's index is that of the proportions as they are. Their reads were estimated from the smallest "
+                f"values, and richness is the expected value {depth}."
+            )
         return [
             depth_matching(entry),
             *repeated_samples(entry),
@@ -83,6 +96,6 @@ class CommunityTest(Method):
             f"{params['n_permutations']:,} permutations.",
             "PERMANOVA (Anderson 2001, Austral Ecology 26:32), the principal coordinates and each sample's distance to "
             f"its group's centroid (Anderson 2006, Biometrics 62:245) were based on {distances}.",
-            f"Richness and Shannon's index are expected values at a depth of {entry['depth']:,} reads.",
+            diversities,
             "They were compared by rank tests, and dispersion by a score test of the squared distances, all two-sided.",
         ]

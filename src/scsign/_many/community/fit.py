@@ -11,6 +11,7 @@ from scipy.special import ndtr
 
 from scsign._counts.main_effects import MainEffects
 from scsign._design.columns import labels, numbers, subject_codes
+from scsign._infer.corrections import adjust
 from scsign._infer.result import CONSTANT, TESTED, TOO_FEW, Effects, Result
 from scsign._infer.scores import DerivedScores, Ratios
 from scsign._infer.shift import DEFAULT_SD
@@ -25,6 +26,7 @@ from scsign._messages import NotEstimableError, counted, listing
 from scsign._methods.sign.default import DefaultTest, allow_for_shift
 from scsign._types import Floats
 
+_FILTERED = 0.999  # less than rounding leaves of proportions
 _UNEQUAL_DEPTH = 0.85  # the mean share of reads that matching would keep
 
 
@@ -34,7 +36,7 @@ def fit(options: CommunityTest, study: Study, *, effects: bool) -> Result:
     richness, shannon, depth = diversities(whole, options.depth)
     if np.isnan(richness).all():
         raise ValueError(f"depth={depth} is more than any sample has.")
-    contrasts, warnings, products = [], _shallow(study, richness, depth), None
+    contrasts, warnings, products = [], [*_shallow(study, richness, depth), *_limits(options, study)], None
     for contrast in study.contrasts:
         own = _products(options, contrast)
         rows = [
@@ -47,7 +49,8 @@ def fit(options: CommunityTest, study: Study, *, effects: bool) -> Result:
         contrasts.append(Effects(np.array([row["status"] for row in rows], dtype=object), columns))
         warnings += _doubts(options, contrast)
         products = own if contrast is whole else None
-    details = {"depth": depth, "units": [own.units.kind for own in study.contrasts]}
+    units = [own.units.kind for own in study.contrasts]
+    details = {"depth": depth, "reads_known": bool(whole.counts.reads.exact), "units": units}
     result = Result(study, contrasts, details, warnings=warnings, rows=pd.DataFrame({"feature": ROWS}, index=ROWS))
     if not effects:
         return result
@@ -158,12 +161,28 @@ def _shallow(study: Study, richness: Floats, depth: int) -> list[str]:
     return [message] * bool(len(samples))
 
 
+def _limits(options: CommunityTest, study: Study) -> list[str]:
+    found, counts = [], study.counts
+    if (kept := np.mean(counts.row_sums / counts.totals)) < _FILTERED:
+        found.append(
+            f"The table holds {kept:.0%} of the libraries, so features were removed before the test. Richness and "
+            "Shannon's index describe only the rest. For those of the whole community, test the unfiltered table."
+        )
+    pvalues = np.full(max(map(len, study.plan.families)), 1 / (options.n_permutations + 1))
+    if (smallest := adjust(pvalues, correction=options.correction)[0]) >= options.alpha:
+        found.append(
+            f"With {options.n_permutations:,} permutations, the smallest q-value of composition is {smallest:.2g}, so "
+            "it cannot show a difference. Raise n_permutations."
+        )
+    return found
+
+
 def _doubts(options: CommunityTest, contrast: Comparison) -> list[str]:
     found, title = [], contrast.hypothesis.title
-    if (smallest := max(contrast.units.smallest_pvalue, 1 / (options.n_permutations + 1))) >= options.alpha:
+    if (smallest := contrast.units.smallest_pvalue) >= options.alpha:
         found.append(
-            f"{title} has too few independent samples, or permutations, to show a difference in composition: the "
-            f"smallest p-value is {smallest:.2g}."
+            f"{title} has too few independent samples to show a difference in composition: the smallest p-value is "
+            f"{smallest:.2g}."
         )
     if options.distances is not None and _matched(contrast).keep.mean() < _UNEQUAL_DEPTH:
         found.append(
