@@ -116,6 +116,14 @@ def community_run(make: Callable[[int], Case], seed: int) -> pd.Series:
     return found <= 0.05
 
 
+def omnibus_run(seed: int) -> pd.Series:
+    """Ten random groups of 15."""
+    source = load("baxter_otu")
+    study = AnnData(source.X[np.random.default_rng(seed).choice(source.n_obs, 150, replace=False)])
+    study.obs["group"] = np.repeat(["control", *"abcdefghi"], 15)
+    return ours("community_test", study, rng=seed)["pvalue"] <= 0.05  # that of the omnibus test
+
+
 def shares_of(run: Callable[[int], pd.Series], seeds: Sequence[int]) -> pd.Series:
     with Pool(initializer=threadpool_limits, initargs=(1,)) as pool:
         return 100 * pd.DataFrame(pool.map(run, seeds, chunksize=5)).astype(float).mean()
@@ -136,8 +144,9 @@ def power(first: int) -> None:
 
 def nulls(first: int) -> None:
     print("False shares in percent of 1,000 runs; the standard error at 5% is 0.7")
-    for name, make in NULLS.items():
-        print(name, shares_of(partial(community_run, make), range(first, first + 1000)).round(1).to_dict(), flush=True)
+    runs = {name: partial(community_run, make) for name, make in NULLS.items()}
+    for name, run in (runs | {"The omnibus test of ten levels": omnibus_run}).items():
+        print(name, shares_of(run, range(first, first + 1000)).round(1).to_dict(), flush=True)
 
 
 @cache
