@@ -1,5 +1,6 @@
 """Results that users saved must open, whole, in every later version."""
 
+from functools import cache
 from pathlib import Path
 
 import anndata as ad
@@ -34,9 +35,12 @@ def stem(version):
     plt.close("all")
 
 
+read_once = cache(ad.read_h5ad)  # a file has thousands of small entries, and takes a second
+
+
 @pytest.fixture
 def saved(stem):
-    return ad.read_h5ad(f"{stem}.h5ad")
+    return read_once(f"{stem}.h5ad").copy()
 
 
 @EACH
