@@ -121,7 +121,10 @@ def test_sparse_input_is_never_dense_as_a_whole():
     assert peak < 2000 * 25_000 * 8 / 4
 
 
-def test_an_interrupt_stops_the_work_and_leaves_no_trace(original, monkeypatch):
+def test_an_interrupt_stops_the_work_and_leaves_no_trace(original, monkeypatch, request):
+    # A shell starts background jobs with SIGINT ignored, and Python keeps it so.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     adata, started = original[0].copy(), []
     monkeypatch.setitem(blocks.map_features.__kwdefaults__, "cells", 6000)
 
