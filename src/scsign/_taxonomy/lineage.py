@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import dropwhile
 
+import numpy as np
 import pandas as pd
 
 from scsign._messages import either, option, warn
@@ -133,23 +134,39 @@ def rank_headings(columns: Iterable[object]) -> dict[str, object]:
 def with_ranks(var: pd.DataFrame, levels: Sequence[str] | None = None) -> pd.DataFrame | None:
     """Replace the taxonomy in `var`, be it rank columns, a lineage column or the ids, with clean rank columns."""
     headings = rank_headings(var.columns)
-    numbered = [column for column in var.columns if NUMBERED_LEVEL.fullmatch(plain(column))]
-    lineages, used = None, list(headings.values())
-    if len(headings) < 2:
-        if len(numbered) > 1:
-            lineages = map(";".join, var[numbered].astype(object).where(var[numbered].notna(), "").to_numpy(str))
-            used += numbered
-        elif (column := _lineage_column(var)) is not None:
-            lineages, used = var[column], [column, *used]
-        elif are_lineages(var.index.tolist()):
-            lineages = var.index
+    lineages, used = (None, []) if len(headings) > 1 else _lineages_in(var)
+    if lineages is None and len(headings) < 2 and are_lineages(var.index.tolist()):
+        lineages = var.index.tolist()
     if lineages is not None:
         ranks = ranks_from_lineages(lineages, var.index, levels)
     elif headings:
         ranks = _rank_frame({rank: _clean_column(var[heading]) for rank, heading in headings.items()}, var.index)
     else:
         return None
-    return pd.concat([ranks, var.drop(columns=used)], axis=1)
+    return pd.concat([ranks, var.drop(columns=[*used, *headings.values()])], axis=1)
+
+
+def stated_lineages(var: pd.DataFrame) -> list[str] | None:
+    """The lineages in the columns of `var`, with placeholders and strains."""
+    ranks = rank_headings(var.columns)
+    headings = {rank[0]: ranks[rank] for rank in RANKS if rank in ranks}
+    if len(headings) < 2:
+        return _lineages_in(var)[0]
+    headings.update(("t", column) for column in var.columns if plain(column) in ("strain", "sgb"))
+    levels = []
+    for prefix, heading in headings.items():
+        codes, names = pd.factorize(var[heading])
+        levels.append(np.array([*(f"{prefix}__{bare_name(str(name))}" for name in names), ""], dtype=object)[codes])
+    return list(map(";".join, zip(*levels, strict=True)))
+
+
+def _lineages_in(var: pd.DataFrame) -> tuple[list[str] | None, list[object]]:
+    """From numbered levels or from one column, and the columns that gave them."""
+    used: list[object] = [column for column in var.columns if NUMBERED_LEVEL.fullmatch(plain(column))]
+    if len(used) < 2:
+        used = [] if (column := _lineage_column(var)) is None else [column]
+    texts = var[used].astype(object).where(var[used].notna(), "").astype(str)
+    return list(map(";".join, texts.to_numpy())) if used else None, used
 
 
 def _lineage_column(var: pd.DataFrame) -> object | None:

@@ -18,6 +18,8 @@ from scsign.io._header import grid_from, grid_under, header_index
 from scsign.io._matching import Annotations, Page
 from scsign.io._names import check_unique, names_ids
 from scsign.io._numbers import is_number
+from scsign.io._r.serialization import R_SIGNATURE
+from scsign.io._r.studies import r_frame, r_frames
 from scsign.io._rows import TOP, Sheet, read_sheet, table_sheets
 
 _QIIME_ID_HEADINGS = ("id", "sampleid", "samplename", "featureid", "otuid")
@@ -27,7 +29,7 @@ _INSDC_MISSING = ("not applicable", "missing", "not collected", "not provided", 
 def read_metadata(
     path: FilePath, *, id_column: str | None = None, sheet: str | None = None, decimal: str | None = None
 ) -> pd.DataFrame:
-    """Read a table of sample metadata from CSV, TSV or xlsx.
+    """Read a table of sample metadata from CSV, TSV, xlsx or an R file.
 
     Ids stay text, so `001` and `NA` are ids like any other. A column becomes numeric if all its values are numbers, and
     categorical otherwise, or if that would make one number of labels such as `1.1` and `1.10`.
@@ -40,7 +42,7 @@ def read_metadata(
     id_column
         The column of sample ids. By default one with a heading such as `sample-id`, or else the first without repeats.
     sheet
-        The sheet of a workbook. By default the first that holds a table.
+        The sheet of a workbook, by default the first that holds a table, or the data frame of an R workspace.
     decimal
         `"."` or `","`. Needed only if numbers such as `1,234` could be read both ways.
 
@@ -63,7 +65,11 @@ def read_metadata(
         check_choice("decimal", decimal, (".", ","))
     file = as_path(path, "path")
     with naming_file(file.name):
-        page = _with_choice(_page(read_sheet(read_bytes(file), file.name, sheet), "metadata", decimal), id_column)
+        if R_SIGNATURE.match(content := read_bytes(file)):
+            page = _from_frame(r_frame(content, sheet, "sheet"), file.name)
+        else:
+            page = _page(read_sheet(content, file.name, sheet), "metadata", decimal)
+        page = _with_choice(page, id_column)
     frame = page.indexed_by(page.own_ids)
     warn_of_near_levels(frame)
     return frame
@@ -87,15 +93,19 @@ def load_annotations(
     with naming_file(path.name):
         content = read_bytes(path)
         names: Sequence[str | None] = [sheet]
-        if sheet is None and content.startswith(ZIP_SIGNATURE):
-            names = table_sheets(content)
+        frames = r_frames(content, sheet, "metadata_sheet") if R_SIGNATURE.match(content) else {}
+        if frames or (sheet is None and content.startswith(ZIP_SIGNATURE)):
+            names = list(frames) or table_sheets(content)
             if path.samefile(table[0]):
-                names = [name for name in names if name != (table[1] or names[0])] or names
+                names = [name for name in names if name != (table[1] or (None if frames else names[0]))] or names
     for name in names:
-        label = path.name if name is None else f"{path.name}, sheet {name!r}"
+        label = f"{path.name}, {'object' if frames else 'sheet'} {name!r}" if name else path.name
         try:
             with naming_file(label):
-                page = _page(read_sheet(content, label, name, "metadata_sheet"), argument, decimal)
+                if name in frames:
+                    page = _from_frame(frames[name], label)
+                else:
+                    page = _page(read_sheet(content, label, name, "metadata_sheet"), argument, decimal)
                 pages.append(_with_choice(page, id_column))
         except ValueError as error:  # which matters only if no other sheet has the ids
             unreadable.append(error)

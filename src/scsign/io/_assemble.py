@@ -15,9 +15,7 @@ from scsign.io._columns import storable, whole_if_possible
 from scsign.io._names import check_unique
 from scsign.io._sample_names import are_run_files, as_run_files, spellings
 from scsign.io._source import Source
-from scsign.io._table import HEADING, NAME, Table
-
-_MOST_DENSE_CELLS = 10**6
+from scsign.io._table import HEADING, MOST_DENSE_CELLS, NAME, Table
 
 
 def to_anndata(table: Table, source: Source, levels: Sequence[str] | None) -> ad.AnnData:
@@ -66,7 +64,7 @@ def _matrix(table: Table) -> Any:
     values = table.values
     if sparse.issparse(values):
         n_cells = values.shape[0] * values.shape[1]
-        if table.format == "biom" or (n_cells > _MOST_DENSE_CELLS and 10 * values.nnz < n_cells):
+        if table.stays_sparse or (n_cells > MOST_DENSE_CELLS and 10 * values.nnz < n_cells):
             values = sparse.csr_matrix(values)
             values.data = whole_if_possible(values.data)
             return values

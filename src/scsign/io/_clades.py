@@ -1,15 +1,28 @@
 """Tables that list clades beside the clades that contain them, and so count each read several times."""
 
+import re
+from collections import defaultdict
 from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from scsign._messages import listing, option
-from scsign._taxonomy.lineage import RANKS, are_lineages, is_in_step, prefix_rank, split_lineage
-from scsign._text import plain
+from scsign._messages import listing, option, warn
+from scsign._taxonomy.lineage import (
+    RANKS,
+    are_lineages,
+    bare_name,
+    clean_name,
+    is_in_step,
+    prefix_rank,
+    split_lineage,
+    stated_lineages,
+)
+from scsign._text import MISSING, plain
 from scsign.io._columns import whole_if_possible
-from scsign.io._non_features import is_sum
+from scsign.io._non_features import is_sum, unassigned_name
 from scsign.io._source import Source
 from scsign.io._table import HIGHER_RANKS, Table, row_sums
 
@@ -20,31 +33,71 @@ RANK_OF_CODE |= {rank.upper(): rank for rank in PROFILE_RANKS}
 _RANK_HEADINGS = ("rank", "taxrank", "taxonomyrank", "taxonomylvl", "taxlevel")
 _ROUNDING = 1e-3
 _DEEPEST = 60
+_MANY_PARENTS = 10  # that all hold their children are no accident
+_COPY, _NOWHERE = "t__", "?"
 
 
-def select_clades(table: Table, source: Source, *, profiled: bool) -> Table:
+class _Evidence(NamedTuple):
+    """The shares of cells in which parents are at least, and exactly, the sum of their children."""
+
+    holding: float = 0
+    equal: float = 0
+    proven: bool = False
+
+
+def select_clades(table: Table, source: Source) -> Table:
     """Keep one rank, or else the leaves. A profiler's table is known to be stacked, and gives its species."""
-    clades = table.var.index.tolist()
-    if not profiled and not any("|" in clade or ";" in clade or ".p__" in clade for clade in clades):
-        return _of_mixed_ranks(table, source)
-    paths = [tuple(filter(None, split_lineage(clade))) for clade in clades]
+    ids = table.var.index.tolist()
+    spelled = table.stacked or any("|" in name or ";" in name or ".p__" in name for name in ids)
+    paths = [tuple(filter(None, split_lineage(name))) for name in ids] if spelled else []
     parents = _parents(paths)
+    profiled = table.stacked and (not ids or any(prefix_rank(path[-1]) for path in paths if path))
+    if in_columns := not profiled and (parents < 0).all():
+        parents = _parents(paths := _stated_paths(table, source))
+        evidence = _evidence(table, parents) if (parents >= 0).any() else _Evidence()
+        # Most such tables are of OTUs, where a short lineage is an OTU like any other.
+        many = len(set(parents)) > _MANY_PARENTS and not any(path[-1] == _COPY for path in paths if path)
+        if evidence.holding < 0.9 or not (many or (evidence.proven and evidence.equal > 0.5)):
+            return table if are_lineages(ids) else _of_mixed_ranks(table, source)
+    if (rank := source.take("rank")) == EVERY_ROW:
+        return table
+    if in_columns and not (rank or evidence.proven):
+        raise _ask_about(ids[parents.max()])
+    if not (in_columns or profiled or rank or _parents_hold_children(table, parents)):
+        return table
     ranks = np.array([_rank_of(path) for path in paths], dtype=object)
     ranks[(parents >= 0) & (ranks == ranks[parents])] = ""  # a kingdom within a domain
-    profiled = profiled and (not clades or any(prefix_rank(path[-1]) for path in paths if path))
-    if not profiled and (parents < 0).all():
-        return table if are_lineages(clades) else _of_mixed_ranks(table, source)
-    rank = source.take("rank")
-    if rank == EVERY_ROW or not (profiled or rank or _parents_hold_children(table, parents)):
-        return table
-    whole = np.nan_to_num(row_sums(table.values[:, parents < 0]))
-    table = replace(table, lists_found_only=True)
+    placed = np.array([path != (_NOWHERE,) for path in paths], dtype=bool)
+    if not placed.all():
+        warn(f"Took {listing(table.var.index[~placed])} for unclassified, since no lineage places it among the clades.")
+        table = replace(table, obs=table.moving_to_obs([None if own else "unclassified" for own in placed]).obs)
+    whole = np.nan_to_num(row_sums(table.values[:, (parents < 0) & placed]))
+    lower = next((name for name in ids if re.search("[pcofgst]__", name)), None) if profiled else None
+    naming = {} if lower is None else {"naming": "whole lineages" if re.search("[|;]", lower) else "last names only"}
+    table = replace(table, lists_found_only=True, basis={**table.basis, **naming})
     if profiled or rank:
         return with_rest(one_rank(table, ranks, rank, stacked=bool((parents >= 0).any())), whole)
     strains = np.array([bool(path) and prefix_rank(path[-1]) == "strain" for path in paths]) & (parents >= 0)
-    leaves = table.features(~strains & ~np.isin(np.arange(len(paths)), parents[~strains]))
+    leaves = table.features(placed & ~strains & ~np.isin(np.arange(len(paths)), parents[~strains]))
     deepest = max(map(len, (path for path, strain in zip(paths, strains, strict=True) if not strain)))
     return with_rest(replace(leaves, basis={**table.basis, "depth": f"{deepest} levels"}), whole)
+
+
+def check_one_taxonomy(table: Table) -> None:
+    """Another release of a database renames higher taxa, so that a taxon has two lineages that never share a sample."""
+    rows = defaultdict(list)
+    for i, name in enumerate(table.var.index.tolist() if table.lists_found_only else ()):
+        if (levels := name.split("|"))[1:] and prefix_rank(levels[-1]):
+            rows[levels[0], levels[-1]].append(i)
+    twins = [own[:2] for (_, name), own in rows.items() if own[1:] and clean_name(name)]
+    first, second = (sparse.csc_matrix(table.values[:, [own[side] for own in twins]]) > 0 for side in (0, 1))
+    apart = (first.multiply(second).getnnz(axis=0) == 0) & (first.getnnz(axis=0) > 0) & (second.getnnz(axis=0) > 0)
+    if 2 * apart.sum() > len(twins) and 2 * ((first + second)[:, apart].getnnz(axis=1) > 0).sum() > len(table.obs):
+        raise ValueError(
+            f"Some samples have {table.var.index[twins[apart.argmax()][0]]!r} where others have "
+            f"{table.var.index[twins[apart.argmax()][1]]!r}, as when two releases of a database are merged. Their taxa "
+            "cannot be compared. Profile all samples with one release."
+        )
 
 
 def one_rank(table: Table, ranks: np.ndarray, rank: str | None, *, stacked: bool = True) -> Table:
@@ -80,25 +133,55 @@ def _rank_of(path: tuple[str, ...]) -> str:
     return dict(enumerate(PROFILE_RANKS, 1)).get(len(path), "") if is_in_step(path) else ""
 
 
-def _parents_hold_children(table: Table, parents: np.ndarray) -> bool:
-    """Tell by the sums. In other tables a short lineage has only the reads that could be placed no further."""
+def _stated_paths(table: Table, source: Source) -> list[tuple[str, ...]]:
+    """From the taxonomy, or else from the table's columns. Rows that repeat a lineage may be its strains."""
+    described = source.taxonomy.texts_of(table.var.index.tolist())
+    lineages = stated_lineages(table.var if described is None else described) or []
+    if 2 * len(distinct := set(lineages)) < len(lineages):
+        return []
+    levels = {text: map(str.strip, split_lineage(text)) for text in distinct}
+    path_of = {text: tuple(own for own in levels[text] if not _is_blank(own)) for text in distinct}
+    paths = [path_of[text] or (_NOWHERE,) for text in lineages]
+    if (_parents(paths) < 0).all():
+        return []
+    seen = set()
+    for i in np.argsort(-np.nan_to_num(row_sums(table.values.T)), kind="stable"):
+        paths[i] += (_COPY,) * (paths[i] in seen and paths[i] != (_NOWHERE,))
+        seen.add(paths[i])
+    return paths
+
+
+@lru_cache(maxsize=2**16)
+def _is_blank(level: str) -> bool:
+    return (name := bare_name(level)).strip("_") in MISSING or bool(unassigned_name(name))
+
+
+def _evidence(table: Table, parents: np.ndarray) -> _Evidence:
     children, (inner, family) = np.flatnonzero(parents >= 0), np.unique(parents[parents >= 0], return_inverse=True)
     values = sparse.csr_matrix(table.values)
     sums = values @ sparse.csr_matrix((np.ones(len(children)), (children, family)), shape=(len(parents), len(inner)))
-    seen = sums.nonzero()
-    if not len(seen[0]):
-        return False
+    if not len((seen := sums.nonzero())[0]):
+        return _Evidence()
     below, own = (np.asarray(matrix[seen]).ravel() for matrix in (sums, values[:, inner]))
     below, own = (cells[~np.isnan(below + own)] for cells in (below, own))
-    share = np.mean(own >= (1 - 10 * _ROUNDING) * below) if len(own) else 0
-    equal = np.isclose(own, below, rtol=_ROUNDING, atol=0)
-    proven = share >= 0.9 and is_sum(own[equal], below[equal])
-    if not are_lineages(table.var.index.tolist()):  # such as a protein beside a group that holds it
-        return bool(proven and equal.mean() > 0.5)
+    holding, equal = own >= (1 - 10 * _ROUNDING) * below, np.isclose(own, below, rtol=_ROUNDING, atol=0)
+    share, n = holding.sum() / max(len(own), 1), max(len(own), 1)
+    return _Evidence(share, equal.sum() / n, share >= 0.9 and is_sum(own[equal], below[equal]))
+
+
+def _parents_hold_children(table: Table, parents: np.ndarray) -> bool:
+    """In other tables a short lineage has only the reads that could be placed no further."""
+    evidence, ids = _evidence(table, parents), table.var.index.tolist()
+    if not are_lineages(ids):  # such as a protein beside a group that holds it
+        return evidence.proven and evidence.equal > 0.5
     # Only the tools that stack clades write other separators.
-    if share < 0.5 or proven or ";" not in table.var.index[children[0]]:
-        return bool(share >= 0.5)
-    raise _ask(f"{table.var.index[inner[0]]!r} is listed beside its own clades, and the sums do not show whether it")
+    if evidence.holding < 0.5 or evidence.proven or ";" not in ids[(parents >= 0).argmax()]:
+        return evidence.holding >= 0.5
+    raise _ask_about(ids[parents[parents >= 0].min()])
+
+
+def _ask_about(parent: str) -> ValueError:
+    return _ask(f"{parent!r} is listed beside its own clades, and the sums do not show whether it")
 
 
 def _of_mixed_ranks(table: Table, source: Source) -> Table:

@@ -88,7 +88,7 @@ def warn_of_near_levels(frame: pd.DataFrame) -> None:
 def storable(frame: pd.DataFrame) -> pd.DataFrame:
     """The same columns, with names and types that survive h5ad and zarr."""
     names = {name: storable_name(str(name)) for name in frame.columns}
-    check_unique(names.values(), "column names")
+    check_unique(map(names.__getitem__, frame.columns), "column names")
     if changed := [f"{old!r} to {new!r}" for old, new in names.items() if str(old) != new]:
         warn(f"Renamed columns whose names h5ad and zarr cannot store: {', '.join(changed)}.")
     return pd.DataFrame({new: _storable_column(frame[old]) for old, new in names.items()}, index=frame.index)

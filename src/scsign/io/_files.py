@@ -90,12 +90,10 @@ def as_it_looks(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
-def _check_size(size: int) -> None:
+def check_size(size: int, remedy: str = "If you trust it, unpack it and read the table inside.") -> None:
+    """Refuse to let a small file fill the memory."""
     if size > MAX_UNPACKED_BYTES:
-        raise ValueError(
-            f"The archive unpacks to more than the limit of {MAX_UNPACKED_BYTES / 1024**3:g} GiB. "
-            "If you trust it, unpack it and read the table inside."
-        )
+        raise ValueError(f"The file unpacks to more than the limit of {MAX_UNPACKED_BYTES / 1024**3:g} GiB. {remedy}")
 
 
 def _unpack(content: bytes, opener: Callable[[BytesIO], Any]) -> bytes:
@@ -105,7 +103,7 @@ def _unpack(content: bytes, opener: Callable[[BytesIO], Any]) -> bytes:
     ):
         # Measured first, so that a refused file is never held in memory.
         while stream.read(2**20):
-            _check_size(stream.tell())
+            check_size(stream.tell())
         stream.seek(0)
         return stream.read()
 
@@ -116,7 +114,7 @@ def _unzip(content: bytes) -> bytes:
         reporting_damage("archive", zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError),
         zipfile.ZipFile(BytesIO(content)) as archive,
     ):
-        _check_size(sum(member.file_size for member in archive.infolist()))
+        check_size(sum(member.file_size for member in archive.infolist()))
         names = archive.namelist()
         if "xl/workbook.xml" in names:
             # The size check holds only if the stated sizes are true.

@@ -14,7 +14,9 @@ from scsign._messages import listing, warn
 from scsign._text import MISSING, plain
 from scsign.io._files import FilePath, as_path, naming_file, read_bytes
 from scsign.io._header import grid_from, grid_under, header_index
-from scsign.io._rows import read_sheet
+from scsign.io._r.serialization import R_SIGNATURE
+from scsign.io._r.studies import r_frame
+from scsign.io._rows import Sheet, read_sheet
 from scsign.io._table import Table, ids_only, row_sums
 
 GeneMap: TypeAlias = FilePath | pd.DataFrame | Mapping[str, str]
@@ -32,19 +34,23 @@ def load_gene_map(source: GeneMap) -> list[list[str]]:
     """Its columns, each with its heading on top if there is a header."""
     if isinstance(source, Mapping | pd.Series):
         source = pd.DataFrame(list(source.items()), columns=["transcript", "gene"])
-    if isinstance(source, pd.DataFrame):
-        frame = source.reset_index(drop=source.index.dtype.kind == "i").astype(object)
-        return [[str(name), *map(str, column.where(column.notna(), ""))] for name, column in frame.items()]
-    path = as_path(source, "gene_map")
-    with naming_file(path.name):
-        sheet = read_sheet(read_bytes(path), path.name)
-        index = header_index(sheet)
-        # R's write.table has no heading over its row numbers.
-        if sheet.rows[index].length < sheet.rows[-1].length:
-            grid = grid_under(sheet, index)
-            return [[heading, *grid.text(column)] for column, heading in enumerate(grid.header)]
-        grid = grid_from(sheet, index)
-        return [grid.text(column) for column in range(len(grid.header))]
+    if not isinstance(source, pd.DataFrame):
+        with naming_file((path := as_path(source, "gene_map")).name):
+            if not R_SIGNATURE.match(content := read_bytes(path)):
+                return _columns(read_sheet(content, path.name))
+            source = r_frame(content, None, None)
+    frame = source.reset_index(drop=source.index.dtype.kind == "i").astype(object)
+    return [[str(name), *map(str, column.where(column.notna(), ""))] for name, column in frame.items()]
+
+
+def _columns(sheet: Sheet) -> list[list[str]]:
+    index = header_index(sheet)
+    # R's write.table has no heading over its row numbers.
+    if sheet.rows[index].length < sheet.rows[-1].length:
+        grid = grid_under(sheet, index)
+        return [[heading, *grid.text(column)] for column, heading in enumerate(grid.header)]
+    grid = grid_from(sheet, index)
+    return [grid.text(column) for column in range(len(grid.header))]
 
 
 def sum_to_genes(table: Table, columns: list[list[str]]) -> Table:

@@ -19,7 +19,7 @@ from scsign.io._numbers import Dialect, is_number
 from scsign.io._rows import JOINT, TOP, Row
 
 # Before 3.1, pandas may be off in the last digit unless it is asked not to be.
-_EXACT_DECIMALS: dict[str, Any] = {"float_precision": "round_trip"} if NumpyVersion(pd.__version__) < "3.1.0" else {}
+EXACT_DECIMALS: dict[str, Any] = {"float_precision": "round_trip"} if NumpyVersion(pd.__version__) < "3.1.0" else {}
 
 
 @dataclass(frozen=True)
@@ -84,13 +84,13 @@ class Grid:
         return found
 
     def remark(self, pattern: str) -> str | None:
-        """The first group of a pattern, where the lines above the header first match it."""
+        """The group of a pattern, where the lines above the header first match it."""
         found = re.search(pattern, "\n".join(" ".join(row.texts()) for row in self.above))
-        return found[1] if found else None
+        return found[found.lastindex or 0] if found else None
 
     def evident_decimal(self) -> str | None:
         """The mark that the first rows show in any column after the first."""
-        return self.dialect.evident_decimal([text for row in self.rows[:TOP] for text in row.texts()[1:]])
+        return self.dialect.evident_decimal({text for row in self.rows[:TOP] for text in row.texts()[1:]})
 
     def holds_numbers(self, column: int) -> bool:
         """Whether a column is meant to be numeric, even if some cells are not."""
@@ -154,7 +154,7 @@ class Grid:
                 keep_default_na=False,
                 skip_blank_lines=False,
                 quoting=csv.QUOTE_NONE,
-                **(_EXACT_DECIMALS if b"." in text else {}),
+                **(EXACT_DECIMALS if b"." in text else {}),
             )
             values = column.to_numpy(copy=True).reshape(len(self.rows), len(columns))
         except ValueError:

@@ -48,6 +48,15 @@ class Page:
             return first if headed not in unique and first in words else headed
         return words[0] if words and are_row_numbers(self.texts[first]) else next(iter(unique), first)
 
+    @cached_property
+    def transposed(self) -> "Page":
+        """As if its samples were in columns, under a first column of names."""
+        names = pd.Index(next(iter(self.texts.values())))
+        keep = (names != "") & ~names.duplicated(keep=False)
+        frame = self.frame.iloc[keep, 1:].set_axis(names[keep]).T.infer_objects()
+        frame.insert(0, corner := "" if (first := self.frame.columns[0]) in frame else first, frame.index)
+        return Page(self.source, frame.reset_index(drop=True), self.convert, chosen=corner)
+
     def matching(self, ids: Collection[str]) -> list[str]:
         """The columns that could be meant to name these ids, best first."""
         wanted = set(ids)
@@ -131,9 +140,24 @@ class Annotations:
     def __bool__(self) -> bool:
         return bool(self.pages)
 
+    def facing(self, *axes: Collection[str]) -> "Annotations":
+        """Transposed, if no column names one of these axes and a header holds most of one."""
+        headed = [own for own in self.pages for ids in axes if 2 * len(own.texts.keys() & set(ids)) > len(ids)]
+        if not headed or any(page.matching(ids) for page in self.pages for ids in axes):
+            return self
+        return Annotations([headed[0].transposed])
+
+    def texts_of(self, ids: list[str]) -> pd.DataFrame | None:
+        """The rows of these ids, as text. What is wrong with them is reported when they are joined."""
+        for page in self.facing(ids).pages:
+            for column in page.matching(ids):
+                frame = pd.DataFrame(page.texts, index=page.texts[column], dtype=object)
+                return frame[~frame.index.duplicated()].reindex(ids, fill_value="")
+        return None
+
     def known_ids(self, ids: Collection[str]) -> set[str]:
         """Everything in the column that names these ids, if one does."""
-        for page in self.pages:
+        for page in self.facing(ids).pages:
             for column in page.matching(ids):
                 return set(page.texts[column]) - {""}
         return set()
@@ -144,7 +168,7 @@ class Annotations:
 
     def page_of(self, ids: Collection[str], what: str) -> Page:
         """The one that names these ids."""
-        holders = [page for page in self.pages if page.matching(ids)]
+        holders = [page for page in self.facing(ids).pages if page.matching(ids)]
         if not holders:
             raise next(iter(self.unreadable), ValueError(self.mismatch(ids, what)))
         if holders[1:]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from scsign._messages import listing
+from scsign._taxonomy.lineage import LINEAGE_HEADINGS, rank_headings
 from scsign._text import plain
 
 SAMPLE_HEADING = re.compile(r"samples?(id|ids|name|names)?")
@@ -22,12 +23,31 @@ SAMPLE_VARIABLE = re.compile(
     r"|day|week|(subject|patient|donor)(id)?|lib(rary)?size|(sequencing|read)?depth"
 )
 """What people keep beside the abundances in one sheet."""
+# Columns that describe features, though they may hold numbers.
+_FEATURE_ANNOTATION = re.compile(
+    r"(gene|eff|effective|transcript|genome|contig)?len(gth)?|(ncbi)?tax(onomy|on)?id|chr(om(osome)?)?|start|end|strand|size|confidence"
+    r"|strain|description|symbol|mz|rowmz|mass|rt|(row)?retentiontime|pubchem(id|cid)?"
+    r"|totalavgdepth|\w+bamvar|basemean|log2?(fc|foldchange)|lfcse|stat|pvalue|padj|fdr"
+)
+# A heading that says what was measured, alone or after a sample's name.
+MEASURE = re.compile(
+    r"(?:(.*?)[ _.-])??((?:(?:raw|read|num|est|norm|rel|relative)[ _.-]?)?"
+    r"(?:counts?|reads|abundance|percent(?:age)?|frac(?:tion)?|cov(?:erage)?|tpm|cpm|[fr]pkm))",
+    re.IGNORECASE,
+)
 
 
 def names_ids(heading: object) -> bool:
     """Whether a heading announces the ids of samples or features."""
     name = plain(heading)
     return bool(name == "id" or SAMPLE_HEADING.fullmatch(name) or FEATURE_HEADING.fullmatch(name))
+
+
+def describes_features(heading: str) -> bool:
+    """Whether a column is about features, and so no sample."""
+    name = plain(heading)
+    known = _FEATURE_ANNOTATION.fullmatch(name) or FEATURE_HEADING.fullmatch(name)
+    return bool(known or name in LINEAGE_HEADINGS or rank_headings([heading]))
 
 
 def numbered_alike(name: str, others: Iterable[str]) -> bool:

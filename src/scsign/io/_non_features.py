@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable, Collection
 
 import numpy as np
+from scipy import sparse
 
 from scsign._messages import listing, warn
 from scsign._taxonomy.lineage import are_lineages
-from scsign.io._names import TOTAL, numbered_alike
+from scsign._text import plain
+from scsign.io._names import SAMPLE_VARIABLE, TOTAL, check_unique, numbered_alike
 from scsign.io._source import Source
 from scsign.io._table import Table
 
@@ -45,6 +47,15 @@ def without_unassigned(table: Table, *, of_any_origin: bool) -> Table:
     return table.moving_to_obs(names)
 
 
+def without_sample_variables(table: Table) -> Table:
+    """Move numbers such as the age from the abundances to `obs`."""
+    moved = [name if SAMPLE_VARIABLE.fullmatch(plain(name)) else None for name in table.var.index]
+    if any(moved):
+        check_unique(filter(None, moved), "names")
+        warn(f"Took {listing(filter(None, moved))} to describe the samples. If they are abundances, rename them.")
+    return table.moving_to_obs(moved)
+
+
 def without_totals(table: Table, source: Source, unassigned: np.ndarray) -> Table:
     """Leave out what is the sum of the other features, or samples. The first may include the `unassigned` reads."""
     table = _without_total(table, "features", source.taxonomy.known_ids, unassigned)
@@ -60,13 +71,16 @@ def _without_total(table: Table, what: str, known_ids: _Lookup, unassigned: np.n
         return _without_total(table.moving_to_obs(labelled), what, known_ids, unassigned)
     if len(names) < 3:
         return table
-    values = table.values
-    everything, edge = np.nansum(values, axis=1), range(min(_MOST_SUMMARIES + 1, len(names) - 2))
+    values, edge = table.values, range(min(_MOST_SUMMARIES + 1, len(names) - 2))
+    add = (lambda own, axis: np.asarray(own.sum(axis)).ravel()) if sparse.issparse(values) else np.nansum
     # The largest may stand anywhere. Near an edge, a total may have means or shares beyond it.
-    outer = [[int(np.nansum(values, axis=0).argmax())], *([*range(i + 1)] for i in edge)]
-    for *beyond, own in [*outer, *([*range(-1, -i - 2, -1)] for i in edge)]:
-        rest = everything - np.nansum(values[:, [*beyond, own]], axis=1)
-        summed = any(is_sum(values[:, own], rest + extra) for extra in (0, unassigned))
+    outer = [*([*range(i + 1)] for i in edge), *([*range(-1, -i - 2, -1)] for i in edge)]
+    everything, largest = add(values, 1), int(add(values, 0).argmax())
+    taken = [largest, *edge, *(-1 - i for i in edge)]
+    some = values[:, taken].toarray() if sparse.issparse(values) else values[:, taken]
+    for *beyond, own in [[largest], *outer]:
+        rest = everything - np.nansum(some[:, [taken.index(i) for i in (*beyond, own)]], axis=1)
+        summed = any(is_sum(some[:, taken.index(own)], rest + extra) for extra in (0, unassigned))
         if summed and not numbered_alike(names[own], names) and names[own] not in known_ids(names.tolist()):
             if beyond:
                 raise ValueError(

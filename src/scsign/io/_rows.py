@@ -79,7 +79,7 @@ def read_sheet(
     if not content.startswith(ZIP_SIGNATURE):
         if sheet is not None:
             raise ValueError(f"{option(argument)} applies only to xlsx workbooks.")
-        return _split_text(decode(content), name)
+        return split_text(decode(content), name)
     if sheet is None:
         preferred = [title for title in sheet_names(content) if usual and re.search(usual, plain(title))]
         sheet, *others = preferred or table_sheets(content)
@@ -115,10 +115,11 @@ def _workbook(content: bytes) -> Iterator[Any]:
         yield calamine.CalamineWorkbook.from_filelike(BytesIO(content))
 
 
-def _split_text(text: str, name: str) -> Sheet:
+def split_text(text: str, name: str, separator: str | None = None) -> Sheet:
+    """The rows of a text."""
     if text.lstrip().startswith(("<!", "<?xml", "<html", "version https://git-lfs")):
         raise ValueError("This is a web page or a Git LFS pointer, not a table. Download the file itself.")
-    separator = _separator(text)
+    separator = separator or _separator(text)
     # featureCounts writes its whole command, and every exon of a gene, into single cells.
     usual_limit = csv.field_size_limit(2**31 - 1)
     try:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 _EXTENSIONS = re.compile(
     r"(\.(bam|sam|cram|txt|tsv|csv|tab|xlsx|gz|bz2|xz|counts?|htseq|bracken|k2?report2?|report|motus|sylphmpa|sylsp|sf"
-    r"|f(ast)?[aq]|fna))+$",
+    r"|biom|rds|f(ast)?[aq]|fna))+$",
     re.IGNORECASE,
 )
 _PIPELINE_SUFFIXES = re.compile(

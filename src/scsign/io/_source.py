@@ -18,6 +18,9 @@ _APPLIES_TO = {
     "label": "mothur shared files",
     "strata": "HUMAnN's tables",
     "strand": "STAR's counts",
+    "r_object": "R files that hold several objects",
+    "long_columns": "tables with a row for each pair of sample and feature",
+    "unlisted": "tables with a row for each pair of sample and feature",
     "measure": "files with several measures of each sample",
 }
 
@@ -34,6 +37,11 @@ class Source:
     decimal: str | None
     options: Mapping[str, Any]
     taken: set[str] = field(default_factory=set)
+
+    @property
+    def own_path(self) -> Path:
+        """With its folder, which names the sample where a tool gives every sample's file the same name."""
+        return self.path if self.path.parent.name else self.path.absolute()
 
     def take(self, name: str) -> Any:
         """An option, or None if it was not given."""

@@ -16,6 +16,7 @@ HEADING = "__heading"
 """A column of `obs` with the whole heading that a sample's name was cut from, since metadata may use that."""
 HIGHER_RANKS = "higher_ranks"
 """The column of `obs` for what was classified, but not as far down as the features."""
+MOST_DENSE_CELLS = 10**6
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Table:
     """The effective length behind each value, if those are estimated reads."""
     gaps_expected: bool = False
     """Whether the format has no value for what was not detected, so that missing values are no news."""
+    stays_sparse: bool = False
+    """Whether sparse values are kept so, however few or full they are."""
     record: Mapping[str, Any] = field(default_factory=dict)
     """For `uns["read"]`."""
 
@@ -74,30 +77,21 @@ def ids_only(ids: Any) -> pd.DataFrame:
     return pd.DataFrame(index=pd.Index(ids))
 
 
-def profile(values: np.ndarray, samples: Sequence[str], var: pd.DataFrame, **basis: str | None) -> Table:
-    """A profiler's table, from a row for each feature that it found."""
-    known = {what: value for what, value in basis.items() if value}
-    return Table(values.T, ids_only(samples), var, named_after_files=True, lists_found_only=True, basis=known)
-
-
-def from_long(values: np.ndarray, samples: Sequence[str], var: pd.DataFrame, **basis: str | None) -> Table:
-    """The same from a row for each pair of sample and feature."""
-    (columns, names), (rows, features) = pd.factorize(pd.Index(samples)), pd.factorize(var.index)
-    if (repeated := pd.Index(rows * len(names) + columns).duplicated()).any():
-        first = repeated.argmax()
+def pivoted(values: np.ndarray, samples: pd.Categorical, features: pd.Categorical) -> sparse.csr_matrix:
+    """From a value for each pair of sample and feature."""
+    shape = len(samples.categories), len(features.categories)
+    matrix = sparse.csr_matrix((values, (samples.codes, features.codes)), shape=shape)
+    if matrix.nnz < len(values):
+        first = int(pd.Index(samples.codes.astype(np.int64) * shape[1] + features.codes).duplicated().argmax())
         raise ValueError(
-            f"The sample {samples[first]!r} lists {var.index[first]!r} twice. Keep one run of each sample."
+            f"The sample {samples[first]!r} lists {features[first]!r} twice. Give each sample and each feature a name "
+            "of its own, or keep one row for each pair."
         )
-    matrix = sparse.csc_matrix((values.ravel(), (rows, columns)), shape=(len(features), len(names)))
-    return profile(matrix, names.tolist(), var[~var.index.duplicated()], **basis)
+    matrix.eliminate_zeros()
+    return matrix
 
 
 def taxa(ids: Sequence[str], names: Sequence[str], ranks: Mapping[str, Any]) -> pd.DataFrame:
     """`var` for taxa that have an id in a taxonomy."""
     columns = {"taxonomy_id": ids, NAME: names, "domain": None, **ranks}
     return pd.DataFrame(columns, index=pd.Index(ids), dtype=object)
-
-
-def unit_of(values: np.ndarray) -> str | None:
-    """Tell a profile of fractions from one of reads, unless it is empty."""
-    return None if not values.any() else "fractions" if np.nansum(values, axis=0).max() < 1.01 else "counts"

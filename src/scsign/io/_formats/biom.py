@@ -10,13 +10,15 @@ from scipy import sparse
 from scsign._messages import import_extra
 from scsign.io._columns import infer_types
 from scsign.io._files import reporting_damage
+from scsign.io._formats.layout import NO_NAME
 from scsign.io._rows import as_text
+from scsign.io._source import Source
 from scsign.io._table import Table
 
 _BROKEN = (KeyError, TypeError, ValueError, IndexError, OSError, AttributeError)
 
 
-def read_biom_json(text: str) -> Table:
+def read_biom_json(text: str, source: Source) -> Table:
     """Read BIOM 1."""
     biom = import_extra("biom", "biom")
     with reporting_damage("JSON file", json.JSONDecodeError, RecursionError):
@@ -32,19 +34,26 @@ def read_biom_json(text: str) -> Table:
             if isinstance(column["metadata"], list):
                 column["metadata"] = {f"column {i}": value for i, value in enumerate(column["metadata"], 1)}
         table = biom.Table.from_json(document)
-    return _convert(table)
+    return _convert(table, source)
 
 
-def read_biom_hdf5(file: h5py.File) -> Table:
+def read_biom_hdf5(file: h5py.File, source: Source) -> Table:
     """Read BIOM 2."""
     biom = import_extra("biom", "biom")
     with reporting_damage("BIOM file", biom.exception.TableException, *_BROKEN):
         table = biom.Table.from_hdf5(file)
-    return _convert(table)
+    return _convert(table, source)
 
 
-def _convert(table: Any) -> Table:
-    return Table(sparse.csr_matrix(table.matrix_data.T), _axis(table, "sample"), _axis(table, "observation"), "biom")
+def _convert(table: Any, source: Source) -> Table:
+    """MetaPhlAn lists only what it found, and leaves its sample unnamed unless it is told a name."""
+    values, obs = sparse.csr_matrix(table.matrix_data.T), _axis(table, "sample")
+    profiled = "metaphlan" in f"{table.generated_by} {table.table_id}".lower()
+    if unnamed := profiled and len(obs) < 2 and all(map(NO_NAME.fullmatch, obs.index)):
+        obs = obs.reset_index(drop=True).reindex([0]).set_axis([str(source.own_path)])
+        values.resize(1, values.shape[1])
+    var = _axis(table, "observation")
+    return Table(values, obs, var, "biom", named_after_files=unnamed, lists_found_only=profiled, stays_sparse=True)
 
 
 def _axis(table: Any, axis: str) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Counts of genes and transcripts: featureCounts, htseq-count, STAR, Salmon, kallisto and RSEM."""
+"""Counts of genes: featureCounts, htseq-count and STAR."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scsign._messages import joined, option
-from scsign._text import MISSING, plain
+from scsign._text import MISSING
 from scsign.io._columns import infer_types
 from scsign.io._formats.plain import heads_ids
 from scsign.io._grid import Grid
@@ -21,8 +21,7 @@ from scsign.io._table import Table, ids_only
 
 STRANDS = ("unstranded", "forward", "reverse")
 _STRAND_HEADINGS = (["unstranded"], ["forward", "strandedfirst"], ["reverse", "strandedsecond"])
-_COUNTS = ("numreads", "estcounts", "expectedcount")
-_OUTPUTS = r"quant(\.genes)?\.sf|abundance\.tsv|(genes|isoforms)\.results|ReadsPerGene\.out\.tab"
+OUTPUTS = r"quant(\.genes)?\.sf|abundance\.tsv|(genes|isoforms)\.results|ReadsPerGene\.out\.tab"
 
 
 def read_featurecounts(grid: Grid, source: Source) -> Table:
@@ -37,19 +36,6 @@ def read_featurecounts(grid: Grid, source: Source) -> Table:
     texts = grid.frame([5, *sorted(set(rest).difference(samples))], grid.ids(0))
     var = infer_types(texts.rename(columns={grid.header[5]: "length"}), decimal=".")
     return Table(values, ids_only([grid.header[i] for i in samples]), var, named_after_files=True)
-
-
-def read_quantified(grid: Grid, source: Source) -> Table:
-    """Read the estimated reads of one sample, with their effective lengths."""
-    measures = [heading for heading in grid.header if plain(heading) in (*_COUNTS, "tpm", "fpkm")]
-    column = grid.header.index(source.measure(measures, *_COUNTS))
-    var = ids_only(grid.ids(grid.column("name", "targetid", "transcriptid", "geneid")))
-    decimal = source.decimal or grid.evident_decimal()
-    values = grid.numbers([column], decimal).T
-    # TPM and FPKM have been divided by the lengths already.
-    length = grid.find("effectivelength", "efflength") if plain(grid.header[column]) in _COUNTS else None
-    lengths = None if length is None else grid.numbers([length], decimal).T
-    return Table(values, _one_sample(source), var, named_after_files=True, lengths=lengths)
 
 
 def find_htseq(sheet: Sheet) -> Grid | None:
@@ -128,6 +114,4 @@ def _attributes(grid: Grid, columns: Iterable[int]) -> pd.DataFrame:
 
 
 def _one_sample(source: Source) -> pd.DataFrame:
-    """Where the tool gives every sample's file the same name, the folder names the sample."""
-    path = source.path if source.path.parent.name else source.path.absolute()
-    return ids_only([without_ending(str(path), _OUTPUTS)])
+    return ids_only([without_ending(str(source.own_path), OUTPUTS)])

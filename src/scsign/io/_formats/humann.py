@@ -4,15 +4,17 @@ import re
 from dataclasses import replace
 
 from scsign._messages import listing, option
+from scsign.io._formats.layout import Layout
 from scsign.io._grid import Grid
 from scsign.io._header import grid_under, to_grid
 from scsign.io._non_features import unassigned_name
 from scsign.io._rows import TOP, Sheet
 from scsign.io._source import Source
-from scsign.io._table import Table, ids_only, profile, unit_of
+from scsign.io._table import Table
 
 _HEADER = re.compile(r"# ?(Gene Family|Pathway|Reaction)( HUMAnN .*)?", re.IGNORECASE)
-_OWN_ROW = re.compile(r"[^|]+\|g__[^|]+\.s__.*|UNINTEGRATED(\|.*)?")
+# Up to version 3 a stratum is a genus and a species, and from version 4 a species and its genome bin.
+_STRATUM = re.compile(r"((?:(?!__)[^|])+)[|.](g__[^|]+\.s__[^|]*|(?:s__[^|]+|unclassified)\.t__[^|]*)")
 _SUFFIX = re.compile(
     r"([_ ](abundance|coverage)|(_[234])?_(genefamilies|pathabundance|reactions))?([-. ](rpks|cpm|relab))*$",
     re.IGNORECASE,
@@ -24,41 +26,47 @@ def find_table(sheet: Sheet) -> Grid | None:
     for index, row in enumerate(sheet.rows[:TOP]):
         if row.extent > 1 and _HEADER.fullmatch(row.first):
             return grid_under(sheet, index)
-    return to_grid(sheet) if any(_OWN_ROW.fullmatch(row.first) for row in sheet.rows[:TOP]) else None
+    names = [row.first for row in sheet.rows[:TOP]]
+    return to_grid(sheet) if "UNINTEGRATED" in names or any(map(_STRATUM.fullmatch, names)) else None
 
 
 def read_table(grid: Grid, source: Source) -> Table:
     """Read the rows of the whole community, or on request those of its taxa."""
-    columns = [
-        i for i, name in enumerate(grid.header) if i and (grid.holds_numbers(i) or (name and not any(grid.text(i))))
-    ]
-    grid.check_named(columns)
-    samples = [_SUFFIX.sub("", grid.header[column], count=1) for column in columns]
-    units = sorted({grid.header[column][len(name) :] for column, name in zip(columns, samples, strict=True)})
+    ids, lack = _one_level(grid.ids(0), source)
+    table = _with_ids(Layout()(grid.where(ids), source), ids, lack, source)
+    samples = [_SUFFIX.sub("", heading, count=1) for heading in table.obs.index]
+    units = sorted({heading[len(name) :] for heading, name in zip(table.obs.index, samples, strict=True)})
     if any("coverage" in unit.lower() for unit in units):
         raise ValueError("Pathway coverage is a confidence, not an abundance. Read the pathabundance file.")
     if units[1:]:
         raise ValueError(f"The samples are in different units: {listing(units)}. Normalise them alike.")
-    ids, lack = _one_level(grid.ids(0), source)
-    values = grid.where(ids).numbers(columns, source.decimal)
-    var = ids_only(list(filter(None, ids)))
-    if source.take("strata"):
-        functions, _, strata = zip(*(name.partition("|") for name in var.index), strict=True)
-        var = var.assign(function=functions, stratum=strata)
-    database = next((found[0] for name in var.index[:TOP] if (found := re.match(r"UniRef\d+", name))), None)
-    table = profile(
-        values, samples, var, content=grid.header[0], unit=units[0], scale=unit_of(values), database=database
-    )
-    return replace(table.under([grid.header[column] for column in columns]), if_empty=lack)
+    database = next((found[0] for name in table.var.index[:TOP] if (found := re.match(r"UniRef\d+", name))), None)
+    stated = {"content": grid.header[0], "normalisation": units[0], "database": database}
+    basis = {what: value for what, value in stated.items() if value} | dict(table.basis)
+    return replace(table, obs=table.obs.set_axis(samples), basis=basis)
 
 
 def without_other_level(table: Table, source: Source) -> Table:
     """The same choice of rows, once the table was transposed or converted."""
-    if not any("|" in name and _OWN_ROW.fullmatch(name) for name in table.var.index):
+    names = table.var.index.tolist()
+    if not any("__" in name and _STRATUM.fullmatch(name) for name in names):
         return table
-    ids, lack = _one_level(table.var.index.tolist(), source)
-    table = table.features([name is not None for name in ids])
-    return replace(table, var=table.var.set_axis(list(filter(None, ids))), if_empty=lack)
+    ids, lack = _one_level(names, source)
+    return _with_ids(table.features([name is not None for name in ids]), ids, lack, source)
+
+
+def _with_ids(table: Table, ids: list[str | None], lack: str, source: Source) -> Table:
+    var = table.var.set_axis(list(filter(None, ids)))
+    if source.take("strata"):
+        functions, strata = zip(*map(_split, var.index), strict=True)
+        var = var.assign(function=functions, stratum=strata)
+    return replace(table, var=var, if_empty=lack)
+
+
+def _split(name: str) -> tuple[str, str]:
+    """The function and its stratum. R turns the bar between them into a dot."""
+    found = None if "|" in name else _STRATUM.fullmatch(name) or re.fullmatch(r"(.+)\.(unclassified)", name)
+    return (found[1], found[2]) if found else name.partition("|")[::2]
 
 
 def _one_level(names: list[str], source: Source) -> tuple[list[str | None], str]:
@@ -66,7 +74,7 @@ def _one_level(names: list[str], source: Source) -> tuple[list[str | None], str]
     strata, ids, lack = bool(source.take("strata")), [], Table.if_empty
     other_level = "The table has no strata." if strata else f"The table has only strata. Pass {option('strata', True)}."
     for name in names:
-        function, bar, _ = name.partition("|")
+        function, bar = _split(name)
         special = code if unassigned_name(code := function.partition(":")[0]) else None
         wanted = not bar if special else bool(bar) == strata
         ids.append((special or name) if wanted else None)

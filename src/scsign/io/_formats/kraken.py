@@ -1,18 +1,18 @@
-"""Kraken's reports, and Bracken's estimates from them."""
+"""Kraken's reports, which Bracken also writes."""
 
 import re
 from dataclasses import replace
 
 import numpy as np
 
-from scsign._messages import listing, option
+from scsign._messages import option
 from scsign._taxonomy.lineage import RANKS
 from scsign.io._clades import EVERY_ROW, RANK_OF_CODE, one_rank, with_rest
 from scsign.io._grid import Grid
 from scsign.io._header import grid_from
 from scsign.io._rows import JOINT, TOP, Sheet
-from scsign.io._source import Source, headed
-from scsign.io._table import Table, ids_only, profile, taxa
+from scsign.io._source import Source
+from scsign.io._table import Table, ids_only, taxa
 
 _REPORT = ["percent", "reads", "taxreads", "rank", "taxid", "taxname"]
 _REPORT_ROW = re.compile(r"[\d.,]+%?\t([-URDKPCOFGS]\d*)?\t[\d.]+\t.*[A-Za-z].*")
@@ -53,7 +53,8 @@ def read_report(grid: Grid, source: Source) -> Table:
     # Bracken's own report has no unclassified reads, and all others at the rank that it was run for.
     ends = set(ranks[direct > 0])
     tool = "Kraken" if len(ends) > 1 else f"Bracken at {ends.pop()} level" if ends - {""} else None
-    table = profile(reads[:, None], [str(source.path)], var, tool=tool)
+    obs, basis = ids_only([str(source.path)]), {"tool": tool} if tool else {}
+    table = Table(reads[None, :], obs, var, named_after_files=True, lists_found_only=True, basis=basis)
     table = table.moving_to_obs(["unclassified" if flag else None for flag in unclassified])
     classified = reads[~unclassified].max(initial=0)
     return with_rest(one_rank(table, ranks[~unclassified], rank), np.array([classified]))
@@ -71,28 +72,3 @@ def _lineages(grid: Grid, names: list[str], ranks: np.ndarray) -> list[dict[str,
         lineages.append({rank: (name, i)} | ancestors[-1][1])
         ancestors.append((depth, lineages[-1]))
     return lineages
-
-
-def find_bracken(sheet: Sheet) -> Grid | None:
-    """One sample's estimates, or the table from combine_bracken_outputs.py."""
-    grid = headed("name", r"newestreads|\w+num", r"newestreads|taxonomylvl|\w+frac")(sheet)
-    return grid if grid and any(re.search("_num$|est.?reads", name.lower()) for name in grid.header) else None
-
-
-def read_bracken(grid: Grid, source: Source) -> Table:
-    """Read the estimated reads."""
-    if (single := grid.find("newestreads")) is not None:
-        columns, samples = [single], [str(source.path)]
-    else:
-        columns = [i for i, heading in enumerate(grid.header) if heading.lower().endswith("_num")]
-        samples = [grid.header[column][: -len("_num")] for column in columns]
-    names, rank = grid.ids(grid.column("name")), None
-    if (level := grid.find("taxonomylvl")) is not None:
-        code, *others = levels = sorted({code.upper() for code in grid.text(level)})
-        if others:
-            raise ValueError(f"The levels {listing(levels)} are mixed, which counts reads twice. Keep one of them.")
-        rank = "domain" if code == "K" else RANK_OF_CODE.get(code, code)
-    ranks = {rank: names} if rank in RANKS else {}
-    taxid = grid.find("taxonomyid")
-    var = ids_only(names).assign(**ranks) if taxid is None else taxa(grid.ids(taxid), names, ranks)
-    return profile(grid.numbers(columns, source.decimal), samples, var, rank=rank)

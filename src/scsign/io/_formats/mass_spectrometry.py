@@ -1,27 +1,22 @@
 """Tables of proteins and of peaks. They differ only in a few facts, which `TOOLS` lists."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from scsign._messages import counted, listing, option, warn
-from scsign._text import MISSING, plain
-from scsign.io._columns import descriptions
+from scsign._text import plain
+from scsign.io._formats.layout import Layout, Samples
 from scsign.io._grid import Grid
 from scsign.io._header import grid_under
-from scsign.io._names import are_row_numbers
 from scsign.io._rows import Sheet
 from scsign.io._sample_names import are_run_files, is_run_file
 from scsign.io._source import Source
-from scsign.io._table import Table, ids_only
+from scsign.io._table import Table
 
-_Samples = dict[int, str]
-"""Their names, by column."""
 # Why a row is no feature: the headings of a column that marks it, and the tags that databases put before its protein.
 _REASONS = {
     "decoy": (("reverse", "decoy"), "REV__|rev_"),
@@ -33,52 +28,19 @@ LABELS = [
     *("spectral_db_matches:compound_name", "compound_db_identity:compound_name"),
 ]
 """The columns in which these tools, and Metabolon, give a readable name. Their ids say nothing to a reader."""
-_RENAMED = {"row m/z": "mz", "row retention time": "rt", "MS/MS count": "MS_MS count"}
 
 
 @dataclass(frozen=True)
-class Tool:
-    """How a program lays out its table of features by samples."""
+class Tool(Layout):
+    """A mass spectrometer's table, which has gaps and may have rows and columns that only look like the others."""
 
     name: str
     signature: str
     """Found in the plain words of the header."""
-    ids: Sequence[str]
-    """The first of these columns that is there names the features."""
-    texts: Sequence[str]
-    numbers: Sequence[str]
-    """With `texts`, the columns for `var`. The others are lists of ids or details of the search."""
-    measures: Sequence[str] = ()
-    """Headings, with {} for the sample."""
-    defaults: Sequence[str] = ()
-    no_samples: Sequence[str] = ()
-    """What stands in the place of a sample in a heading that has none."""
     bare_runs: bool = False
     """Whether a sample's name may be its whole heading."""
     of_proteins: bool = False
     """Such a table has decoys and contaminants, and an intensity of zero where none was measured."""
-
-    @cached_property
-    def _patterns(self) -> list[tuple[str, re.Pattern[str]]]:
-        """Longest first, since "S1 Total Intensity" also ends in "Intensity". R and others replace the punctuation."""
-        patterns = []
-        for gap in "[ .:/]", "_":
-            for heading in sorted(self.measures, key=len, reverse=True):
-                # R's janitor also splits words at their capitals, as in max_lfq.
-                pattern = re.sub("(?<=[a-z])(?=[A-Z])", f"{gap}?", re.sub("[ :/]", gap, heading)).format("(.+)")
-                patterns.append((re.sub(r"(\w+:)?\W?{}\W?", "", heading), re.compile(pattern, re.IGNORECASE)))
-        return patterns
-
-    def columns(self, header: Sequence[str]) -> dict[str, _Samples]:
-        """The samples of each measure."""
-        found: dict[str, _Samples] = defaultdict(dict)
-        for column, heading in enumerate(header):
-            for measure, pattern in self._patterns:
-                if match := pattern.fullmatch(heading):
-                    if match[1].casefold() not in self.no_samples:
-                        found[measure][column] = match[1].strip()
-                    break
-        return found
 
     def find(self, sheet: Sheet) -> Grid | None:
         """The signature."""
@@ -92,42 +54,46 @@ class Tool:
         own = set(map(plain, header)).intersection(map(plain, (*self.ids, *self.texts, *self.numbers)))
         return bool(self.columns(header)) or (self.bare_runs and (len(own) > 1 or are_run_files(header[1:])))
 
-    def read(self, grid: Grid, source: Source) -> Table:
+    def __call__(self, grid: Grid, source: Source) -> Table:
         """Read one measure, without the rows that are no features."""
         grid = grid.where(not row.first.startswith("#!{") for row in grid.rows)  # Perseus's notes on the columns
-        id_column = _first_column(grid, self.ids)
-        if measures := self.columns(grid.header):
-            measure, samples = self._choose(grid, measures, source)
-        else:
-            grid = _padded(grid)
-            measure, samples = "Intensity", self._runs(grid, id_column)
-        reasons = _reasons(grid, id_column) if self.of_proteins else [None] * len(grid.rows)
+        measures = self.columns(grid.header)
+        grid = grid if measures else _padded(grid)
+        reasons = _reasons(grid, self.id_column(grid)) if self.of_proteins else [None] * len(grid.rows)
         left_out, n_rows = Counter(filter(None, reasons)), len(reasons)
         if left_out.total() == n_rows:
             raise ValueError(f"No row is a feature. They are marked as {listing(left_out)}.")
-        grid = grid.where(reason is None for reason in reasons)
-        decimal = source.decimal or grid.evident_decimal()
-        values = grid.numbers(list(samples), decimal).T
-        if measures and not np.nan_to_num(values).any():
+        table = super().__call__(grid.where(reason is None for reason in reasons), source)
+        measure = table.basis.get("measure", "Intensity")
+        if measures and not np.nan_to_num(table.values).any():
             raise ValueError(f"All values of {measure!r} are zero. The measures are {listing(measures, 12)}.")
         if self.of_proteins and not measure.casefold().endswith("count"):
-            values[values == 0] = np.nan
-        var = self._var(grid, id_column, decimal)
+            table.values[table.values == 0] = np.nan
         if left_out:
             each = ", ".join(f"{reason}: {number}" for reason, number in left_out.items())
             warn(f"Left out {left_out.total()} of {counted(n_rows, 'row')} ({each}).")
-        table = Table(
-            values,
-            ids_only(list(samples.values())),
-            var,
-            named_after_files=are_run_files(samples.values()),
+        return replace(
+            table,
+            named_after_files=are_run_files(table.obs.index),
+            lists_found_only=False,
             basis={"measure": measure},
             gaps_expected=True,
             record={"measure": measure, "left_out": dict(left_out)},
         )
-        return table.under([grid.header[column] for column in samples])
 
-    def _choose(self, grid: Grid, measures: Mapping[str, _Samples], source: Source) -> tuple[str, _Samples]:
+    def samples(self, grid: Grid, source: Source) -> tuple[str, Samples]:
+        """Without measures: the columns named after raw files, or if they were renamed, all that hold numbers."""
+        if measures := self.columns(grid.header):
+            return self._choose(grid, measures, source)
+        files = {column: name for column, name in enumerate(grid.header) if is_run_file(name)}
+        runs = dict(sorted((super().samples(grid, source)[1] | files).items()))
+        if not len(runs) > len(files) > len(runs) / 2:
+            return "Intensity", runs
+        others = listing(name for column, name in runs.items() if column not in files)
+        warn(f"Left out the columns {others}, which are not named after a raw file as the samples are.")
+        return "Intensity", files
+
+    def _choose(self, grid: Grid, measures: Mapping[str, Samples], source: Source) -> tuple[str, Samples]:
         """With labels, a run holds several samples, and MaxQuant adds sums over the labels and over the runs."""
         reporters = [name for name in measures if name.startswith("Reporter")]
         silac = self.name == "maxquant" and _has_silac_labels(grid, measures)
@@ -148,37 +114,8 @@ class Tool:
         sums = {part for both in parts for part in both}
         return measure, {column: name for column, name in samples.items() if name not in sums}
 
-    def _runs(self, grid: Grid, id_column: int) -> _Samples:
-        """The columns named after raw files, or if they were renamed, all that hold numbers and describe nothing."""
-        known = {id_column, *(grid.find(plain(heading)) for heading in (*self.ids, *self.texts, *self.numbers))}
-        if not grid.header[0] or are_row_numbers(grid.text(0)):
-            known.add(0)
-        rest = [i for i, heading in enumerate(grid.header) if i not in known and (heading or any(grid.text(i)))]
-        grid.check_named(rest)
-        files = [column for column in rest if is_run_file(grid.header[column])]
-        runs = [i for i in rest if i in files or grid.holds_numbers(i) or MISSING.issuperset(grid.text(i))]
-        if len(runs) > len(files) > len(runs) / 2:
-            others = listing(grid.header[column] for column in runs if column not in files)
-            warn(f"Left out the columns {others}, which are not named after a raw file as the samples are.")
-            runs = files
-        return {column: grid.header[column] for column in runs}
 
-    def _var(self, grid: Grid, id_column: int, decimal: str | None) -> pd.DataFrame:
-        """Under the tool's own headings, however the file spells them."""
-        columns = {heading: grid.find(plain(heading)) for heading in (*self.texts, *self.numbers)}
-        texts = {
-            _RENAMED.get(heading, heading): grid.text(column)
-            for heading, column in columns.items()
-            if column is not None and (column != id_column or heading in self.numbers)
-        }
-        return descriptions(texts, grid.ids(id_column), self.texts, decimal or ".", grid.dialect)
-
-
-def _first_column(grid: Grid, headings: Sequence[str]) -> int:
-    return grid.column(next((name for name in map(plain, headings) if grid.find(name) is not None), headings[0]))
-
-
-def _has_silac_labels(grid: Grid, measures: Mapping[str, _Samples]) -> bool:
+def _has_silac_labels(grid: Grid, measures: Mapping[str, Samples]) -> bool:
     names = {name for samples in measures.values() for name in samples.values()}
     paired = any(re.match(r"L($|[ .])", name) and f"H{name[1:]}" in names for name in names)
     return paired or any(plain(heading).startswith("ratiohl") for heading in grid.header)

@@ -1,43 +1,32 @@
 """Tables with one header row and one column of ids: plain ones, classic BIOM and DADA2's."""
 
-import re
 from collections import defaultdict
 from dataclasses import replace
 from itertools import takewhile
 
-from scsign._messages import listing, warn
-from scsign._taxonomy.lineage import LINEAGE_HEADINGS, are_lineages, prefix_rank, rank_headings
+from scsign._messages import listing, option, warn
+from scsign._taxonomy.lineage import are_lineages, prefix_rank, rank_headings
 from scsign._text import MISSING, plain
 from scsign.io._columns import infer_types
-from scsign.io._formats.orientation import orientation, orientation_question
 from scsign.io._grid import Grid
 from scsign.io._names import (
-    FEATURE_HEADING,
+    MEASURE,
     SAMPLE_VARIABLE,
     TOTAL,
     are_row_numbers,
     check_unique,
+    describes_features,
     names_ids,
     numbered_alike,
 )
+from scsign.io._non_features import without_sample_variables
 from scsign.io._numbers import is_number
+from scsign.io._orientation import orientation, orientation_question
 from scsign.io._rows import JOINT, Row
 from scsign.io._sample_names import is_alignment_file
 from scsign.io._source import Source
 from scsign.io._table import Table, ids_only
 
-# Columns that describe features, though they may hold numbers.
-_FEATURE_ANNOTATION = re.compile(
-    r"(gene|eff|effective|transcript|genome|contig)?len(gth)?|(ncbi)?tax(onomy|on)?id|chr(om(osome)?)?|start|end|strand|size|confidence"
-    r"|description|symbol|mz|rowmz|mass|rt|(row)?retentiontime|pubchem(id|cid)?"
-    r"|totalavgdepth|\w+bamvar|basemean|log2?(fc|foldchange)|lfcse|stat|pvalue|padj|fdr"
-)
-# A heading that says what was measured, alone or after a sample's name.
-_MEASURE = re.compile(
-    r"(?:(.*?)[ _.-])??((?:(?:raw|read|num|est|norm|rel|relative)[ _.-]?)?"
-    r"(?:counts?|reads|abundance|percent(?:age)?|frac(?:tion)?|cov(?:erage)?|tpm|cpm|[fr]pkm))",
-    re.IGNORECASE,
-)
 # What is left of a mothur shared file after editing.
 _SAMPLE_ANNOTATIONS = ("label", "numotus", "numasvs")
 _OTHER_ID_HEADINGS = ("name", "names", "index", "rowname", "rownames", "x", "group")
@@ -61,8 +50,12 @@ def read_plain(grid: Grid, source: Source) -> Table:
         raise ValueError(f"The first column, {corner!r}, holds values like the others. Put a column of ids first.")
     check_unique([grid.header[column] for column in rest], "column names")
     texts = [grid.header[column] for column in sorted(set(rest).difference(numeric))]
-    if texts and len(numeric) == 1 and 2 * len(set(ids)) <= len(ids):
-        raise ValueError("This seems to have a row for each pair of sample and feature. Pivot it to a column for each.")
+    if 2 * len(set(ids)) <= len(ids) and len(rest) > 1:
+        example = option("long_columns", ["SAMPLE", "FEATURE", "VALUE"])
+        raise ValueError(
+            f"The ids in {corner!r} occur more than once. If the table has a row for each pair of sample and feature, "
+            f"choose three of its columns {listing(filter(None, grid.header), 12)}, as in {example}."
+        )
 
     samples_in, names = orientation(source, corner, ids, headings, texts), dict(zip(numeric, headings, strict=True))
     if samples_in == "columns":
@@ -76,11 +69,11 @@ def read_plain(grid: Grid, source: Source) -> Table:
     if samples_in is None:
         raise ValueError(orientation_question(source, ids, headings))
     described = grid.frame([column for column in rest if column not in names], ids)
-    if empty := [name for name in described if described[name].isin(MISSING).all() and not _describes_features(name)]:
+    if empty := [name for name in described if described[name].isin(MISSING).all() and not describes_features(name)]:
         warn(f"Left out columns that have no values: {listing(empty)}.")
     rows = infer_types(described.drop(columns=empty), decimal=source.decimal or ".", dialect=grid.dialect)
     table = Table(values, rows, ids_only(list(names.values())))
-    table = _without_sample_variables(table if samples_in == "rows" else table.transposed())
+    table = without_sample_variables(table if samples_in == "rows" else table.transposed())
     files = all(is_alignment_file(name) or name == str(source.path) for name in table.obs.index)
     return replace(table, named_after_files=files)
 
@@ -89,36 +82,21 @@ def heads_ids(text: str) -> bool:
     """Whether a first cell is a heading, and so not an id."""
     name = plain(text)
     known = names_ids(text) or name in _OTHER_ID_HEADINGS or SAMPLE_VARIABLE.fullmatch(name)
-    return bool(not text or text.startswith("#") or known or _describes_features(text))
+    return bool(not text or text.startswith("#") or known or describes_features(text))
 
 
 def _sample_columns(headings: dict[int, str], source: Source) -> dict[int, str]:
     """The samples among the numeric columns, by position. What the metadata lists is always one."""
     listed = source.metadata.known_ids(list(headings.values()))
-    headings = {i: name for i, name in headings.items() if name in listed or not _describes_features(name)}
+    headings = {i: name for i, name in headings.items() if name in listed or not describes_features(name)}
     measures: dict[str, dict[int, str]] = defaultdict(dict)
     for column, heading in headings.items():
-        if heading not in listed and (found := _MEASURE.fullmatch(heading)):
+        if heading not in listed and (found := MEASURE.fullmatch(heading)):
             measures[found[2].lower()][column] = found[1] or str(source.path)
     if len(measures) > 1 and 2 * sum(map(len, measures.values())) >= len(headings):
         return measures[source.measure(measures)]
     bare = {i: name for own in measures.values() for i, name in own.items() if name == str(source.path)}
     return {i: name for i, name in headings.items() if i not in bare} or bare
-
-
-def _without_sample_variables(table: Table) -> Table:
-    """Move numbers such as the age from the abundances to `obs`."""
-    moved = [name if SAMPLE_VARIABLE.fullmatch(plain(name)) else None for name in table.var.index]
-    if any(moved):
-        check_unique(filter(None, moved), "names")
-        warn(f"Took {listing(filter(None, moved))} to describe the samples. If they are abundances, rename them.")
-    return table.moving_to_obs(moved)
-
-
-def _describes_features(heading: str) -> bool:
-    name = plain(heading)
-    known = _FEATURE_ANNOTATION.fullmatch(name) or FEATURE_HEADING.fullmatch(name)
-    return bool(known or name in LINEAGE_HEADINGS or rank_headings([heading]))
 
 
 def _is_taxon(heading: str) -> bool:
@@ -127,7 +105,7 @@ def _is_taxon(heading: str) -> bool:
 
 def _with_lineages_as_ids(grid: Grid) -> Grid:
     """Give ids to a table that starts with its rank columns."""
-    ranks = list(takewhile(lambda heading: rank_headings([heading]), grid.header))
+    ranks = list(takewhile(lambda heading: rank_headings([heading]) or plain(heading) == "strain", grid.header))
     if len(ranks) < 2 or any(map(names_ids, grid.header)):
         return grid
     lineages = map(";".join, zip(*map(grid.text, range(len(ranks))), strict=True))
@@ -150,7 +128,7 @@ def _id_column(grid: Grid) -> tuple[int, int | None]:
         second = grid.text(1) if len(grid.header) > 1 else first
         if named == 1 or (not grid.header[0] and len(set(second)) == len(second) and not any(map(is_number, second))):
             # Rank or lineage columns describe ids that really are 1, 2, 3.
-            return (1, 0) if named == 1 or not _describes_features(grid.header[1]) else (0, None)
+            return (1, 0) if named == 1 or not describes_features(grid.header[1]) else (0, None)
     ids_last = named == len(grid.header) - 1 and grid.header[0] and grid.holds_numbers(0)
     if named is not None and (ids_last or len(set(first)) < len(first) or rank_headings(grid.header[:1])):
         return named, None

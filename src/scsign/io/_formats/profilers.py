@@ -1,78 +1,171 @@
-"""The profiles of Kaiju, sylph and mOTUs."""
+"""What the profilers' tables need beyond the facts of a `Layout`: a signature of their own, or their taxa."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from scsign._messages import listing
-from scsign._taxonomy.lineage import RANKS, split_lineage
+from scsign._messages import listing, warn
+from scsign._taxonomy.lineage import RANKS, rank_headings, split_lineage
 from scsign._text import MISSING, plain
+from scsign.io._clades import RANK_OF_CODE
+from scsign.io._formats.layout import Layout
 from scsign.io._grid import Grid
-from scsign.io._sample_names import stem, without_ending
-from scsign.io._source import Source
-from scsign.io._table import HIGHER_RANKS, NAME, Table, from_long, profile, taxa, unit_of
+from scsign.io._header import grid_from, grid_under, to_grid
+from scsign.io._numbers import is_number
+from scsign.io._rows import TOP, Sheet
+from scsign.io._sample_names import stem
+from scsign.io._source import Source, headed
+from scsign.io._table import HEADING, NAME, Table, ids_only, taxa
 
-_KAIJU_REST = re.compile(r"(cannot be assigned|belong) to a (?:\(non-viral\) )?(\w+)")
+_Taxa = tuple[pd.DataFrame, str | None]
+"""`var`, and the rank that the file was written for."""
+_ABUNDANCES = ("Relative Abundance (%)", "Read Count", "Trimmed Mean", "Mean", "TPM", "RPKM", "Reads per base")
+_METHODS = (*_ABUNDANCES, "Covered Fraction", "Covered Bases", "Variance", "Length", "ANIr")
+COVERM = Layout(measures=[f"{{}} {method}" for method in _METHODS], defaults=_ABUNDANCES)
+COVERM_LONG = Layout(ids=("Genome", "Contig"), sample_column="sample", measures=_METHODS, defaults=_ABUNDANCES)
+_UPWARDS = "|".join(" ".join(reversed(RANKS[1:lowest])) for lowest in range(2, len(RANKS) + 1))
+_EMU_COPY = rf"(-threshold-[\d.e-]*\d)?(-(?:superkingdom|{'|'.join(RANKS)}))?"
 
 
-def read_kaiju(grid: Grid, source: Source) -> Table:
-    """Read the reads in the table of kaiju2table. Rows without a taxon close each sample."""
+def find_metaphlan_2(sheet: Sheet) -> Grid | None:
+    """A profile starts with #SampleID. The merged table repeats that line under a header of its own."""
+    for index, row in enumerate(sheet.rows[:TOP]):
+        below = sheet.rows[index + 1 : index + 3]
+        single = row.extent == 2 and any(re.match(r"[a-z]__|unclassified$", other.first) for other in below)
+        if row.first == "#SampleID" and (single or re.fullmatch("Metaphlan2?_Analysis", row.cell(1))):
+            merged = index > 0 and plain(sheet.rows[index - 1].first) == "id"
+            rows = sheet.rows[:index] + sheet.rows[index + 1 :] if merged else sheet.rows
+            return grid_under(replace(sheet, rows=rows), index - merged)
+    return None
+
+
+def find_kraken_style(sheet: Sheet) -> Grid | None:
+    """Kraken's own report in MetaPhlAn's style has no header, and combine_mpa.py adds one."""
+    for index, row in enumerate(sheet.rows[:TOP]):
+        if row.first == "#Classification":
+            return grid_under(sheet, index)
+        if not row.first.startswith("#"):
+            bare = row.extent == 2 and re.fullmatch(r"[dk]__[^|;]+", row.first) and is_number(row.cell(1))
+            return grid_from(sheet, index) if bare else None
+    return None
+
+
+def find_coverm(sheet: Sheet) -> Grid | None:
+    """Under CoverM's own first heading, the samples' names start most others. Under another, they must start all."""
+    for index, start in enumerate(sheet.starts):
+        if re.search(rf"\w({'|'.join(map(plain, _METHODS))})(percent)?\b", start):
+            header = sheet.rows[index].texts()
+            methods = [set(samples.values()) for samples in COVERM.columns(header).values()]
+            names = tuple(f"{name}{gap}" for samples in methods for name in samples for gap in " ._")
+            others = [i for i, heading in enumerate(header) if i and not heading.startswith(names)]
+            numeric = [i for i in others for row in sheet.rows[index + 1 :][-1:] if is_number(row.cell(i))]
+            if re.match(r"(genome|contig) ", start):
+                fits = len(numeric) < len(header) - 1 - len(others)
+            else:
+                alike = len(methods) > 1 and all(samples == methods[0] for samples in methods)
+                fits = alike and len(header) - 1 - len(others) == sum(map(len, methods)) and not numeric
+            return grid_under(sheet, index) if fits else None
+    return None
+
+
+def find_emu(sheet: Sheet) -> Grid | None:
+    """The ranks run upwards to the superkingdom. With --split-tables only the file's name tells."""
+    if re.match(r"emu-combined-(?!taxonomy)", sheet.name):
+        return to_grid(sheet)
+    upwards = headed(rf"^(taxid )?({_UPWARDS}) (clade )?superkingdom")
+    own = headed("taxid", "abundance", "species|genus|lineage"), headed("abundance", "estimatedcounts"), upwards
+    return next(filter(None, (find(sheet) for find in own)), None)
+
+
+def emu_taxa(grid: Grid) -> _Taxa:
+    """Each row is called by its lowest name. Newer versions sum the reads without a taxon in a row without any."""
+    headings = rank_headings(grid.header)
+    ranks = {rank: grid.text(grid.header.index(str(headings[rank]))) for rank in RANKS if rank in headings}
+    if not ranks and (column := grid.find("lineage")) is not None:
+        ranks = {"lineage": grid.text(column)}
+    paths = list(zip(*ranks.values(), strict=True)) or [()] * len(grid.rows)
+    taxid = grid.find("taxid")
+    keys = [";".join(filter(None, path)) for path in paths] if taxid is None else grid.text(taxid)
+    keys = [key or "unassigned" for key in keys]
+    lowest = (next(filter(None, reversed(path)), None) for path in paths)
+    names = [name and "unclassified " * (not path[-1]) + name for name, path in zip(lowest, paths, strict=True)]
+    first = {"taxonomy_id" if taxid is not None else "taxon_path": keys}
+    var = {**first, NAME: [name or key for name, key in zip(names, keys, strict=True)], **ranks}
+    return pd.DataFrame(var, index=pd.Index(keys), dtype=object), "taxid" if taxid is not None else [None, *ranks][-1]
+
+
+_EMU = Layout(
+    ignored=("tax_id", "lineage", "clade", "subspecies", "species subgroup", "species group"),
+    features=emu_taxa,
+    measures=("abundance", "estimated counts"),
+    defaults=("estimated counts", "abundance"),
+)
+
+
+def read_emu(grid: Grid, source: Source) -> Table:
+    """In the table of combine-outputs, an absent taxon has an empty cell."""
+    table = _EMU(grid, source)
+    names = [re.sub(rf"[/\\._-]*rel-abundance{_EMU_COPY}(\.\w+)*$", r"\1", name) for name in table.obs.index]
+    values = table.values if "measure" in table.basis else np.nan_to_num(table.values)
+    return replace(table, values=values, obs=table.obs.set_axis(names))
+
+
+def without_emu_copies(table: Table) -> Table:
+    """Beside a sample's table, EMU writes one without its rarest taxa, and on request one for a higher rank."""
+    names = table.obs.index.to_series()
+    if table.format != "emu" and not names.str.contains(r"-threshold-[\d.e-]*\d$").any():
+        return table
+    samples = names.str.replace(f"{_EMU_COPY}$", "", regex=True)
+    copies = (names.str.len() > names.str.len().groupby(samples.to_numpy()).transform("min")).to_numpy()
+    if copies.any():
+        left, kept = (listing(map(stem, own[copies].unique())) for own in (names, samples))
+        warn(f"Left out {left}, which repeat {kept} with fewer taxa.")
+    table = table if HEADING in table.obs else table.under(names.tolist())
+    return replace(table, obs=table.obs.set_axis(samples.tolist())).transposed().features(~copies).transposed()
+
+
+def bracken_taxa(grid: Grid) -> _Taxa:
+    """A file is written for one level."""
+    names, rank = grid.ids(grid.column("name")), None
+    if (level := grid.find("taxonomylvl")) is not None:
+        code = _only_rank({code.upper() for code in grid.text(level)})
+        rank = "domain" if code == "K" else RANK_OF_CODE.get(code, code)
+    ranks, taxid = {rank: names} if rank in RANKS else {}, grid.find("taxonomyid")
+    return ids_only(names).assign(**ranks) if taxid is None else taxa(grid.ids(taxid), names, ranks), rank
+
+
+def kaiju_taxa(grid: Grid) -> _Taxa:
+    """Rows without a taxon close each sample, and tell the rank."""
     taxid = grid.column("taxonid")
     named = [i for i in range(len(grid.header)) if plain(grid.header[i]) not in ("file", "percent", "reads", "taxonid")]
     named = named if (column := grid.find("taxonname")) is None else [column]
     paths = [split_lineage(";".join(cells)) for cells in zip(*map(grid.text, named or [taxid]), strict=True)]
     names = [path[-1] for path in paths]
     ids = [name if id_ in MISSING or id_ == "0" else id_ for id_, name in zip(grid.text(taxid), names, strict=True)]
-    rank, *others = sorted({found[2] for name in set(names) if (found := _KAIJU_REST.match(name))}) or [""]
-    if others:
-        raise ValueError(f"The ranks {listing([rank, *others])} are mixed, which counts reads twice. Keep one of them.")
+    rests = (re.match(r"(?:cannot be assigned|belong) to a (?:\(non-viral\) )?(\w+)", name) for name in set(names))
+    if (rank := _only_rank({found[1] for found in rests if found})) in RANKS[1:]:
+        ids = ["viruses" if name == "Viruses" else id_ for id_, name in zip(ids, names, strict=True)]
     ranks: dict[str, Any] = {rank: names} if rank in RANKS else {}
     # A path gives the higher ranks only if it has one name for each.
     if ranks and {len(path) for path in paths} - {1} == {RANKS.index(rank) + 1}:
-        ranks |= {
-            own: [path[i] if path[1:] else None for path in paths] for i, own in enumerate(RANKS[: RANKS.index(rank)])
-        }
-    samples = [without_ending(name, "out") for name in grid.ids(grid.column("file"))]
-    table = from_long(grid.numbers([grid.column("reads")], source.decimal), samples, taxa(ids, names, ranks), rank=rank)
-    return table.moving_to_obs([_kaiju_rest(name, rank) for name in table.var[NAME]])
+        higher = RANKS[: RANKS.index(rank)]
+        ranks |= {own: [path[i] if path[1:] else None for path in paths] for i, own in enumerate(higher)}
+    return taxa(ids, names, ranks), rank
 
 
-def _kaiju_rest(name: str, rank: str) -> str | None:
-    if found := _KAIJU_REST.match(name):
-        return "rare_taxa" if found[1] == "belong" else HIGHER_RANKS
-    return "viruses" if name == "Viruses" and rank in RANKS[1:] else None
-
-
-def read_sylph(grid: Grid, source: Source) -> Table:
-    """Read the percentages of sylph profile. One file of viruses holds many genomes, each a contig."""
-    measures = [heading for heading in grid.header if plain(heading).endswith("abundance")]
-    values = grid.numbers([grid.header.index(source.measure(measures, "taxonomicabundance"))], source.decimal or ".")
+def sylph_genomes(grid: Grid) -> _Taxa:
+    """One file of viruses holds many genomes, each a contig."""
     files = grid.ids(grid.column("genomefile"))
     contigs = files if (column := grid.find("contigname")) is None else grid.text(column)
     names = {file: stem(file) for file in set(files)}
     keys = pd.Index([f"{names[file]} {contig}" for file, contig in zip(files, contigs, strict=True)])
-    var = pd.DataFrame({"contig": contigs, NAME: [names[file] for file in files]}, index=keys, dtype=object)
-    return from_long(values, grid.ids(grid.column("samplefile")), var)
+    return pd.DataFrame({"contig": contigs, NAME: [names[file] for file in files]}, index=keys, dtype=object), None
 
 
-def read_motus(grid: Grid, source: Source) -> Table:
-    """Read one profile or a merged one, of versions 2 to 4."""
-    described = [
-        i for i in range(1, len(grid.header)) if re.fullmatch(r"(consensus)?taxonomy|ncbitaxid", plain(grid.header[i]))
-    ]
-    columns = [column for column in range(1, len(grid.header)) if column not in described]
-    samples = [grid.header[column] for column in columns]
-    if samples == ["unnamed sample"]:
-        samples = [str(source.path)]
-    grid.check_named(columns)
-    values = grid.numbers(columns, source.decimal)
-    ids = [re.sub(r"^mOTUv[\d.]+_unassigned$", "unassigned", name) for name in grid.ids(0)]
-    return profile(
-        values,
-        samples,
-        grid.frame(described, ids),
-        database=grid.remark(r"(?:gene database: nr|database_version=)(\S+)") or grid.remark(r"motus version (\S+)"),
-        rank=grid.remark(r"calc_motu \S+ -k (\w+)"),
-        unit=unit_of(values),
-    )
+def _only_rank(ranks: set[str]) -> str:
+    if len(ranks) > 1:
+        raise ValueError(f"The ranks {listing(sorted(ranks))} are mixed, which counts reads twice. Keep one of them.")
+    return next(iter(ranks), "")

@@ -11,7 +11,7 @@ from scsign.io._source import Source
 
 _FEATURE_ID = re.compile(
     r"(?i:(z?otu|asv|taxon|gene|feature)[ _.-]?\d+)|ENS[A-Z]+\d{11}(\.\d+)?|(K|ko|PF)\d{5}|COG\d{4}|GO:\d{7}|EC:.+"
-    rf"|(?i:{SEQUENCE.pattern})"
+    rf"|UniRef\d+_.+|(?i:{SEQUENCE.pattern})"
 )
 
 
@@ -25,14 +25,15 @@ def _signs(
 ) -> Iterator[str | None]:
     sure, possible = [], []
     for annotations, axes in (source.metadata, ("rows", "columns")), (source.taxonomy, ("columns", "rows")):
+        pages = annotations.facing(ids, headings).pages
         for axis, names in zip(axes, (ids, headings), strict=True):
-            known = annotations.known_ids(names)
+            known = annotations.known_ids(names) if any(page.matching(names) for page in pages) else set()
             if not known.isdisjoint(names):
                 possible.append(axis)
                 # Short numbers can match by chance, unless they do so one for one.
                 sure += [axis] * (known == set(names) or not are_short_numbers(names))
     yield _only(sure)
-    yield _only(["columns"] * _are_features(ids) + ["rows"] * _are_features(headings))
+    yield _only(["columns"] * are_features(ids) + ["rows"] * are_features(headings))
     has_taxonomy = len(rank_headings(described)) > 1 or any(plain(name) in LINEAGE_HEADINGS for name in described)
     if not SAMPLE_HEADING.fullmatch(plain(corner)):
         if has_taxonomy or any(FEATURE_HEADING.fullmatch(plain(name)) for name in [corner, *described]):
@@ -49,7 +50,8 @@ def _only(axes: list[str]) -> str | None:
     return axes[0] if len(set(axes)) == 1 else None
 
 
-def _are_features(names: list[str]) -> bool:
+def are_features(names: list[str]) -> bool:
+    """Whether most are lineages, sequences or ids from a database of features."""
     return are_lineages(names) or 2 * sum(bool(_FEATURE_ID.fullmatch(name)) for name in names) > len(names)
 
 

@@ -1,0 +1,1 @@
+"""Files from R's saveRDS and save."""

@@ -1,0 +1,79 @@
+"""R's vectors, lists and data frames as arrays, lists and data frames."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scsign.io._columns import whole_if_possible
+from scsign.io._rows import as_text
+
+
+@dataclass(slots=True, eq=False)
+class RObject:
+    """A vector's value is an array, and that of a list or an environment a list. An S4 object has only attributes."""
+
+    value: Any = None
+    attributes: dict[str, "RObject"] = field(default_factory=dict)
+    logical: bool = False
+
+    def at(self, *paths: str) -> "RObject":
+        """The first that is there of slots or elements such as `assays/data`, or else NULL."""
+        for path in paths:
+            found: RObject | None = self
+            for name in path.split("/"):
+                found = found and (found.attributes.get(name) or dict(found.items()).get(name))
+            if found and (found.value is not None or found.attributes):
+                return found
+        return RObject()
+
+    def attribute(self, name: str) -> list[Any]:
+        """The values of an attribute, if it is set."""
+        return self.attributes[name].array().tolist() if name in self.attributes else []
+
+    def items(self) -> list[tuple[str, "RObject"]]:
+        """The elements of a list. Those without a name go by their position."""
+        elements, names = self.value if isinstance(self.value, list) else [], dict(enumerate(self.attribute("names")))
+        return [(names.get(i) or str(i + 1), element) for i, element in enumerate(elements)]
+
+    def array(self) -> np.ndarray:
+        """Text with None, or numbers with NaN, where R has NA."""
+        if not isinstance(self.value, np.ndarray) or self.value.dtype.kind not in "Oif":
+            return np.empty(0, dtype=object)
+        values = self.value.view(">i8") if self.attributes and "integer64" in self.attribute("class") else self.value
+        if values.dtype.kind == "i":
+            return np.where(values == np.iinfo(values.dtype).min, np.nan, values)
+        return values if values.dtype == object else values.astype(float)
+
+    def names(self) -> list[str]:
+        """A vector as ids."""
+        return ["NA" if name is None else as_text(name) for name in self.array().tolist()]
+
+    def frame(self) -> pd.DataFrame | None:
+        """A data frame of any kind, or a matrix of text. Columns that hold lists or tables are left out."""
+        if "dim" in self.attributes and (texts := self.array()).dtype == object and len(texts):
+            rows, columns = (names.names() or None for names in self.at("dimnames").value or [RObject()] * 2)
+            return pd.DataFrame(texts.reshape([int(n) for n in self.attribute("dim")], order="F"), rows, columns)
+        if not self.attributes.keys() & {"row.names", "nrows"}:
+            return None
+        table, rows = (self.at("listData"), self.at("rownames")) if self.value is None else (self, self.at("row.names"))
+        columns = [(name, own) for name, own in table.items() if len(own.array()) and not own.attribute("dim")[1:]]
+        frame = pd.DataFrame({i: own._column() for i, (_, own) in enumerate(columns)})
+        frame.columns = pd.Index([name for name, _ in columns])
+        # R abbreviates the row names 1 to n as NA and n.
+        return frame.set_axis(rows.names()) if len(frame) and pd.notna(rows.array()[:1]).any() else frame
+
+    def _column(self) -> Any:
+        values, kinds = self.array(), self.attribute("class")
+        if "factor" in kinds:
+            levels = np.array([None, *(level or None for level in self.attribute("levels"))], dtype=object)
+            named = list(dict.fromkeys(filter(None, levels)))  # R allows NA as a level
+            return pd.Categorical(levels[np.nan_to_num(values).astype(int)], named, "ordered" in kinds)
+        if "Date" in kinds:
+            return pd.to_datetime(values, unit="D").strftime("%Y-%m-%d")
+        if "POSIXct" in kinds:
+            return pd.to_datetime(values, unit="s")
+        if self.logical:
+            return pd.array(values, dtype="boolean")
+        return values if values.dtype == object else whole_if_possible(values)
