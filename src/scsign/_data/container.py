@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from scsign._data.summed_cells import SummedCells
 from scsign._data.views import masked_values
-from scsign._messages import listing, named, option
+from scsign._messages import either, listing, named, option
 from scsign._types import Container, Modalities, as_list
 
 
@@ -37,9 +37,11 @@ def check_names_loaded(adata: AnnData) -> None:
 def _modality(data: Container, mod: str | None) -> AnnData:
     if isinstance(data, AnnData):
         if mod is not None:
-            raise ValueError(
-                f"{option('mod', mod)} picks a modality of a MuData, but this is an AnnData. Leave it out."
+            picks = either(
+                "a modality of a MuData, but this is an AnnData",
+                "a modality of an h5mu or a type of --cell-type, but there is neither",
             )
+            raise ValueError(f"{option('mod', mod)} picks {picks}. Leave it out.")
         return data
     if not is_mudata(data):
         raise TypeError(f"Expected an AnnData or a MuData, not a {type(data).__name__}. scsign.io.read makes one.")

@@ -25,7 +25,7 @@ from scsign._design.plan import Plan
 from scsign._design.question import ask
 from scsign._infer.study import Study
 from scsign._many.screen import MOST_PAIRS, Screen
-from scsign._messages import NotEstimableError, holding_warnings, listing, named, option
+from scsign._messages import NotEstimableError, either, holding_warnings, listing, named, option
 from scsign._types import Container, Modalities, as_list
 
 _UNASKED = dict.fromkeys(ARGUMENTS) | dict.fromkeys((PAIRWISE, TREND, CURVE), False)
@@ -93,7 +93,8 @@ def check_pairs(n_features: int, n_exposures: int) -> None:
     if n_features * n_exposures > MOST_PAIRS:
         raise ValueError(
             f"{n_features:,} features by {n_exposures:,} exposures are {n_features * n_exposures:,} pairs, and a "
-            f"screen takes at most {MOST_PAIRS:,}. Drop the rare ones first, as pp.filter_features does."
+            f"screen takes at most {MOST_PAIRS:,}. Drop the rare ones first, as "
+            f"{either('pp.filter_features', '--filter-expression')} does."
         )
 
 

@@ -73,12 +73,13 @@ def _described(found: _Finding, subjects: list[str]) -> str:
     remedy = option("subject", [found.column, *subjects] if subjects else found.column)
     # With subjects there is no way to vouch for them, but to take the column away.
     override = f"drop {found.column!r}" if subjects else f"pass {option('subject', [])}"
+    summing = either("pp.pseudobulk", option("pseudobulk", found.column))
     return (
         f"The {found.n_units} {'subjects' if subjects else 'samples'} share {found.n_labels} values of "
         f"{found.column!r}, and those that also agree in {found.exposure!r} have features that are alike. Taking "
         f"them as independent makes the variances about {found.design_effect:.1f} times too small, which "
         f"{'gives' if found.void else 'can give'} false hits. If {found.column!r} names donors, cages or the like, "
-        f"pass {remedy}. If the rows are single cells, first sum them with {either('', 'scsign.')}pp.pseudobulk. If "
+        f"pass {remedy}. If the rows are single cells, first sum them with {summing}. If "
         f"they are independent all the same, {override}."
     )
 
@@ -200,17 +201,19 @@ def _recorded_repeats(record: SummedCells, obs: pd.DataFrame, plan: Plan) -> str
     if record.cell_type in obs.columns:
         samples = obs.groupby([obs[key] for key in keys], observed=True, dropna=False).ngroup().to_numpy()
         if not lies_within(samples, _codes(obs[record.cell_type])) and not lies_within(samples, units):
+            how = either("as pp.pseudobulk arranges with split=True", "with --subset")
             raise ValueError(
                 f"Each sample has a row for each {record.cell_type!r}, and these are not independent replicates. Test "
-                f"one cell type's rows at a time, as pp.pseudobulk arranges with split=True, or pass {subject}."
+                f"one cell type's rows at a time, {how}, or pass {subject}."
             )
     blocks = [_codes(own[0]) for own in plan.columns.terms.values() if len(own) == 1]
     if len(keys) == 1 or not donors or any(lies_within(codes[key], units) for key in donors):
         return None
     if any(lies_within(codes[donors[0]], block) and lies_within(block, codes[donors[0]]) for block in blocks):
         return None  # a covariate pairs them
+    made = either(f"pp.{record.function} made samples", "The cells were summed")
     return (
-        f"pp.{record.function} made samples by {listing(keys)}, so each {donors[0]!r} may have several, which the test "
+        f"{made} by {listing(keys)}, so each {donors[0]!r} may have several{either('', ' samples')}, which the test "
         f"takes as independent. If they are paired or come from one donor, pass {subject}."
     )
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from scsign._messages import named
+from scsign._messages import either, named, option
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,12 @@ class SummedCells:
             if name in self.varying:
                 keys = [*self.sample, *filter(None, [self.split_by]), name]
                 remedy = f"groupby={name!r}" if argument == "groupby" and not self.split_by else f"sample={keys!r}"
+                summer = either(f"pp.{self.function}", "summing")
+                again = either(f"run it again with {remedy}", f"sum the cells with {option('pseudobulk', keys)}")
                 raise KeyError(
-                    f"{named(argument)}: {name!r} varied between the cells of a sample, so pp.{self.function} pooled "
-                    f"its values and kept no such column. To keep them apart, run it again with {remedy}. If it is a "
-                    "measure of each cell, add its mean by sample to obs."
+                    f"{named(argument)}: {name!r} varied between the cells of a sample, so {summer} pooled its values "
+                    f"and kept no such column. To keep them apart, {again}. If it is a measure of each cell, add its "
+                    f"mean by sample to {either('obs', 'the metadata')}."
                 )
 
 

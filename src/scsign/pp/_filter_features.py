@@ -28,7 +28,7 @@ from scsign._data.raw_counts import counts_remedy
 from scsign._data.sample_columns import sample_column
 from scsign._data.views import copy_of_features
 from scsign._design.columns import is_number, labels
-from scsign._messages import joined, listing, named, warn
+from scsign._messages import either, joined, listing, named, option, warn
 from scsign._types import Container, Floats, Modalities, as_list
 from scsign.io._mudata import new_mudata
 from scsign.pp._lineage_names import bearing, names_of
@@ -195,7 +195,8 @@ def _filtered(
     keep = np.logical_and.reduce(list(passed.values()))
     if not keep.any():
         removed = joined([f"{rule} removes {(~flags).sum()}" for rule, flags in passed.items()])
-        raise ValueError(f"No feature is left of {adata.n_vars}: {removed}. Lower them.")
+        too_low = "all have too few reads. Leave out --filter-expression, or test only other cell types with --mod."
+        raise ValueError(f"No feature is left of {adata.n_vars}: {either(f'{removed}. Lower them.', too_low)}")
     filtered = copy_of_features(adata, keep)
     if stored_library_size(adata, layer, table) is None and profile.scale in scales.READS:
         fingerprint = Fingerprint.of(adata, table.take(features=keep))
@@ -213,14 +214,23 @@ def _check_reads(profile: Profile, adata: AnnData, layer: str | None) -> None:
         )
 
 
+def forms_groups(column: pd.Series) -> bool:
+    """Whether the expression filter can take its groups from a column, unlike from a number such as age."""
+    sizes = labels(column).value_counts()
+    return not (is_number(column) and len(sizes) > 2 and sizes.min() == 1)
+
+
 def _smallest_group(column: pd.Series) -> int:
     groupby, sizes = column.name, labels(column).value_counts()
     if sizes.empty:
-        raise ValueError(f"groupby={groupby!r} has no value for any sample with counts.")
-    if is_number(column) and len(sizes) > 2 and sizes.min() == 1:
+        raise ValueError(f"{option('groupby', groupby)} has no value for any sample with counts.")
+    if not forms_groups(column):
+        remedy = either(
+            f"Pass min_count={LEAST_COUNT} in its place, which takes all samples as one group, or cut it into levels.",
+            "Leave out the samples without counts with --subset.",  # with them, the command found groups
+        )
         raise ValueError(
-            f"groupby={groupby!r} is a number with {len(sizes)} values, not a set of groups. Pass min_count="
-            f"{LEAST_COUNT} in its place, which takes all samples as one group, or cut it into levels."
+            f"{option('groupby', groupby)} is a number with {len(sizes)} values, not a set of groups. {remedy}"
         )
     return int(sizes.min())
 

@@ -12,7 +12,7 @@ from scsign._counts.lengths import LENGTHS
 from scsign._data.container import in_memory
 from scsign._data.raw_counts import counts_remedy
 from scsign._design.checks import MIN_GROUP_SIZE
-from scsign._messages import import_extra, listing, warn
+from scsign._messages import either, import_extra, listing, named, option, warn
 from scsign.io._mudata import new_mudata
 from scsign.pp._samples import Samples, row_names, without_unused_levels
 from scsign.pp._summing import Summable
@@ -75,14 +75,14 @@ def pseudobulk(
         try:
             import_extra("mudata", "mudata")
         except ImportError as error:
-            raise ImportError(f"{error} Or pass split=False for one AnnData.") from error
+            raise ImportError(f"{error}{either(' Or pass split=False for one AnnData.', '')}") from error
 
     samples = Samples.of(adata, sample, cell_type, groupby)
     groups, obs = samples.grouped(cell_type)
 
     enough = (obs["n_cells"] >= min_cells).to_numpy()
     if not enough.any():
-        raise ValueError(f"No sum has min_cells={min_cells} cells; the largest has {obs['n_cells'].max()}.")
+        raise ValueError(f"No sum has {option('min_cells', min_cells)} cells; the largest has {obs['n_cells'].max()}.")
     left_out = obs.index[~enough].tolist()
     if left_out:
         warn(f"Left out {len(left_out)} of {len(obs)} sums of fewer than {min_cells} cells: {listing(left_out)}.")
@@ -121,8 +121,8 @@ def _testable(obs: pd.DataFrame, enough: np.ndarray, cell_type: str, groupby: st
     scarce = n_groups.index[n_groups < 2]
     if len(scarce) == len(n_groups):
         raise ValueError(
-            f"No cell type has {MIN_GROUP_SIZE} samples in each of two groups of {groupby!r}. Lower min_cells, or, for "
-            "a number, leave out groupby."
+            f"No cell type has {MIN_GROUP_SIZE} samples in each of two groups of {groupby!r}. Lower "
+            f"{named('min_cells')}, or, for a number, {either('leave out groupby', 'add it to --pseudobulk')}."
         )
     if len(scarce):
         warn(f"Left out {listing(scarce, 20)}, without {MIN_GROUP_SIZE} samples in each of two groups of {groupby!r}.")

@@ -11,7 +11,7 @@ import pandas as pd
 from scsign._data.container import in_memory
 from scsign._design.columns import is_missing, is_number
 from scsign._design.linear import lies_within
-from scsign._messages import listing, warn
+from scsign._messages import either, listing, option, warn
 from scsign._types import Ints, as_list
 
 # More values than these within one sample describe its cells, not conditions.
@@ -97,9 +97,15 @@ def _check_names(obs: pd.DataFrame, sample: list[str], cell_type: str | None, gr
     if absent := [key for key in (*keys, *as_list(groupby)) if key not in obs.columns]:
         raise KeyError(f"obs has no column {listing(absent)}. Its columns are {listing(obs.columns, 20)}.")
     if not sample or len(set(keys)) < len(keys):
-        raise ValueError("sample must name at least one column, and sample and cell_type no column twice.")
+        raise ValueError(
+            either(
+                "sample must name at least one column, and sample and cell_type no column twice.",
+                "--pseudobulk and --cell-type must name different columns.",
+            )
+        )
     if groupby is not None and groupby == cell_type:
-        raise ValueError(f"Cell types are kept apart already, so leave out groupby={groupby!r}.")
+        remedy = either(f"leave out groupby={groupby!r}", "to compare them, leave out --cell-type")
+        raise ValueError(f"Cell types are kept apart already, so {remedy}.")
 
 
 def _codes(cells: pd.DataFrame, keys: list[str]) -> Ints:
@@ -119,6 +125,7 @@ def _refuse_measure_of_cells(column: pd.Series, samples: Ints, sample: list[str]
     most = column.groupby(samples).nunique().max()
     if most > (_MOST_NUMBERS if is_number(column) else _MOST_LABELS) or column.nunique() > len(column) / 2:
         raise KeyError(
-            f"groupby={column.name!r} has not one value a sample, or a few, but up to {most}, so it describes cells. "
-            f"Cut it into a few levels, or, if each value does mark a sample, pass sample={[*sample, column.name]}."
+            f"{option('groupby', column.name)} has not one value a sample, or a few, but up to {most}, so it describes "
+            "cells. Cut it into a few levels, or, if each value does mark a sample, pass "
+            f"{option(either('sample', 'pseudobulk'), [*sample, column.name])}."
         )

@@ -18,6 +18,7 @@ from scsign._data.lengths import open_lengths
 from scsign._data.library_sizes import features_summed, stored_library_size
 from scsign._data.raw_counts import counts_remedy
 from scsign._data.views import behind
+from scsign._messages import option
 from scsign._types import Floats, Ints
 
 
@@ -42,7 +43,7 @@ class Summable:
         check_anndata(adata)
         parent, rows, columns = behind(adata)
         if layer is not None and layer not in parent.layers:
-            raise KeyError(f"layer={layer!r} does not exist. {counts_remedy(adata)}")
+            raise KeyError(f"{option('layer', layer)} does not exist. {counts_remedy(adata)}")
         values = parent.X if layer is None else parent.layers[layer]
         if values is None:
             raise ValueError(f"X is empty. {counts_remedy(adata)}")
