@@ -43,7 +43,7 @@ SHARED: dict[str, dict[str, Any]] = {
     **ARGUMENTS,
     "layer": {"help": "the layer of an h5ad that holds the counts"},
     "scale": {"choices": DECLARED, "help": "what the table holds, if its values do not settle that"},
-    "mod": {"nargs": "+", "help": "the modalities of an h5mu to test"},
+    "mod": {"nargs": "+", "help": "the modalities of an h5mu, or the cell types, to test"},
     "min_prevalence": {"metavar": "SHARE", "type": float, "help": "rarer features are not tested (default: 0.05)"},
     "published": {"action": "store_true", "help": "give the original's numbers instead of the safer defaults"},
     "alpha": {"type": float, "help": "the level for q-values (default: 0.05)"},
@@ -56,6 +56,7 @@ _NOT_SCREENED = (
     *(name for name in ARGUMENTS if name not in ("reference", "covariates", "subject")),
     "published",
 )
+_BEFORE_TABLE = ("exclude", "pseudobulk", "subset", "categorical", "mod", "covariates", "subject")
 _METHODS = {name: method for name, method in ANALYSES.items() if method.tested == FEATURES}
 _EXAMPLE = Path(__file__).parents[1] / "datasets" / "example_study"
 
@@ -70,6 +71,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     parser = _parser()
     options = parser.parse_args(argv)
     _read_question(parser, options)
+    _recover_table(options)
     if options.example:
         if options.table or "metadata" in options:
             parser.error("--example brings its own table and metadata")
@@ -85,7 +87,12 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     _check_question(parser, options)
     if malformed := [condition for condition in options.subset if "=" not in condition]:
         parser.error(f"--subset takes COLUMN=LEVEL or COLUMN!=LEVEL, not {malformed[0]!r}")
-    for name in ("null_check", "rng"):
+    for name in ("cell_type", "min_cells"):
+        if getattr(options, name, None) is not None and not options.pseudobulk:
+            parser.error(f"{flag(name)} needs --pseudobulk, with the column that names each cell's sample")
+    if options.cell_type and options.exposure_table:
+        parser.error("--exposure-table takes no --cell-type. Pick one type of cells with --subset")
+    for name in ("null_check", "rng", "min_cells"):
         if getattr(options, name, 0) < 0:
             parser.error(f"{flag(name)} cannot be negative")
     for name, value in given(options, ANALYSES[options.method].options()).items():
@@ -112,6 +119,15 @@ def _read_question(parser: ArgumentParser, options: Namespace) -> None:
         parser.error("--reference takes one level for one column")
     if "contrasts" in options:
         options.contrasts = [row for words in options.contrasts for row in _contrast_rows(words)]
+
+
+def _recover_table(options: Namespace) -> None:
+    """If no table was named, an option that takes several words may have taken it."""
+    if options.table or options.example:
+        return
+    for words in given(options, _BEFORE_TABLE).values():
+        while words[1:] and Path(words[-1]).is_file():
+            options.table.insert(0, words.pop())
 
 
 def _contrast_rows(words: list[str]) -> list[list[str]]:
@@ -170,20 +186,42 @@ def _parser() -> ArgumentParser:
     parser.add_argument("table", nargs="*", metavar="TABLE", help="the abundances, or several files of samples")
     parser.add_argument("--example", action="store_true", help="analyse the bundled synthetic study")
     parser.add_argument("--version", action="version", version=f"scsign {__version__}")
-    reader, test, output = map(parser.add_argument_group, ("input", "test", "output"))
+    reader, steps, test, output = map(parser.add_argument_group, ("input", "before the test", "test", "output"))
     test.add_argument("--method", choices=sorted(_METHODS), default="sign_test", help="(default: sign_test)")
     groups: list[tuple[Any, Mapping[str, Any]]] = [(reader, READER), (test, SHARED)]
     groups += [(parser.add_argument_group(f"{joined(takers)} only"), own) for takers, own in _own_options().items()]
     for group, arguments in groups:
         for name, settings in arguments.items():
             group.add_argument(flag(name), default=SUPPRESS, **_parsing(settings))
-    reader.add_argument(
+    steps.add_argument(
+        "--exclude",
+        metavar="NAME",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="drop features by their id or a taxon, such as Chloroplast, and their reads from the totals",
+    )
+    steps.add_argument("--aggregate", metavar="RANK", help="sum the features to a rank, such as genus")
+    steps.add_argument(
         "--subset",
         metavar="COLUMN=LEVEL",
         nargs="+",
         action="extend",
         default=[],
-        help="keep only these samples, as in site=gut,stool or visit!=3",
+        help="keep only these samples or cells, as in site=gut,stool or visit!=3",
+    )
+    steps.add_argument(
+        "--pseudobulk",
+        metavar="COLUMN",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="sum single cells into the samples that these columns name",
+    )
+    steps.add_argument("--cell-type", metavar="COLUMN", help="sum and test each of these types of cells apart")
+    steps.add_argument("--min-cells", metavar="N", type=int, default=SUPPRESS, help="the least in a sum (default: 10)")
+    steps.add_argument(
+        "--filter-expression", action="store_true", help="drop genes with low counts, as edgeR's filterByExpr does"
     )
     reader.add_argument(
         "--categorical",
@@ -196,7 +234,6 @@ def _parser() -> ArgumentParser:
     reader.add_argument(
         "--ignore-lengths", action="store_true", help="do not correct for effective lengths, as 3' tag libraries need"
     )
-    reader.add_argument("--aggregate", metavar="RANK", help="sum the features to a rank, such as genus")
     reader.add_argument(
         "--exposure-table", metavar="FILE", help="a second table, whose features a screen tests against"
     )

@@ -7,33 +7,26 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
-import pandas as pd
-from anndata import AnnData
 from matplotlib import pyplot
 
-from scsign import get, io, pl, pp, tl
-from scsign._cli import UsageError, community
-from scsign._cli.arguments import READER, SHARED, given
+from scsign import get, pl, tl
+from scsign._cli import community
+from scsign._cli.arguments import SHARED, given
 from scsign._cli.folder import check_folder, staged
-from scsign._cli.metadata import make_categorical, subset
+from scsign._cli.preparing import prepare, selection, tested_modalities
+from scsign._cli.reading import is_h5mu, read
 from scsign._cli.saving import write_data
 from scsign._cli.tables import summary, write_table
-from scsign._counts.lengths import LENGTHS
-from scsign._data.container import modality, modality_names
-from scsign._data.exposures import screened_modalities
+from scsign._data.container import modality
 from scsign._data.ranking import by_evidence
 from scsign._many import ANALYSES
-from scsign._messages import holding_warnings, import_extra, joined, noting_warnings, warn
+from scsign._messages import noting_warnings
 from scsign._report.analysis import Analysis, find_analyses
 from scsign._report.render import Command, render
 from scsign._types import Container
-from scsign.io._files import as_path
-from scsign.io._mudata import new_mudata
-from scsign.io._non_features import unassigned_name
-from scsign.io._table import HIGHER_RANKS
 
 _REPORT, _TABLE, _COHORTS, _TEXT = "report.html", "results.tsv", "cohorts.tsv", "methods.txt"
-_FEATURES, _EXPOSURES = "features", "exposures"
+_LONGEST_NAME = 60  # of a modality, within a file's name
 
 
 def run(options: Namespace, line: str) -> str:
@@ -44,24 +37,23 @@ def run(options: Namespace, line: str) -> str:
         *filter(None, given(options, ["metadata", "taxonomy", "gene_map", "exposure_table"]).values()),
     ]
     inputs = [path for name in named if (path := Path(name).expanduser()).exists()]
-    multimodal = any(Path(name).suffix.lower() == ".h5mu" for name in options.table)
-    paired = options.exposure_table is not None
-    saved = "results.h5mu" if multimodal or paired else "results.h5ad"
-    # Each modality has its own plots, which are named after it if there are several.
-    modalities = _read_h5mu(options) if multimodal else None
-    asked = screened_modalities(modalities, getattr(options, "exposures", None), getattr(options, "mod", None))
-    mods = modality_names(modalities, asked) if multimodal else [_FEATURES if paired else None]
+    multimodal = options.cell_type or options.exposure_table or (is_h5mu(options) and not options.pseudobulk)
+    saved = "results.h5mu" if multimodal else "results.h5ad"
+    files = [_REPORT, _TABLE, saved, _TEXT, *[_COHORTS] * ("cohort" in options)]
+    check_folder(folder, files, inputs)
+
+    warnings: list[str] = []
+    with noting_warnings(warnings):
+        data, steps = prepare(options, read(options))
+    # Each modality has its own plots, which are named after it if there are several. Only now are cell types known.
+    mods = tested_modalities(options, data)
     endings = {mod: f"{suffix}.{options.plot_format}" for mod, suffix in zip(mods, _suffixes(mods), strict=True)}
     plots = {name + endings[mod]: partial(_draw, name, key=key, mod=mod) for mod in mods for name in _plots(options)}
-    check_folder(folder, [_REPORT, _TABLE, saved, _TEXT, *[_COHORTS] * ("cohort" in options), *plots], inputs)
+    check_folder(folder, plots, inputs)
 
-    selection = f"Only the samples with {joined(options.subset)} were analysed." * bool(options.subset)
-    command = Command(key, line, selection, warnings=[], skipped=[])
-    with noting_warnings(command.warnings):
-        data = modalities if multimodal else _read(options)
-    data, arguments = _analyse(options, data, mods)
+    arguments = _analyse(options, data, mods)
     added, skipped = community.add_community(options, arguments, data, _with_results(data, key, mods))
-    command.skipped.extend(skipped)
+    command = Command(key, line, selection(options), " ".join(steps), warnings, skipped)
     for own, mod in added:
         plots |= {name + endings[mod]: partial(plot, key=own, mod=mod) for name, plot in community.PLOTS[own].items()}
     matplotlib.use("agg")
@@ -74,7 +66,9 @@ def run(options: Namespace, line: str) -> str:
             write_table(data, own, [mod for other, mod in added if other == own], stage / community.TABLES[own])
         write_data(data, stage / saved)
         paragraphs = [get.methods_text(data, own, mod=mod) for own, mod in [*((key, mod) for mod in mods), *added]]
-        (stage / _TEXT).write_text("\n\n".join(filter(None, [*paragraphs, selection])) + "\n", encoding="utf-8")
+        (stage / _TEXT).write_text(
+            "\n\n".join(filter(None, [command.preparation, *paragraphs])) + "\n", encoding="utf-8"
+        )
         (stage / _REPORT).write_bytes(render(_reported(data, key, mods, added), command=command))
         for file, plot in plots.items():
             if plot.keywords["mod"] in mods and (drawn := plot(data)) is not None:
@@ -97,42 +91,7 @@ def _reported(data: Container, key: str, mods: list[Any], added: list[tuple[str,
     return sorted(found, key=lambda own: (mods.index(own.mod), own.key != key))
 
 
-def _read(options: Namespace) -> Container:
-    adata = io.read(options.table, **given(options, READER))
-    described = [name for name in adata.obs if name != HIGHER_RANKS and not unassigned_name(name)]
-    if "metadata" not in options and not described and options.exposure_table is None:
-        raise ValueError("The table does not describe its samples. Name a file that does with --metadata.")
-    if options.aggregate is not None:
-        adata = pp.aggregate_taxa(adata, options.aggregate, layer=vars(options).pop("layer", None))
-    if options.exposure_table is None:
-        return adata
-    options.exposures = _EXPOSURES
-    return new_mudata({_FEATURES: adata, _EXPOSURES: _read_exposures(options, adata.obs_names)})
-
-
-def _read_exposures(options: Namespace, samples: pd.Index) -> AnnData:
-    """The first table's samples tell which way round this one is."""
-    with holding_warnings() as held:
-        exposures = io.read(options.exposure_table, metadata=samples.to_frame(name="id"), **given(options, ["decimal"]))
-    for message in held:
-        warn(f"In --exposure-table, whose metadata is the first table's samples: {message}")
-    exposures.obs = exposures.obs.drop(columns="id", errors="ignore")
-    return exposures
-
-
-def _read_h5mu(options: Namespace) -> Container:
-    if options.table[1:] or given(options, READER) or options.aggregate or options.exposure_table:
-        raise UsageError("An h5mu file is tested as it is, without other tables or options for reading.")
-    return import_extra("mudata", "mudata").read_h5mu(as_path(options.table[0], "path"))
-
-
-def _analyse(options: Namespace, data: Container, mods: list[Any]) -> tuple[Container, dict[str, Any]]:
-    if options.subset:
-        data = subset(data, mods, options.subset)
-    for mod in mods if options.ignore_lengths else ():
-        modality(data, mod).layers.pop(LENGTHS, None)
-    for name in options.categorical:
-        make_categorical(data, name)
+def _analyse(options: Namespace, data: Container, mods: list[Any]) -> dict[str, Any]:
     arguments = given(options, SHARED, ANALYSES[options.method].options())
     if options.method == "screen":  # which draws nothing at random; the seed is the null check's
         arguments.pop("rng", None)
@@ -140,7 +99,7 @@ def _analyse(options: Namespace, data: Container, mods: list[Any]) -> tuple[Cont
     for mod in _with_results(data, options.method, mods) if options.null_check else ():
         settings = given(options, ["rng", "n_jobs"])
         tl.null_check(data, options.method, mod=mod, n_permutations=options.null_check, **settings)
-    return data, arguments
+    return arguments
 
 
 def _draw(name: str, data: Container, key: str, mod: str | None) -> Any:
@@ -159,8 +118,9 @@ def _draw(name: str, data: Container, key: str, mod: str | None) -> Any:
 def _suffixes(mods: list[Any]) -> list[str]:
     if len(mods) == 1:
         return [""]
-    plain = all(re.fullmatch(r"[\w-]+", mod) for mod in mods) and len({mod.lower() for mod in mods}) == len(mods)
-    return [f"_{mod if plain else number}" for number, mod in enumerate(mods, start=1)]
+    names = [re.sub(r"[^\w+-]+", "_", mod)[:_LONGEST_NAME] for mod in mods]
+    distinct = len({name.lower() for name in names}) == len(names)
+    return [f"_{name}" if distinct else f"_{number}_{name}" for number, name in enumerate(names, start=1)]
 
 
 def _plots(options: Namespace) -> list[str]:

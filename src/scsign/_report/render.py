@@ -31,6 +31,8 @@ class Command:
     line: str
     selection: str
     """A sentence on the samples that it kept, if not all."""
+    preparation: str
+    """Sentences on all that it did to the table before the test."""
     warnings: list[str]
     skipped: list[str]
     """Why the community, or the clades, were not tested."""
