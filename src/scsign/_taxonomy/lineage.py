@@ -12,6 +12,7 @@ from scsign._text import MISSING, plain
 
 RANKS = ("domain", "phylum", "class", "order", "family", "genus", "species")
 LINEAGE_HEADINGS = ("taxonomy", "taxon", "lineage", "consensuslineage", "consensustaxonomy", "classification")
+STRAIN_HEADINGS = ("strain", "strains", "sgb")
 
 _RANK_OF_PREFIX = {rank[0]: rank for rank in RANKS} | {"k": "domain", "sk": "domain", "t": "strain"}
 _RANK_OF_PREFIX |= {f"d_{level}": rank for level, rank in enumerate(RANKS)}
@@ -152,7 +153,7 @@ def stated_lineages(var: pd.DataFrame) -> list[str] | None:
     headings = {rank[0]: ranks[rank] for rank in RANKS if rank in ranks}
     if len(headings) < 2:
         return _lineages_in(var)[0]
-    headings.update(("t", column) for column in var.columns if plain(column) in ("strain", "sgb"))
+    headings.update(("t", column) for column in var.columns if plain(column) in STRAIN_HEADINGS)
     levels = []
     for prefix, heading in headings.items():
         codes, names = pd.factorize(var[heading])

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from scsign._messages import listing
-from scsign._taxonomy.lineage import LINEAGE_HEADINGS, rank_headings
+from scsign._taxonomy.lineage import LINEAGE_HEADINGS, STRAIN_HEADINGS, rank_headings
 from scsign._text import plain
 
 SAMPLE_HEADING = re.compile(r"samples?(id|ids|name|names)?")
@@ -26,7 +26,7 @@ SAMPLE_VARIABLE = re.compile(
 # Columns that describe features, though they may hold numbers.
 _FEATURE_ANNOTATION = re.compile(
     r"(gene|eff|effective|transcript|genome|contig)?len(gth)?|(ncbi)?tax(onomy|on)?id|chr(om(osome)?)?|start|end|strand|size|confidence"
-    r"|strain|description|symbol|mz|rowmz|mass|rt|(row)?retentiontime|pubchem(id|cid)?"
+    r"|description|symbol|mz|rowmz|mass|rt|(row)?retentiontime|pubchem(id|cid)?"
     r"|totalavgdepth|\w+bamvar|basemean|log2?(fc|foldchange)|lfcse|stat|pvalue|padj|fdr"
 )
 # A heading that says what was measured, alone or after a sample's name.
@@ -47,7 +47,7 @@ def describes_features(heading: str) -> bool:
     """Whether a column is about features, and so no sample."""
     name = plain(heading)
     known = _FEATURE_ANNOTATION.fullmatch(name) or FEATURE_HEADING.fullmatch(name)
-    return bool(known or name in LINEAGE_HEADINGS or rank_headings([heading]))
+    return bool(known or name in (*LINEAGE_HEADINGS, *STRAIN_HEADINGS) or rank_headings([heading]))
 
 
 def numbered_alike(name: str, others: Iterable[str]) -> bool:

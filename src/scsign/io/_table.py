@@ -77,16 +77,13 @@ def ids_only(ids: Any) -> pd.DataFrame:
     return pd.DataFrame(index=pd.Index(ids))
 
 
-def pivoted(values: np.ndarray, samples: pd.Categorical, features: pd.Categorical) -> sparse.csr_matrix:
+def pivoted(values: np.ndarray, samples: pd.Categorical, features: pd.Categorical, remedy: str) -> sparse.csr_matrix:
     """From a value for each pair of sample and feature."""
     shape = len(samples.categories), len(features.categories)
     matrix = sparse.csr_matrix((values, (samples.codes, features.codes)), shape=shape)
     if matrix.nnz < len(values):
         first = int(pd.Index(samples.codes.astype(np.int64) * shape[1] + features.codes).duplicated().argmax())
-        raise ValueError(
-            f"The sample {samples[first]!r} lists {features[first]!r} twice. Give each sample and each feature a name "
-            "of its own, or keep one row for each pair."
-        )
+        raise ValueError(f"The sample {samples[first]!r} lists {features[first]!r} twice. {remedy}")
     matrix.eliminate_zeros()
     return matrix
 

@@ -17,11 +17,11 @@ from scsign.io._files import HDF5_SIGNATURE, ZIP_SIGNATURE, decode, read_bytes, 
 from scsign.io._formats import biom, humann, long, metabolon
 from scsign.io._formats.catalogue import DIANN_MATRICES, FORMATS, LONG, Format
 from scsign.io._grid import Grid
-from scsign.io._names import check_unique
+from scsign.io._names import check_unique, names_ids
 from scsign.io._non_features import without_totals, without_unassigned
 from scsign.io._r.serialization import R_SIGNATURE
 from scsign.io._r.studies import R_FORMATS, read_r
-from scsign.io._rows import Sheet, read_sheet, split_text
+from scsign.io._rows import Sheet, as_text, read_sheet, split_text
 from scsign.io._source import Source
 from scsign.io._table import Table, row_sums
 
@@ -90,10 +90,15 @@ def _fitting(sheet: Sheet, source: Source) -> Iterator[tuple[Format, Grid]]:
 
 def _read_frame(frame: pd.DataFrame, source: Source) -> Table:
     """As if R had written it to a file, but for the order of its factors' levels."""
-    table = _read_text(frame.to_csv(index=not isinstance(frame.index, pd.RangeIndex)), source, ",")
+    rows = frame.index + 1 if isinstance(frame.index, pd.RangeIndex) else frame.index
+    numbered = all(str(row).isdecimal() for row in rows) and any(map(names_ids, frame.columns[:1]))
+    table = _read_text(frame.set_axis(rows).to_csv(index=not numbered), source, ",")
     for name, factor in frame.select_dtypes("category").items():
-        if name in table.obs and table.obs[name].dropna().isin(factor.cat.categories).all():
-            table.obs[name] = pd.Categorical(table.obs[name].astype(object), dtype=factor.dtype)
+        if (
+            name in table.obs
+            and (texts := table.obs[name].astype(object).map(as_text, "ignore")).dropna().isin(factor).all()
+        ):
+            table.obs[name] = pd.Categorical(texts, dtype=factor.dtype)
     return table
 
 

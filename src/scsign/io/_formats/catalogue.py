@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from scsign._messages import option
+from scsign._taxonomy.lineage import STRAIN_HEADINGS
 from scsign._text import plain
 from scsign.io._formats import genes, humann, kraken, lefse, long, metabolon, mothur, profilers
 from scsign.io._formats.layout import Layout
@@ -48,7 +49,7 @@ _QUANTIFIED = Layout(
 )
 _METAPHLAN = Layout(
     ids=("clade_name",),
-    ignored=("NCBI_tax_id", "clade_taxid", "Strain", "SGB"),
+    ignored=("NCBI_tax_id", "clade_taxid", *STRAIN_HEADINGS),
     measures=[
         *("relative_abundance", "sequence_abundance"),
         *("estimated_number_of_reads_from_the_clade", "estimated_number_of_bases_from_the_clade"),

@@ -77,8 +77,8 @@ class Layout:
         else:
             axes = pd.Index(grid.ids(grid.column(self.sample_column))), var.index
             rows, columns = (pd.Categorical.from_codes(*pd.factorize(ids)) for ids in axes)
-            values, names = pivoted(values[0], rows, columns), rows.categories.tolist()
-            var = var[~var.index.duplicated()]
+            values = pivoted(values[0], rows, columns, "Keep one run of each sample.")
+            names, var = rows.categories.tolist(), var[~var.index.duplicated()]
         length = grid.find(*self.lengths) if measure in self.defaults else None
         table = Table(
             values,

@@ -150,7 +150,9 @@ def _descriptions(columns: Mapping[str, np.ndarray], axes: _Axes) -> tuple[list[
 
 def _filled(table: Table, values: np.ndarray, axes: _Axes, source: Source) -> Table:
     """A pair that is not listed is zero if the zeros were dropped from counts, or from shares of a whole."""
-    matrix, n_cells, stated = pivoted(values, *axes), len(table.obs) * len(table.var), source.take("unlisted")
+    other = f"If other columns name the samples or the features, pass {option('long_columns')}."
+    matrix = pivoted(values, *axes, f"Keep one row for each pair. {other}")
+    n_cells, stated = len(table.obs) * len(table.var), source.take("unlisted")
     whole = any(np.allclose(row_sums(matrix), total, rtol=0.01) for total in (1, 100, 1e6))
     counts = 0 < values.min() < _LEAST_COUNT and np.array_equal(np.rint(values), values)
     zero, remedy = stated == "zero" if stated else whole or counts, f"pass {option('unlisted', 'zero')}."

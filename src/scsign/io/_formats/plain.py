@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from scsign._messages import listing, option, warn
-from scsign._taxonomy.lineage import are_lineages, prefix_rank, rank_headings
+from scsign._taxonomy.lineage import STRAIN_HEADINGS, are_lineages, prefix_rank, rank_headings
 from scsign._text import MISSING, plain
 from scsign.io._columns import infer_types
 from scsign.io._grid import Grid
@@ -50,7 +50,7 @@ def read_plain(grid: Grid, source: Source) -> Table:
         raise ValueError(f"The first column, {corner!r}, holds values like the others. Put a column of ids first.")
     check_unique([grid.header[column] for column in rest], "column names")
     texts = [grid.header[column] for column in sorted(set(rest).difference(numeric))]
-    if 2 * len(set(ids)) <= len(ids) and len(rest) > 1:
+    if 2 * len(set(ids)) <= len(ids) and texts:
         example = option("long_columns", ["SAMPLE", "FEATURE", "VALUE"])
         raise ValueError(
             f"The ids in {corner!r} occur more than once. If the table has a row for each pair of sample and feature, "
@@ -105,10 +105,13 @@ def _is_taxon(heading: str) -> bool:
 
 def _with_lineages_as_ids(grid: Grid) -> Grid:
     """Give ids to a table that starts with its rank columns."""
-    ranks = list(takewhile(lambda heading: rank_headings([heading]) or plain(heading) == "strain", grid.header))
+    ranks = list(takewhile(lambda name: rank_headings([name]) or plain(name) in STRAIN_HEADINGS, grid.header))
     if len(ranks) < 2 or any(map(names_ids, grid.header)):
         return grid
-    lineages = map(";".join, zip(*map(grid.text, range(len(ranks))), strict=True))
+    levels = [grid.text(column) for column in range(len(ranks))]
+    if not rank_headings(ranks[-1:]) and len(set(zip(*levels[:-1], strict=True))) == len(grid.rows):
+        levels.pop()  # a strain is part of the id only where it tells rows apart
+    lineages = map(";".join, zip(*levels, strict=True))
     rows = [
         Row(row.line, lineage + JOINT + row.joined, row.extent + 1, row.length + 1)
         for lineage, row in zip(lineages, grid.rows, strict=True)

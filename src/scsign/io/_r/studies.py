@@ -117,7 +117,9 @@ def _kinds(objects: dict[str, RObject], root: RObject) -> str:
 
 
 def _study(own: RObject) -> _Study | None:
-    fitting = (study for study in _STUDIES if study.samples in [*own.attributes, *own.attribute("names")])
+    fitting = (
+        study for study in _STUDIES if study.samples.partition("/")[0] in [*own.attributes, *own.attribute("names")]
+    )
     study = next((study for study in fitting if own.at(*study.assays.split()).value is not None), None)
     return study if own.value is None or "DGEList" in own.attribute("class") else None
 
