@@ -71,7 +71,7 @@ def test_what_is_imported_is_declared_and_the_reverse():
     modules = {name.partition(".")[0] for name in [*imports_of(""), *lazy]} - sys.stdlib_module_names - {"scsign"}
     owners = metadata.packages_distributions()
     imported = {canonicalize_name(owners[name][0]) for name in modules}
-    declared = set().union(*map(needed, ["biom", "xlsx", "rds", "mudata", "dask"]))
+    declared = set().union(*map(needed, ["biom", "xlsx", "mudata", "dask"]))
     assert imported == declared - {"xarray"}  # which anndata imports for us, to read lazily
 
 

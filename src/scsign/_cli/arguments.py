@@ -32,6 +32,13 @@ READER: dict[str, dict[str, Any]] = {
     "strand": {"choices": ("unstranded", "forward", "reverse"), "help": "the column to read from STAR's counts"},
     "measure": {"metavar": "NAME", "help": "the values to read from a file with several for each sample"},
     "sheet": {"help": "the sheet to read from the table's workbook"},
+    "r_object": {"metavar": "NAME", "help": "the object to read from an R workspace (default: its only study)"},
+    "long_columns": {
+        "metavar": ("SAMPLE", "FEATURE", "VALUE"),
+        "nargs": 3,
+        "help": "the columns of a table with a row for each sample and feature, if its headings do not show them",
+    },
+    "unlisted": {"choices": ("zero", "missing"), "help": "what the pairs are that such a table does not list"},
     "decimal": {"choices": (".", ","), "metavar": "MARK", "help": "'.' or ',', if numbers could be read both ways"},
 }
 SHARED: dict[str, dict[str, Any]] = {

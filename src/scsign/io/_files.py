@@ -104,8 +104,9 @@ def _unpack(content: bytes, opener: Callable[[BytesIO], Any]) -> bytes:
         # Measured first, so that a refused file is never held in memory.
         while stream.read(2**20):
             check_size(stream.tell())
+        size = stream.tell()
         stream.seek(0)
-        return stream.read()
+        return stream.read(size)
 
 
 def _unzip(content: bytes) -> bytes:

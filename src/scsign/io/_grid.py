@@ -19,7 +19,7 @@ from scsign.io._numbers import Dialect, is_number
 from scsign.io._rows import JOINT, TOP, Row
 
 # Before 3.1, pandas may be off in the last digit unless it is asked not to be.
-EXACT_DECIMALS: dict[str, Any] = {"float_precision": "round_trip"} if NumpyVersion(pd.__version__) < "3.1.0" else {}
+_EXACT_DECIMALS: dict[str, Any] = {"float_precision": "round_trip"} if NumpyVersion(pd.__version__) < "3.1.0" else {}
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,7 @@ class Grid:
                 keep_default_na=False,
                 skip_blank_lines=False,
                 quoting=csv.QUOTE_NONE,
-                **(EXACT_DECIMALS if b"." in text else {}),
+                **(_EXACT_DECIMALS if b"." in text else {}),
             )
             values = column.to_numpy(copy=True).reshape(len(self.rows), len(columns))
         except ValueError:

@@ -34,13 +34,13 @@ def to_grid(sheet: Sheet) -> Grid:
     return grid_under(sheet, header_index(sheet))
 
 
-def grid_under(sheet: Sheet, index: int) -> Grid:
-    """The table whose header is this row."""
+def grid_under(sheet: Sheet, index: int, *, row_names: bool = False) -> Grid:
+    """The table whose header is this row. With `row_names`, the header is known to start in the second column."""
     header, body = sheet.rows[index], _body(sheet.rows[index + 1 :])
     names = header.texts()
     # One overlong row is a mistake in that row, not R's convention.
     all_longer = all(row.length > header.length for row in body)
-    if body and all_longer and _lacks_corner(header, max(body, key=lambda row: row.extent)):
+    if body and all_longer and (row_names or _lacks_corner(header, max(body, key=lambda row: row.extent))):
         names = ["", *names]
     return Grid(names, body, sheet.dialect, sheet.rows[:index])
 

@@ -139,16 +139,15 @@ def split_text(text: str, name: str, separator: str | None = None) -> Sheet:
 def _separator(text: str) -> str:
     from clevercsv import Detector
 
-    lines = (match.group() for match in _LINE.finditer(text))
-    sample = [line[:1000] for line in islice((line for line in lines if line.strip() and line[0] != "#"), 40)]
+    lines = (line for match in _LINE.finditer(text) if (line := match.group()).strip() and line[0] != "#")
+    sample = [re.sub(r'(?<![^\t,; ])"[^"]*"?', "x", line[:1000]) for line in islice(lines, 40)]
     common = [mark for mark in "\t,;" if 2 * sum(mark in line for line in sample) >= len(sample)]
     # Lineages and names are full of semicolons, commas and spaces, but never of tabs.
     if "\t" in common:
         return "\t"
     if len(common) == 2:
-        unquoted = (re.sub(r'"[^"]*"?', "x", line) for line in sample)
         # For the same reason, a lineage must count as one word.
-        words = "\n".join(re.sub(r"(?<=[^\d;]{3}); ?(?=\w+__)|\(\d+\);", "", line) for line in unquoted)
+        words = "\n".join(re.sub(r"(?<=[^\d;]{3}); ?(?=\w+__)|\(\d+\);", "", line) for line in sample)
         dialect = Detector().detect(words, delimiters=common)
         if dialect is None or not dialect.delimiter:
             raise ValueError("Commas and semicolons could both be the separator. Save the table with tabs.")

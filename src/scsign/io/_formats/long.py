@@ -37,22 +37,28 @@ def find_long(sheet: Sheet) -> Grid | None:
     header, *rows = sheet.rows[(index := header_index(sheet)) :]
     if not rows or header.extent < 3:
         return None
-    names = [""] * (rows[0].length == header.length + 1) + header.texts()[:40]
+    names = [""] * (shifted := _has_row_names(sheet, index)) + header.texts()[:40]
     first = int(bool(_ROW_NAMES.fullmatch(plain(names[0]))) and rows[0].first.isdecimal())
     narrow = len(names) - first == 3 and not any(map(is_number, names))
     keys = [i for i, name in enumerate(names) if i == first or _KEY.fullmatch(plain(name))]
     likely = narrow or any(_VALUE.fullmatch(name) or SAMPLE_HEADING.fullmatch(plain(name)) for name in names)
     repeats = likely and any(len({row.cell(i) for row in rows}) < len(rows) for i in keys)
-    return grid_under(sheet, index) if repeats else None
+    return grid_under(sheet, index, row_names=shifted) if repeats else None
 
 
 def find_named(sheet: Sheet, named: Sequence[str]) -> Grid:
     """The table under the columns that the caller names."""
     headers = (index for index, row in enumerate(sheet.rows[:TOP]) if set(named) <= set(row.texts()))
-    grid = grid_under(sheet, next(headers, header_index(sheet)))
+    grid = grid_under(sheet, index := next(headers, header_index(sheet)), row_names=_has_row_names(sheet, index))
     for name in named:
         check_choice("long_columns", name, grid.header)
     return grid
+
+
+def _has_row_names(sheet: Sheet, index: int) -> bool:
+    """R's write.table numbers the rows, and gives those numbers no heading."""
+    header, *below = sheet.rows[index : index + 2]
+    return any(row.length == header.length + 1 and row.first.isdecimal() for row in below)
 
 
 def read_long(grid: Grid, source: Source, text: str | None = None) -> Table | None:

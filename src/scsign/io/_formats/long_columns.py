@@ -1,16 +1,19 @@
 """The columns of a long table: labels as categories, and the values on request."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from io import BytesIO
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import union_categoricals
 
 from scsign._text import MISSING
-from scsign.io._grid import EXACT_DECIMALS, Grid
+from scsign.io._grid import Grid
 from scsign.io._names import TOTAL
 
+_BLOCK, _THREADS = 2**25, 4
 _Columns = tuple[dict[str, pd.Categorical], Callable[[str], np.ndarray]]
 
 
@@ -25,27 +28,34 @@ def from_text(
 ) -> _Columns | None:
     """Many times faster, for a file that is regular throughout and whose top reads as it does in the grid."""
     position, separator, n = top.header.index, str(top.dialect.separator), len(top.rows)
-    try:
+    starts = [0, *(text.find("\n", at) + 1 for at in range(_BLOCK, len(text) - _BLOCK // 2, _BLOCK)), len(text)]
+
+    def parse(start: int, end: int) -> pd.DataFrame:
         frame = pd.read_csv(
-            BytesIO(text.encode()),
+            BytesIO(block := text[start:end].encode()),
             sep=separator,
             header=None,
-            skiprows=top.rows[0].line - 1,
+            skiprows=0 if start else top.rows[0].line - 1,
             dtype={position(name): "category" for name in keys} | {position(name): float for name in measures},
             na_values={position(name): MISSING for name in measures},
             keep_default_na=False,
             decimal=decimal or ".",
             low_memory=False,
-            **(EXACT_DECIMALS if decimal else {}),
         )
-        labels = {name: _labels(frame[position(name)]) for name in keys}
-        values = {name: frame[position(name)].to_numpy() for name in measures}
+        if frame.shape[1] != len(top.header) or block.count(separator.encode()) < frame.size - len(frame):
+            raise ValueError("Some lines are short.")
+        return frame
+
+    try:
+        with ThreadPoolExecutor(_THREADS) as pool:
+            frames = list(pool.map(parse, starts, starts[1:]))
+        labels = {name: _labels(union_categoricals([own[position(name)] for own in frames])) for name in keys}
+        values = {name: np.concatenate([own[position(name)] for own in frames]) for name in measures}
         expected, numbers = from_grid(top, keys, decimal)
         regular = (
-            frame.shape[1] == len(top.header)
-            and text.count(separator) >= frame.size - len(frame)
-            and all(labels[name][:n].tolist() == expected[name].tolist() for name in keys)
-            and all(np.array_equal(values[name][:n], numbers(name), equal_nan=True) for name in measures)
+            all(labels[name][:n].tolist() == expected[name].tolist() for name in keys)
+            # The last digits may differ, since asking pandas for them all would triple the time.
+            and all(np.allclose(values[name][:n], numbers(name), 1e-12, 0, equal_nan=True) for name in measures)
             # Without a decimal mark at the top, 1.234 further down could stand for 1234.
             and not any(np.isinf(own).any() or (not decimal and (np.floor(own) < own).any()) for own in values.values())
             and not any("\n" in "".join(own.categories) for own in labels.values())
@@ -56,7 +66,7 @@ def from_text(
     return (labels, values.__getitem__) if regular and measures else None
 
 
-def _labels(texts: Sequence[str] | pd.Series) -> pd.Categorical:
+def _labels(texts: Sequence[str] | pd.Categorical) -> pd.Categorical:
     """Sorted, and without stray spaces."""
     found = pd.Categorical(texts)
     codes, names = pd.factorize(found.categories.astype(str).str.strip(), sort=True)

@@ -20,7 +20,7 @@ _COMPACT, _REPEATED, _FIRST_OF_REPEATED, _REFERENCE = 238, 243, 244, 255
 _PAIRS, _LISTS, _PACKAGES, _CONSTANTS = (2, 3, 5, 6, 17), (19, 20), (247, 248, 249), (241, 242, *range(250, 255))
 _DTYPES = {7: "u1", 8: "u1", _LOGICAL: ">i4", 13: ">i4", 14: ">f8", 15: ">c16", 24: "u1"}
 _HAS_ATTRIBUTES, _HAS_TAG, _LATIN1, _UTF8 = 1 << 9, 1 << 10, 1 << 14, 1 << 15
-_OBJECT_BYTES, _ELEMENT_BYTES = 512, 32  # what they take in memory, though a few bytes of a file can ask for millions
+_OBJECT_BYTES, _ELEMENT_BYTES = 1024, 32  # what they take in memory, though a few bytes of a file can ask for millions
 _Steps = Generator[Any, Any, Any]
 
 
@@ -37,7 +37,7 @@ def unserialize(content: bytes) -> RObject:
             try:
                 steps.append(steps[-1].send(result))
                 result = None
-                stream.spend(_OBJECT_BYTES)
+                stream.spend(_OBJECT_BYTES + len(steps))  # so that endless nesting is stopped early
             except StopIteration as done:
                 result = done.value
                 steps.pop()
@@ -56,7 +56,7 @@ class _Stream:
 
     def spend(self, size: int) -> None:
         self.spent += size
-        check_size(self.spent, "Save the study alone, with saveRDS.")
+        check_size(self.spent, "That is what its objects would take in memory. Save the study alone, with saveRDS.")
 
     def integer(self) -> int:
         self.position += 4
@@ -102,7 +102,7 @@ class _Stream:
             self.spend((n := self.length(8)) * _ELEMENT_BYTES)
             found.value = np.fromiter((self.text() for _ in range(n)), object, n)
         elif kind in _LISTS or kind == _POINTER:
-            self.spend((n := 2 if kind == _POINTER else self.length(4)) * _OBJECT_BYTES)
+            self.spend((n := 2 if kind == _POINTER else self.length(4)) * _ELEMENT_BYTES)
             found.value = []
             for _ in range(n):
                 found.value.append((yield self.item()))
@@ -149,13 +149,16 @@ class _Stream:
         kind = str(info.value[0].value)
         if kind.startswith("compact_"):
             n, start, step = map(round, np.nan_to_num(state.array()[[0, 1, 2]]))
-            self.spend(abs(n) * _ELEMENT_BYTES)
+            # Up to the file's size it may number the rows of a table.
+            self.spend(abs(n) * (_ELEMENT_BYTES if abs(n) < len(self.content) else _OBJECT_BYTES))
             inner = RObject(float(start) + float(step) * np.arange(n))
         else:
             inner = state.value[0] if kind.startswith(("deferred_string", "wrap_")) else RObject()
         if kind == "deferred_string":
-            self.spend(len(numbers := inner.array().tolist()) * _OBJECT_BYTES // 4)
-            inner = RObject(np.array([None if pd.isna(own) else f"{own:.15g}" for own in numbers], dtype=object))
+            self.spend(len(numbers := inner.array()) * 4 * _ELEMENT_BYTES)
+            inner = RObject(
+                np.array([None if pd.isna(own) else f"{own:.15g}" for own in numbers.tolist()], dtype=object)
+            )
         return RObject(inner.value, dict(attributes.items()), inner.logical)
 
 

@@ -32,7 +32,7 @@ _STUDIES = (
     _Study("phyloseq", "otu_table", "sam_data", "tax_table"),
     _Study(
         "summarizedexperiment",
-        "assays/data/listData assays/.xData/.->data/listData assays/listData",
+        "assays/data/listData assays/.xData/.->data/listData assays/.xData/data/listData assays/listData",
         "colData",
         "rowRanges/elementMetadata elementMetadata",
         "NAMES rowRanges/ranges/NAMES rowRanges/partitioning/NAMES",
