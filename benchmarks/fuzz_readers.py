@@ -1,7 +1,6 @@
 """Damage sample files at random. Each must be read, or refused in scsign's own words, in bounded time and memory."""
 
 import argparse
-import gzip
 import random
 import resource
 import shutil
@@ -15,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import scsign as ss
+from scsign.io._files import read_bytes
+from scsign.io._r.serialization import R_SIGNATURE
 
 DATA = Path(__file__).parents[1] / "tests" / "data"
 MOST_SECONDS, MOST_BYTES = 5, 3 * 1024**3
@@ -44,6 +45,8 @@ OPTIONS: list[dict[str, Any]] = [
     *[{}] * 6,
     *({"samples_in": "rows"}, {"samples_in": "columns"}, {"rank": "genus"}, {"rank": "all"}, {"strata": True}),
     *({"strand": "reverse"}, {"decimal": ","}, {"measure": "TPM"}, {"lineage_ranks": ["domain", "x", "phylum"]}),
+    *({"r_object": "by_column"}, {"r_object": "frame"}, {"unlisted": "zero"}, {"unlisted": "missing"}),
+    {"long_columns": ["sample", "feature", "value"]},
     *({"measure": "Intensity"}, {"measure": "height"}, {"measure": "Spectral Count"}),
 ]
 
@@ -53,7 +56,11 @@ class TooSlow(BaseException):
 
 
 def damaged(content: bytes, others: list[bytes], rng: random.Random) -> bytes:
-    rows = [line.split(b"\t") for line in content.split(b"\n")]
+    if R_SIGNATURE.match(content) and rng.random() < 0.8:  # keep its length, so that the damage reaches the objects
+        at, word = rng.randrange(len(content)), rng.choice([rng.randbytes(1), rng.randrange(27).to_bytes(), b"\x7f"])
+        return content[:at] + word + content[at + 1 :]
+    mark = b"\t" if b"\t" in content else b","
+    rows = [line.split(mark) for line in content.split(b"\n")]
     row, column, at = rng.randrange(len(rows)), rng.randrange(len(rng.choice(rows))), rng.randrange(len(content) + 1)
     foreign, token = rng.choice(rng.choice(others).split(b"\n")).split(b"\t"), rng.choice(TOKENS)
     match rng.randrange(12):
@@ -79,7 +86,7 @@ def damaged(content: bytes, others: list[bytes], rng: random.Random) -> bytes:
             rows[row] = rows[row][: rng.randint(0, 3)]
         case 11:
             rows = [list(own) for own in zip(*(own for own in rows if own[1:]), strict=False)]
-    return b"\n".join(b"\t".join(own) for own in rows)
+    return b"\n".join(mark.join(own) for own in rows)
 
 
 def is_clear(error: BaseException) -> bool:
@@ -94,7 +101,7 @@ def is_clear(error: BaseException) -> bool:
 
 def attempt(seed: Path, file: Path, rng: random.Random) -> None:
     """As the table, beside its sound original, or as what describes a table."""
-    table = seed.with_name("table.tsv")
+    table = DATA / "r" / "edger.rds" if seed.suffix == ".rds" and rng.random() < 0.2 else seed.with_name("table.tsv")
     if seed != table and table.exists():
         ss.io.read(table, **{rng.choice(["metadata", "metadata", "taxonomy", "gene_map"]): file})
     elif rng.random() < 0.1:
@@ -109,7 +116,7 @@ def too_slow(*_: object) -> None:
 
 
 def fuzz(seeds: list[Path], minutes: float, rng: random.Random, kept: Path) -> Counter[str]:
-    contents = [gzip.decompress(raw) if (raw := seed.read_bytes())[:2] == b"\x1f\x8b" else raw for seed in seeds]
+    contents = list(map(read_bytes, seeds))
     outcomes: Counter[str] = Counter()
     file, end = kept / "input", time.monotonic() + 60 * minutes
     while time.monotonic() < end:
@@ -140,7 +147,7 @@ if __name__ == "__main__":
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    files = [file for file in sorted([*DATA.glob("cases/**/*.*"), *DATA.glob("*.rds")]) if file.suffix != ".xlsx"]
+    files = [file for file in sorted({*DATA.glob("cases/**/*.*"), *DATA.glob("**/*.rds")}) if file.suffix != ".xlsx"]
     resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, MOST_BYTES))
     signal.signal(signal.SIGALRM, too_slow)
     warnings.simplefilter("error")

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from reading import listed
 from test_mass_spectrometry import READ as MASS_SPECTROMETRY
+from test_r_files import STUDIES
 
 import scsign as ss
 from scsign.cli import main
@@ -17,6 +18,11 @@ from scsign.cli import main
 CASES = Path(__file__).parents[1] / "data" / "cases"
 META, TAXONOMY = {"metadata": "meta.tsv"}, {"taxonomy": "taxonomy.tsv"}
 PROFILES, OBEUM, TRANSCRIPT = ["S1.txt", "S2.txt", "S3.txt"], "Blautia.obeum", "ENST90000000002.1"
+ROWS, COLUMNS, RANKS_APART = {"samples_in": "rows"}, {"samples_in": "columns"}, {"taxonomy": "taxonomy.csv"}
+BASES, COMBINED = {"measure": "estimated_number_of_bases_from_the_clade"}, "emu-combined-species-counts.tsv"
+COLLAPSED = [f"S{i}_rel-abundance-genus.tsv" for i in "12"]
+BOTH_KINDS = [f"S{i}_rel-abundance{kind}.tsv" for i in "12" for kind in ("-threshold-0.001", "")]
+REPEATS = "'S1-threshold-0.001', 'S2-threshold-0.001', which repeat 'S1', 'S2'"
 
 # Files, arguments, shape, total, one value by sample and the end of its feature's id, and the warning.
 READ = {
@@ -55,6 +61,28 @@ READ = {
     "sylph_profile": ("profile.tsv", {}, (3, 3), 300, ("S1", "genome_2", 30.25), None),
     "kaiju_table": ("kaiju_summary.tsv", {}, (3, 3), 2075, ("S1", OBEUM, 260), None),
     "phyloseq_rds": ("taxa_in_rows.rds", {}, (3, 4), 580, ("S3", "ASV2", 210), None),
+    "dada2_seqtab_rds": ("seqtab.rds", {}, (3, 4), 580, ("S3", "GTGCGTGGTC", 210), None),
+    "metaphlan_rank_columns_no_prefix": ("table.csv", {}, (3, 3), 300, ("S1", "12", 41.25), None),
+    "metaphlan_rank_columns_taxonomy_file": ("table.csv", RANKS_APART, (3, 3), 300, ("S1", "OTU12", 41.25), None),
+    "metaphlan_rank_columns_with_clade": ("table.tsv", {}, (3, 3), 300, ("S1", "ovatus", 41.25), None),
+    "metaphlan_rank_columns_strains": ("table.tsv", {}, (3, 3), 300, ("S1", "ovatus.*", 41.25), None),
+    "metaphlan_biom_all_ranks": ("table.biom", {}, (3, 3), 300, ("S1", "11", 41.25), None),
+    "metaphlan_biom_list": (["S1.biom", "S2.biom"], {}, (2, 3), 200, ("S2", "caccae", 55.75), None),
+    "metaphlan42_bases": (PROFILES[:2], BASES, (2, 3), 1_600_000, ("S1", "ovatus", 330_000), None),
+    "humann4_edited_header": ("genefamilies.tsv", COLUMNS, (3, 3), 454.75, ("S1", "X00001", 120.5), None),
+    "humann4_transposed": ("genefamilies.tsv", ROWS, (3, 3), 454.75, ("S1", "X00001", 120.5), "READS_UNMAPPED"),
+    "emu_collapsed": ("S1_rel-abundance-genus.tsv", {}, (1, 3), 800, ("S1", "Bacteroides", 610.5), None),
+    "emu_collapsed_list": (COLLAPSED, {}, (2, 3), 1400, ("S2", "Bacteroides", 450.25), None),
+    "emu_combined_threshold": (COMBINED, {}, (2, 4), 1400, ("S1", "longicatena", 0.5), REPEATS),
+    "emu_combined_threshold_metadata": (COMBINED, META, (2, 4), 1399, ("S1", "longicatena", 0), None),
+    "emu_threshold_beside_full": (BOTH_KINDS, {}, (2, 4), 1400, ("S1", "longicatena", 0.5), REPEATS),
+    "coverm_anir": ("coverm.tsv", COLUMNS, (3, 3), 228.25, ("S1", "bin.1", 40.25), None),
+    "coverm_anir_sparse": ("coverm.tsv", {}, (3, 3), 114.125, ("S1", "bin.1", 20.125), None),
+    "long_table": ("long.csv", {}, (4, 5), 856, ("S3", "OTU2", 210), None),
+    "long_table_without_zeros": ("long.tsv", {}, (4, 5), 856, ("S3", "OTU2", 210), None),
+    "long_table_psmelt": ("long.csv", {}, (4, 5), 856, ("S3", "OTU2", 210), None),
+    "long_table_intensities": ("long.csv", {}, (4, 5), 1213547.25, ("S1", "X00002", 8412.5), "4 of 20 pairs.*NaN"),
+    "metadata_samples_in_columns": ("table.tsv", META, (4, 5), 856, ("S3", "OTU2", 210), None),
 }
 QIIME = {"group": ["ctrl", "ctrl", "case", "case"], "age": [34, 51, 47, 29]}
 OBS = {
@@ -72,6 +100,12 @@ OBS = {
     "kraken2_report": {"unclassified": [150, 90], "higher_ranks": [30, 30]},
     "lefse_input": {"diet": ["plain", "plain", "rich", "rich"], "site": ["gut", "oral", "gut", "oral"]},
     "kaiju_table": {"unclassified": [120, 200, 400], "higher_ranks": [60, 90, 55]},
+    "metaphlan42_bases": {"unclassified": [200_000, 200_000]},
+    "emu_collapsed": {"unassigned": [42]},
+    "emu_combined_threshold_metadata": {"group": ["ctrl", "case"]},
+    "coverm_anir": {"unmapped": [22.5, 31.25, 18]},
+    "long_table_psmelt": QIIME,
+    "metadata_samples_in_columns": QIIME,
     "phyloseq_rds": {"group": ["ctrl", "ctrl", "case"], "age": [34, None, 47]},
 }
 REFUSED = {
@@ -80,6 +114,8 @@ REFUSED = {
     "metadata_without_header": ("table.tsv", META, r"meta\.tsv: The header row is missing.*'S1'"),
     "metaphlan_mixed_databases": (PROFILES[:2], {}, "mpa_v30_CHOCOPhlAn_201901.*mpa_vJun23_CHOCOPhlAnSGB_202403"),
     "metaphlan_mixed_ranks": (PROFILES[:2], {}, r"S1\.txt has 'species' and S2\.txt has 'genus'"),
+    "sylph_tax_two_releases": (["S1.fq.sylphmpa", "S2.fq.sylphmpa"], {}, "GTDB_r214.*GTDB_r220"),
+    "long_table": ("repeated.csv", {}, "'S2' lists 'OTU4' twice"),
     "star_with_header": ("S1_ReadsPerGene.out.tab", {}, "'unstranded'.*'forward'.*928 as 'reverse'.*strand="),
     "pr2_eight_levels": ("table.tsv", TAXONOMY, "8 levels.*lineage_ranks="),
     "pr2_mostly_short": ("table.tsv", TAXONOMY, "8 levels.*lineage_ranks="),
@@ -99,7 +135,7 @@ COMMANDS = {
 @pytest.fixture
 def enter(monkeypatch):
     def change_folder(case):
-        for ending, module in ("xlsx", "python_calamine"), ("rds", "rdata"):
+        for ending, module in ("xlsx", "python_calamine"), ("biom", "biom"):
             if any((CASES / case).glob(f"*.{ending}")):
                 pytest.importorskip(module)
         monkeypatch.chdir(CASES / case)
@@ -109,6 +145,8 @@ def enter(monkeypatch):
 
 def test_every_case_is_covered():
     covered = {*READ, *REFUSED, *DATES, *COMMANDS, "aggregate_with_empty_cells", "sra_run_table"}
+    covered |= {"metaphlan_biom_named_list", "dada2_taxa_rds", "rdata_workspace", "rdata_two_phyloseq"}
+    covered |= {file.parent.name for file in STUDIES if file.is_relative_to(CASES)}
     assert covered | {*MASS_SPECTROMETRY} == {folder.name for folder in CASES.iterdir()}
 
 
@@ -123,15 +161,42 @@ def test_reads_to_its_answer(enter, case):
     assert [bool(re.search(warning or "^$", message)) for message in messages] == [True] * bool(warning)
     assert adata.shape == shape
     assert adata.obs_names.tolist() == [f"S{i + 1}" for i in range(shape[0])]
-    assert adata.X.sum() == pytest.approx(total, rel=1e-12)
+    assert adata.to_df().sum().sum() == pytest.approx(total, rel=1e-12)
     assert adata.to_df().filter(regex=f"{ending}$").loc[sample].tolist() == [value]
     assert {name: listed(adata.obs[name]) for name in OBS.get(case, {})} == OBS.get(case, {})
 
 
-@pytest.mark.parametrize("case", ["coverm_unmapped", "motus3_unassigned", "motus2_minus_one"])
+@pytest.mark.parametrize(
+    "case", ["coverm_unmapped", "coverm_anir", "humann4_edited_header", "motus3_unassigned", "motus2_minus_one"]
+)
 def test_needs_no_argument(enter, case):
     enter(case)
     pd.testing.assert_frame_equal(ss.io.read(READ[case][0]).to_df(), ss.io.read(READ[case][0], **READ[case][1]).to_df())
+
+
+@pytest.mark.filterwarnings("ignore:Took 'READS_UNMAPPED'")
+@pytest.mark.parametrize(
+    ("case", "arguments", "n_features", "total"),
+    [
+        *((case, {"rank": "species"}, 3, 300) for case in READ if re.search("rank_columns|all_ranks", case)),
+        *((case, {"rank": "phylum"}, 2, 300) for case in READ if re.search("rank_columns|all_ranks", case)),
+        ("metaphlan_rank_columns_no_prefix", {"rank": "all"}, 14, 2100),
+        ("humann4_edited_header", {"strata": True}, 5, 454.75),
+        ("humann4_transposed", {"strata": True}, 5, 454.75),
+        ("emu_collapsed", {"measure": "abundance"}, 3, 1),
+        ("coverm_anir", {"measure": "Mean"}, 3, 114.125),
+    ],
+)
+def test_another_reading(enter, case, arguments, n_features, total):
+    enter(case)
+    adata = ss.io.read(READ[case][0], **READ[case][1], **arguments)
+    assert (adata.n_vars, adata.X.sum()) == (n_features, pytest.approx(total, rel=1e-12))
+
+
+def test_a_biom_profile_does_not_list_what_is_absent(enter):
+    enter("metaphlan_biom_named_list")
+    table = ss.io.read(["S1.biom", "S3.biom"]).to_df()
+    assert (table.sum().sum(), table.filter(like="caccae").loc["S3"].tolist()) == (200, [0])
 
 
 @pytest.mark.parametrize("case", REFUSED)

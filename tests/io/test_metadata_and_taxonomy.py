@@ -273,3 +273,13 @@ def test_a_better_match_by_chance_does_not_win(tmp_path):
     table = save(tmp_path, "OTU,1,2,3,4\nf1,1,2,3,5\n", "otus.csv")
     with pytest.raises(ValueError, match="'tube', 'order' both hold"):
         ss.io.read(table, metadata=save(tmp_path, "tube,order\n4,1\n5,2\n6,3\n7,4\n"))
+
+
+@pytest.mark.parametrize("corner", ["sample", "variable", ""])
+def test_metadata_with_samples_in_columns_settles_the_orientation(tmp_path, corner):
+    table = save(tmp_path, "id,x,y\ns1,1,2\ns2,3,4\ns3,5,6\n")
+    file = save(tmp_path, f"{corner},s3,s1,s2\ngroup,case,ctrl,ctrl\nage,47,34,51.5\n", "meta.csv")
+    frame = pd.DataFrame({"group": ["case", "ctrl", "ctrl"], "age": [47, 34, 51.5]}, ["s3", "s1", "s2"]).T
+    for metadata in file, frame:
+        obs = ss.io.read(table, metadata=metadata).obs
+        assert obs.to_dict("list") == {"group": ["ctrl", "ctrl", "case"], "age": [34, 51.5, 47]}

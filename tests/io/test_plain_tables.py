@@ -72,7 +72,7 @@ def test_saved_forms_read_alike(tmp_path, form):
         (CLEAN.replace("NA", ""), "Column 3 has values but no name"),
         (CLEAN.partition("\n")[2], "Add a header"),
         (">seq1\nACGT\n>seq2\nACGT\n", "not a table of abundances"),
-        ("sample,taxon,count\na,x,1\na,y,2\nb,x,3\nb,y,4\n", "Pivot it"),
+        ("who,what,count\na,x,1\na,y,2\nb,x,3\nb,y,4\n", "long_columns="),
         ("SampleID,S1,S2\nrs1,1,2\nrs2,3,4\n", "samples_in="),
         ("S3,S2,taxonomy\n1,2,k__A;p__B\n3,4,k__A;p__C\n", "first column, 'S3', holds values"),
         ("<!DOCTYPE html>\n<html>", "web page"),

@@ -252,7 +252,6 @@ def test_lefse_without_sample_ids(tmp_path):
 
 
 def test_phyloseq_with_sequences_and_every_type_of_column():
-    pytest.importorskip("rdata")
     with pytest.warns(ss.ScsignWarning, match="sample '1' and feature 'ASV1'"):
         adata = ss.io.read(Path(__file__).parents[1] / "data" / "phyloseq_with_sequences.rds")
     assert adata.obs_names.tolist() == ["1", "2", "Zoë"]
@@ -266,13 +265,6 @@ def test_phyloseq_with_sequences_and_every_type_of_column():
     }
     assert (adata.obs["o"].cat.ordered, adata.obs["o"].cat.categories.tolist()) == (True, ["lo", "hi"])
     assert listed(adata.var["phylum"]) == ["A", None, "B", "C"]
-
-
-def test_other_r_objects_are_named(tmp_path):
-    rdata = pytest.importorskip("rdata")
-    rdata.write_rds(tmp_path / "frame.rds", pd.DataFrame({"a": [1.5]}), compression="xz")
-    with pytest.raises(ValueError, match=r"an R data\.frame, not a phyloseq object"):
-        ss.io.read(tmp_path / "frame.rds")
 
 
 def test_a_large_profile_of_mostly_zeros_stays_sparse(tmp_path):
@@ -302,3 +294,27 @@ def test_reports_of_kraken_and_bracken_are_not_merged(tmp_path):
     bracken = [(50, 0, "R", 1, 0, "root"), (50, 50, "S", 10, 1, "Blautia obeum")]
     with pytest.raises(ValueError, match="'Kraken' and b has 'Bracken at species level'"):
         ss.io.read([save(tmp_path, kreport(), "a"), save(tmp_path, kreport(bracken), "b")])
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Genome,a Mean,a Depth of a later version,b Mean,b Depth of a later version",
+        "MAG,a Mean,a Covered Fraction,b Mean,b Covered Fraction",
+        "Genome,a.Relative.Abundance....,a.ANIr,b.Relative.Abundance....,b.ANIr",
+    ],
+)
+def test_coverm_never_gives_a_method_as_a_sample(tmp_path, header):
+    adata = ss.io.read(save(tmp_path, f"{header}\nx,1,0.5,2,0.5\ny,3,0.5,4,0.5\n"), samples_in="columns")
+    assert (contents(adata), adata.var.shape[1]) == ((["a", "b"], ["x", "y"], [[1, 3], [2, 4]]), 0)
+
+
+def test_coverm_with_the_genomes_quality_joined(tmp_path):
+    adata = ss.io.read(save(tmp_path, "Genome,a Mean,b Mean,Completeness\nx,1,2,98.5\ny,3,4,71\n"))
+    assert (adata.obs_names.tolist(), listed(adata.var["Completeness"])) == (["a", "b"], [98.5, 71])
+
+
+def test_humann_strata_as_r_names_them(tmp_path):
+    names = ["sample", "K00001", "K00001.s__A_b.t__SGB1", "K00001.unclassified", "K00002"]
+    file = save(tmp_path, tsv(names, ["s1", 9, 5, 4, 2], ["s2", 8, 7, 1, 3]))
+    assert contents(ss.io.read(file, samples_in="rows"))[1:] == (["K00001", "K00002"], [[9, 2], [8, 3]])

@@ -171,6 +171,7 @@ FORMATS = {
         ]
     },
     "sylph": lambda frame: {"t": [["Sample_file", "Genome_file", "Taxonomic_abundance"], *map(list, long_rows(frame))]},
+    "long": lambda frame: {"t": [["sample", "taxon", "count"], *map(list, long_rows(frame))]},
     "salmon": one_file_each([["Name", "Length", "TPM", "NumReads"]], lambda f, v, i: [f, 900, 0.5, v]),
     "kallisto": one_file_each([["target_id", "length", "est_counts", "tpm"]], lambda f, v, i: [f, 900, v, 0.5]),
     "kraken": one_file_each([[1, 5, 5, "U", "0", "unclassified"]], lambda f, v, i: [1, v, v, "S", str(i + 5), f]),

@@ -90,3 +90,51 @@ def test_last_names_of_mixed_ranks(tmp_path):
         ss.io.read(stacked)
     assert ss.io.read(stacked, rank="genus").X.tolist() == [[60, 40]]
     assert ss.io.read(save(tmp_path, "taxon,a\np__Firmicutes,7\ng__A,60\ng__B,40\n")).shape == (1, 3)
+
+
+def rank_columns(tmp_path, *rows):
+    header = ["OTU", "Kingdom", "Phylum", "Genus", "a", "b"]
+    return save(tmp_path, tsv(header, *([f"OTU{i}", *row[0].split(), *row[1:]] for i, row in enumerate(rows))))
+
+
+STACKED = [
+    ("Bacteria NA NA", 900, 700),
+    ("Bacteria P NA", 900, 700),
+    ("Bacteria P G", 600, 450),
+    ("Bacteria P H", 300, 250),
+]
+
+
+def test_an_otu_with_a_short_lineage_is_no_parent(tmp_path):
+    file = rank_columns(tmp_path, ("Bacteria P NA", 9000, 7000), *STACKED[2:])
+    assert ss.io.read(file).X.tolist() == [[9000, 600, 300], [7000, 450, 250]]
+    with pytest.raises(ValueError, match="aggregate_taxa"):
+        ss.io.read(file, rank="genus")
+
+
+def test_strains_whose_column_was_dropped(tmp_path):
+    file = rank_columns(tmp_path, *STACKED, ("Bacteria P G", 400, 450), ("Bacteria P G", 200, 0))
+    assert contents(ss.io.read(file))[1:] == (["OTU2", "OTU3"], [[600, 300], [450, 250]])
+
+
+def test_a_row_without_a_lineage_among_stacked_clades(tmp_path):
+    with pytest.warns(ss.ScsignWarning, match="'OTU0' for unclassified"):
+        adata = ss.io.read(rank_columns(tmp_path, ("UNCLASSIFIED NA NA", 100, 300), *STACKED))
+    assert (adata.X.tolist(), adata.obs.to_dict("list")) == ([[600, 300], [450, 250]], {"unclassified": [100, 300]})
+
+
+def test_many_parents_that_only_exceed_their_children_are_asked_about(tmp_path):
+    rows = [row for i in range(12) for row in [(f"Bacteria P{i} NA", 90 + i, 70), (f"Bacteria P{i} G{i}", 50, 20 + i)]]
+    with pytest.raises(ValueError, match=r"rank='genus'.*rank='all'"):
+        ss.io.read(rank_columns(tmp_path, *rows))
+    assert ss.io.read(rank_columns(tmp_path, *rows), rank="genus").X.sum(axis=1).tolist() == [600, 306]
+
+
+def test_a_merged_table_of_two_releases_is_refused(tmp_path):
+    def merged(first, second):
+        rows = [("d__B|p__Firmicutes|s__Blautia obeum", *first), ("d__B|p__Bacillota|s__Blautia obeum", *second)]
+        return save(tmp_path, tsv(["clade_name", "a", "b", "c"], *rows, ("d__B|p__C|s__D e", 60, 70, 80)))
+
+    with pytest.raises(ValueError, match=r"p__Firmicutes.*p__Bacillota.*two releases"):
+        ss.io.read(merged((40, 30, 0), (0, 0, 20)))
+    assert ss.io.read(merged((40, 30, 0), (0, 1, 20))).shape == (3, 3)

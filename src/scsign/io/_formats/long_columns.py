@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from io import BytesIO
+from io import BytesIO, StringIO
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -28,22 +29,27 @@ def from_text(
 ) -> _Columns | None:
     """Many times faster, for a file that is regular throughout and whose top reads as it does in the grid."""
     position, separator, n = top.header.index, str(top.dialect.separator), len(top.rows)
-    starts = [0, *(text.find("\n", at) + 1 for at in range(_BLOCK, len(text) - _BLOCK // 2, _BLOCK)), len(text)]
+    first = sum(map(len, islice(StringIO(text[: 2**18], newline=""), top.rows[0].line - 1)))
+    starts = [
+        first,
+        *(text.find("\n", at) + 1 for at in range(first + _BLOCK, len(text) - _BLOCK // 2, _BLOCK)),
+        len(text),
+    ]
 
     def parse(start: int, end: int) -> pd.DataFrame:
         frame = pd.read_csv(
             BytesIO(block := text[start:end].encode()),
             sep=separator,
             header=None,
-            skiprows=0 if start else top.rows[0].line - 1,
             dtype={position(name): "category" for name in keys} | {position(name): float for name in measures},
             na_values={position(name): MISSING for name in measures},
             keep_default_na=False,
             decimal=decimal or ".",
             low_memory=False,
         )
-        if frame.shape[1] != len(top.header) or block.count(separator.encode()) < frame.size - len(frame):
-            raise ValueError("Some lines are short.")
+        gaps = any(frame[position(name)].hasnans for name in measures)
+        if frame.shape[1] != len(top.header) or (gaps and block.count(separator.encode()) != frame.size - len(frame)):
+            raise ValueError("A gap may come from a short line.")
         return frame
 
     try:

@@ -1,0 +1,45 @@
+# Writes the files of this folder. They are made up, and io/test_r_files.py has what they hold.
+suppressMessages({library(phyloseq); library(DESeq2); library(edgeR); library(Matrix); library(tibble); library(Biobase)})
+counts <- matrix(c(120L, 0L, 35L, 14L, 64L, 81L, 0L, 9L, 17L, 210L, 26L, 4L), 4, dimnames = list(paste0("ASV", 1:4), paste0("S", 1:3)))
+samples <- data.frame(
+  group = factor(c("ctrl", "ctrl", "case"), c("ctrl", "case")), batch = factor(c(2, 1, 2)), age = c(34, NA, 47), row.names = colnames(counts)
+)
+taxa <- cbind(Phylum = c("Bacteroidota", "Firmicutes", "Firmicutes", "Firmicutes"), Genus = c("Bacteroides", "Blautia", "Blautia", NA))
+rownames(taxa) <- rownames(counts)
+ps <- phyloseq(otu_table(counts, TRUE), sample_data(samples), tax_table(taxa))
+se <- SummarizedExperiment(list(counts = counts), colData = samples, rowData = DataFrame(taxa))
+
+saveRDS(ps, "phyloseq_version_2.rds", version = 2, compress = "bzip2")
+saveRDS(ps, "ascii.rds", ascii = TRUE)
+saveRDS(psmelt(ps), "psmelt.rds")
+write.table(psmelt(ps), "psmelt.txt")
+saveRDS(DESeqDataSet(se, ~group), "deseq2.rds")
+saveRDS(DGEList(counts, samples = samples[-1], group = samples$group, genes = data.frame(taxa)), "edger.rds")
+saveRDS(ExpressionSet(counts, AnnotatedDataFrame(samples), AnnotatedDataFrame(data.frame(taxa))), "expressionset.rds")
+
+renamed <- SummarizedExperiment(list(counts = `dimnames<-`(counts, list(letters[1:4], LETTERS[1:3]))), GRanges("1", IRanges(1:4, 9)))
+dimnames(renamed) <- dimnames(counts)
+colData(renamed) <- DataFrame(samples)
+rowData(renamed) <- DataFrame(taxa)
+saveRDS(renamed, "renamed_with_ranges.rds")
+assays(se) <- list(counts = as.data.frame(counts))
+saveRDS(se, "frame_as_assay.rds")
+assays(se) <- list(raw = counts, doubled = 2 * counts)
+saveRDS(se, "two_assays.rds")
+imported <- list(counts = counts + 0, abundance = counts / 3, length = counts + 500, countsFromAbundance = "no")
+saveRDS(DESeqDataSetFromTximport(imported, samples, ~group), "tximport.rds")
+
+sparse <- Matrix(counts, sparse = TRUE)
+tables <- list(
+  matrix = counts, turned = t(counts), frame = as.data.frame(counts), tibble = as_tibble(counts, rownames = "OTU"), otu_table = otu_table(t(counts), FALSE),
+  by_column = sparse, by_row = as(sparse, "RsparseMatrix"), triplets = as(sparse, "TsparseMatrix"), dense = Matrix(counts, sparse = FALSE)
+)
+saveRDS(tables, "tables.rds")
+
+loop <- compiler::cmpfun(function(x) { for (i in 1:3) x <- x + i; x })
+others <- list(1i, as.raw(1:3), new.env(), quote(a + b), sum, as.character(1:5), sort(c(2.5, 1)), asNamespace("base"), Reduce(function(a, b) list(a), 1:1500))
+genes <- data.frame(transcript = rownames(counts), gene = c("a", "a", "b", "b"))
+save(counts, samples, taxa, loop, others, file = "workspace.RData", compress = "xz")
+saveRDS(genes, "genes.rds")
+saveRDS(data.frame(id = colnames(counts), name = iconv(c("Zoë", "Zoë", "µ"), "UTF-8", "latin1"), reads = bit64::as.integer64(2^40 + 1:3)), "encodings.rds")
+saveRDS(1:2e9, "sequence.rds")
