@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -44,7 +45,11 @@ def without_unassigned(table: Table, *, of_any_origin: bool) -> Table:
             names = [None if feature.istitle() else name for feature, name in zip(features, names, strict=True)]
         elif moved := [feature for feature, name in zip(features, names, strict=True) if name]:
             warn(f"Took {listing(moved)} to count reads without a feature. If it is a feature itself, rename it.")
-    return table.moving_to_obs(names)
+    table = table.moving_to_obs(names)
+    # CoverM's unmapped reads have a relative abundance only.
+    return replace(
+        table, obs=table.obs.drop(columns=[name for name in {*names} - {None} if table.obs[name].isna().all()])
+    )
 
 
 def without_sample_variables(table: Table) -> Table:

@@ -28,7 +28,7 @@ def stack(files: Iterable[tuple[str, Table]]) -> Table:
         blocks.append((columns, table.values))
         names.append(file)
         tables.append(replace(table, values=None, var=table.var[columns >= n_known]))
-    var = pd.concat([table.var for table in tables if len(table.var)] or [tables[0].var])
+    var = pd.concat([table.var.astype(object) for table in tables if len(table.var)] or [tables[0].var])
     obs = _stacked_obs([table.obs for table in tables])
     if found_only := all(table.lists_found_only for table in tables):
         if len(var) and (empty := [file for file, (own, _) in zip(names, blocks, strict=True) if not len(own)]):
@@ -39,8 +39,10 @@ def stack(files: Iterable[tuple[str, Table]]) -> Table:
             if len(columns) < len(var):
                 lacking = listing(var.index.delete(columns))
                 raise ValueError(f"{file} lacks features that other files have: {lacking}. Merge the tables first.")
-        join = sparse.vstack if sparse.issparse(blocks[0][1]) else np.vstack
-        values = join([own[:, np.argsort(columns)] for columns, own in blocks])
+        parts = [own[:, np.argsort(columns)] for columns, own in blocks]
+        values = (
+            sparse.vstack(list(map(sparse.csr_matrix, parts))) if any(map(sparse.issparse, parts)) else np.vstack(parts)
+        )
     after_files = all(table.named_after_files for table in tables)
     whole = replace(tables[0], values=values, obs=obs, var=var, lengths=_stacked_lengths(names, tables, blocks))
     return replace(whole, named_after_files=after_files, lists_found_only=found_only)

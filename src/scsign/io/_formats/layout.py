@@ -14,7 +14,6 @@ from scsign._text import MISSING, plain
 from scsign.io._columns import descriptions
 from scsign.io._grid import Grid
 from scsign.io._names import are_row_numbers
-from scsign.io._non_features import unassigned_name
 from scsign.io._sample_names import without_ending
 from scsign.io._source import Source
 from scsign.io._table import Table, ids_only, pivoted
@@ -68,10 +67,6 @@ class Layout:
         basis |= {"rank": rank or basis.get("rank"), "measure": measure if self.measures[1:] else None}
         if not measure and not self.stacked and np.nan_to_num(values).any():
             basis["unit"] = "fractions" if np.nansum(values, axis=1).max() < 1.01 else "counts"
-        # CoverM's unmapped reads have a relative abundance only.
-        if unmeasured := [i for i in np.flatnonzero(np.isnan(values).all(axis=0)) if unassigned_name(var.index[i])]:
-            keep = ~np.isin(np.arange(len(var)), unmeasured)
-            grid, values, var = grid.where(keep), values[:, keep], var[keep]
         if self.sample_column is None:
             names = [name or str(source.own_path) for name in samples.values()]
         else:

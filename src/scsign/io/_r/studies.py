@@ -142,6 +142,8 @@ def _read_study(own: RObject, study: _Study, source: Source) -> Table:
     """A phyloseq object's parts are matched by name, and those of the others by position."""
     slot = own.at(*study.assays.split())
     assays = {"counts": slot} if _is_matrix(slot) else dict(slot.items())
+    if not assays:
+        raise ValueError("The object has no assay.")
     assay = source.measure(assays, "counts", *([] if len(assays) > 1 else assays))
     if not _holds_numbers(assays[assay]):
         raise ValueError(f"The assay {assay!r} is no matrix of numbers in the file. Apply as.matrix, and save again.")
@@ -157,9 +159,11 @@ def _read_study(own: RObject, study: _Study, source: Source) -> Table:
         for ids, path, n in (samples, study.samples, values.shape[1]), (features, study.features, values.shape[0]):
             index, frame = pd.Index(ids or map(str, range(1, n + 1))), own.at(*path.split()).frame()
             if frame is None or not frame.size:
-                frame = ids_only(range(n))
+                frame = ids_only(index)
             elif study.format == "phyloseq":
                 frame = frame.rename(index=lambda row: row if isinstance(row, str) else str(row + 1)).reindex(index)
+            if not len(frame) == len(index) == n:
+                raise TypeError("its parts differ in size")
             axes.append(frame.set_axis(index))
     # As tximeta and DESeq2 keep them, beside reads that were not yet corrected.
     estimated = own.at("metadata/countsFromAbundance").names() == ["no"]
