@@ -46,9 +46,12 @@ def test_a_workbook(tmp_path):
 
 
 def test_other_columns_describe_what_they_are_constant_in(tmp_path):
-    rows = [(*row, {"s2": 3, "s10": 7}[row[0]], row[0] + "x", "Bacteria", row[1] * 2, i) for i, row in enumerate(PAIRS)]
-    with pytest.warns(ss.ScsignWarning, match="Left out 'order_read', whose values differ"):
-        adata = read(tmp_path, "Sample OTU Abundance total_reads tube Kingdom Genus order_read", rows)
+    rows = [
+        (*row, {"s2": 3, "s10": 7}[row[0]], row[0] + "x", "Bacteria", row[1] * 2, f"w{i % 3}")
+        for i, row in enumerate(PAIRS)
+    ]
+    with pytest.warns(ss.ScsignWarning, match="Left out 'well', whose values differ"):
+        adata = read(tmp_path, "Sample OTU Abundance total_reads tube Kingdom Genus well", rows)
     assert contents(adata) == TABLE
     assert adata.obs.to_dict("list") == {"tube": ["s2x", "s10x"], "total_reads": [3, 7]}
     assert (listed(adata.var["domain"]), listed(adata.var["genus"])) == (["Bacteria"] * 2, ["aa", "bb"])
@@ -64,6 +67,8 @@ def test_two_measures_are_asked_about(tmp_path):
     with pytest.raises(ValueError, match=r"'count', 'rel_abundance'.*measure="):
         read(tmp_path, "sample taxon count rel_abundance", rows)
     assert contents(read(tmp_path, "sample taxon count rel_abundance", rows, measure="count")) == TABLE
+    with pytest.raises(ValueError, match=r"'conc', 'n'.*measure="):
+        read(tmp_path, "sample metabolite conc n", rows)
 
 
 def test_a_repeated_pair_is_named(tmp_path):
@@ -105,9 +110,26 @@ def test_a_wide_table_with_a_repeated_id_is_not_taken_for_long(tmp_path, text):
         ss.io.read(save(tmp_path, text))
 
 
-def test_runs_of_one_sample_stay_wide(tmp_path):
-    text = "run,sample,gene,OTU1,OTU2\nr1,s1,wt,1,2\nr2,s1,wt,3,4\nr3,s2,ko,5,6\nr4,s2,ko,7,8\n"
-    assert ss.io.read(save(tmp_path, text)).shape == (4, 2)
+@pytest.mark.parametrize("header", ["run sample gene OTU1 OTU2", "Family Visit ID OTU1 read_count"])
+def test_a_column_of_ids_keeps_a_table_wide(tmp_path, header):
+    rows = [[f"r{i}", f"s{i // 2}", f"g{i % 2}", i + 1, 9 - i] for i in range(4)]
+    rows = rows if header.startswith("run") else [[b, c, a, *values] for a, b, c, *values in rows]
+    assert read(tmp_path, header, rows, samples_in="rows").obs_names.tolist() == ["r0", "r1", "r2", "r3"]
+
+
+def test_the_features_are_what_tells_a_samples_rows_apart(tmp_path):
+    assert contents(read(tmp_path, "sample lipid value Class", [(*row, "PC") for row in PAIRS])) == TABLE
+
+
+def test_numbered_samples_under_any_heading(tmp_path):
+    assert read(tmp_path, "mouse OTU count", [(s[1:], f, v) for s, f, v in PAIRS]).X.tolist() == TABLE[2]
+
+
+def test_values_that_start_below_the_top(tmp_path, monkeypatch):
+    monkeypatch.setattr(_formats, "_TOP_CHARACTERS", 100)
+    rows = [(f"s{i // 20}", f"f{i % 20:02}", i if i >= 20 else "NA", 30 + i // 20) for i in range(40)]
+    with pytest.warns(ss.ScsignWarning, match="20 of 40 values are missing"):
+        assert read(tmp_path, "sample feature count age", rows).X[1].tolist() == list(range(20, 40))
 
 
 def test_clades_and_totals_are_found_as_in_a_wide_table(tmp_path):

@@ -299,7 +299,7 @@ def test_reports_of_kraken_and_bracken_are_not_merged(tmp_path):
 @pytest.mark.parametrize(
     "header",
     [
-        "Genome,a Mean,a Depth of a later version,b Mean,b Depth of a later version",
+        "Genome,a Mean,a Variance,b Mean,b Variance",
         "MAG,a Mean,a Covered Fraction,b Mean,b Covered Fraction",
         "Genome,a.Relative.Abundance....,a.ANIr,b.Relative.Abundance....,b.ANIr",
     ],
@@ -309,8 +309,17 @@ def test_coverm_never_gives_a_method_as_a_sample(tmp_path, header):
     assert (contents(adata), adata.var.shape[1]) == ((["a", "b"], ["x", "y"], [[1, 3], [2, 4]]), 0)
 
 
+@pytest.mark.parametrize(
+    "header", ["Contig,a_1,a_2,a_mean,b_1", "id,IL6_mean,IL6_variance,TNF_mean,TNF_variance", "name,jejunum,a_frac,b,c"]
+)
+def test_a_plain_table_with_a_tools_words_stays_plain(tmp_path, header):
+    adata = ss.io.read(save(tmp_path, f"{header}\nx,1,5,2,9\ny,3,7,4,8\n"), samples_in="columns")
+    assert (adata.uns["read"]["format"], adata.obs_names.tolist()) == ("table", header.split(",")[1:])
+
+
 def test_coverm_with_the_genomes_quality_joined(tmp_path):
-    adata = ss.io.read(save(tmp_path, "Genome,a Mean,b Mean,Completeness\nx,1,2,98.5\ny,3,4,71\n"))
+    adata = ss.io.read(save(tmp_path, "Genome,a Mean,b Mean,Completeness,Genus\nx,1,2,98.5,G\ny,3,4,71,H\n"))
+    assert listed(adata.var["genus"]) == ["G", "H"]
     assert (adata.obs_names.tolist(), listed(adata.var["Completeness"])) == (["a", "b"], [98.5, 71])
 
 

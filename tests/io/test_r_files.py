@@ -93,8 +93,21 @@ def test_dada2(table):
     assert listed(adata.var["genus"]) == ["Bacteroides", "Blautia", "Blautia", None]
 
 
-def test_lengths_come_with_the_reads_of_tximport():
-    adata = ss.io.read(FILES / "tximport.rds")
+def test_row_numbers_that_sorting_left_are_no_ids():
+    file = FILES / "numbered.RData"
+    adata = ss.io.read(file, r_object="wide", metadata=file, metadata_sheet="sorted", samples_in="rows")
+    assert contents(adata) == (["3", "1", "2"], *COUNTS[1:])
+    found = adata.obs[["cage", "diet", "z"]].to_dict("list")
+    assert found == {"cage": ["7", "7", "8"], "diet": ["c", "a", "b"], "z": [1, -1, 0]}
+    with pytest.raises(ValueError, match=r"only numbers\. Give it row names"):
+        ss.io.read(file, r_object="bare")
+    with pytest.raises(ValueError, match="infinite"):
+        ss.io.read(file, r_object="logs")
+
+
+@pytest.mark.parametrize("name", ["tximport", "tximport_list"])
+def test_lengths_come_with_the_reads_of_tximport(name):
+    adata = ss.io.read(FILES / f"{name}.rds")
     assert (adata.layers["effective_length"] - 500).tolist() == COUNTS[2]
 
 
@@ -112,7 +125,7 @@ def test_latin1_and_large_integers():
     ("file", "arguments", "cause"),
     [
         (FILES / "ascii.rds", {}, "without ascii = TRUE"),
-        (FILES / "genes.rds", {}, "an R data.frame, and no table of numbers"),
+        (FILES / "genes.rds", {}, "No table of numbers can be read from an R data.frame"),
         (CASES / "dada2_taxa_rds/taxa.rds", {}, "pass it as taxonomy="),
         (FILES / "tables.rds", {"r_object": "Matrix"}, "r_object='Matrix' is not known. Choose from 'matrix'"),
         (FILES / "edger.rds", {"r_object": "y"}, "r_object= applies only to R files that hold several"),

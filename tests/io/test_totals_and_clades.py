@@ -123,16 +123,19 @@ def test_a_row_without_a_lineage_among_stacked_clades(tmp_path):
     assert (adata.X.tolist(), adata.obs.to_dict("list")) == ([[600, 300], [450, 250]], {"unclassified": [100, 300]})
 
 
-def test_many_parents_that_only_exceed_their_children_are_asked_about(tmp_path):
-    rows = [row for i in range(12) for row in [(f"Bacteria P{i} NA", 90 + i, 70), (f"Bacteria P{i} G{i}", 50, 20 + i)]]
+def test_a_whole_tree_whose_parents_only_exceed_their_children_is_asked_about(tmp_path):
+    file = rank_columns(tmp_path, ("Bacteria NA NA", 990, 790), ("Bacteria P NA", 950, 720), *STACKED[2:])
     with pytest.raises(ValueError, match=r"rank='genus'.*rank='all'"):
-        ss.io.read(rank_columns(tmp_path, *rows))
-    assert ss.io.read(rank_columns(tmp_path, *rows), rank="genus").X.sum(axis=1).tolist() == [600, 306]
+        ss.io.read(file)
+    assert ss.io.read(file, rank="genus").X.tolist() == [[600, 300], [450, 250]]
 
 
 def test_a_merged_table_of_two_releases_is_refused(tmp_path):
     def merged(first, second):
-        rows = [("d__B|p__Firmicutes|s__Blautia obeum", *first), ("d__B|p__Bacillota|s__Blautia obeum", *second)]
+        rows = [
+            ("d__B|p__Firmicutes|g__Blautia|s__Blautia obeum", *first),
+            ("d__B|p__Bacillota|g__Blautia|s__Blautia obeum", *second),
+        ]
         return save(tmp_path, tsv(["clade_name", "a", "b", "c"], *rows, ("d__B|p__C|s__D e", 60, 70, 80)))
 
     with pytest.raises(ValueError, match=r"p__Firmicutes.*p__Bacillota.*two releases"):

@@ -1,7 +1,6 @@
 """Tables that list clades beside the clades that contain them, and so count each read several times."""
 
 import re
-from collections import defaultdict
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,7 +13,6 @@ from scsign._taxonomy.lineage import (
     RANKS,
     are_lineages,
     bare_name,
-    clean_name,
     is_in_step,
     prefix_rank,
     split_lineage,
@@ -35,6 +33,7 @@ _ROUNDING = 1e-3
 _DEEPEST = 60
 _MANY_PARENTS = 10  # that all hold their children are no accident
 _COPY, _NOWHERE = "t__", "?"
+_Path = tuple[str, ...]
 
 
 class _Evidence(NamedTuple):
@@ -54,17 +53,17 @@ def select_clades(table: Table, source: Source) -> Table:
     profiled = table.stacked and (not ids or any(prefix_rank(path[-1]) for path in paths if path))
     if in_columns := not profiled and (parents < 0).all():
         parents = _parents(paths := _stated_paths(table, source))
-        evidence = _evidence(table, parents) if (parents >= 0).any() else _Evidence()
-        # Most such tables are of OTUs, where a short lineage is an OTU like any other.
-        many = len(set(parents)) > _MANY_PARENTS and not any(path[-1] == _COPY for path in paths if path)
-        if evidence.holding < 0.9 or not (many or (evidence.proven and evidence.equal > 0.5)):
+        if (stacked := _stated_parents_hold_children(table, paths, parents)) is False:
             return table if are_lineages(ids) else _of_mixed_ranks(table, source)
     if (rank := source.take("rank")) == EVERY_ROW:
         return table
-    if in_columns and not (rank or evidence.proven):
-        raise _ask_about(ids[parents.max()])
-    if not (in_columns or profiled or rank or _parents_hold_children(table, parents)):
-        return table
+    if not (profiled or rank):
+        stacked = stacked if in_columns else _parents_hold_children(table, parents)
+        if stacked is None:
+            parent = ids[parents[parents >= 0].min()]
+            raise _ask(f"{parent!r} is listed beside its own clades, and the sums do not show whether it")
+        if not stacked:
+            return table
     ranks = np.array([_rank_of(path) for path in paths], dtype=object)
     ranks[(parents >= 0) & (ranks == ranks[parents])] = ""  # a kingdom within a domain
     placed = np.array([path != (_NOWHERE,) for path in paths], dtype=bool)
@@ -81,23 +80,6 @@ def select_clades(table: Table, source: Source) -> Table:
     leaves = table.features(placed & ~strains & ~np.isin(np.arange(len(paths)), parents[~strains]))
     deepest = max(map(len, (path for path, strain in zip(paths, strains, strict=True) if not strain)))
     return with_rest(replace(leaves, basis={**table.basis, "depth": f"{deepest} levels"}), whole)
-
-
-def check_one_taxonomy(table: Table) -> None:
-    """Another release of a database renames higher taxa, so that a taxon has two lineages that never share a sample."""
-    rows = defaultdict(list)
-    for i, name in enumerate(table.var.index.tolist() if table.lists_found_only else ()):
-        if (levels := name.split("|"))[1:] and prefix_rank(levels[-1]):
-            rows[levels[0], levels[-1]].append(i)
-    twins = [own[:2] for (_, name), own in rows.items() if own[1:] and clean_name(name)]
-    first, second = (sparse.csc_matrix(table.values[:, [own[side] for own in twins]]) > 0 for side in (0, 1))
-    apart = (first.multiply(second).getnnz(axis=0) == 0) & (first.getnnz(axis=0) > 0) & (second.getnnz(axis=0) > 0)
-    if 2 * apart.sum() > len(twins) and 2 * ((first + second)[:, apart].getnnz(axis=1) > 0).sum() > len(table.obs):
-        raise ValueError(
-            f"Some samples have {table.var.index[twins[apart.argmax()][0]]!r} where others have "
-            f"{table.var.index[twins[apart.argmax()][1]]!r}, as when two releases of a database are merged. Their taxa "
-            "cannot be compared. Profile all samples with one release."
-        )
 
 
 def one_rank(table: Table, ranks: np.ndarray, rank: str | None, *, stacked: bool = True) -> Table:
@@ -120,20 +102,20 @@ def with_rest(table: Table, whole: np.ndarray) -> Table:
     return replace(table, obs=table.obs.assign(**{HIGHER_RANKS: whole_if_possible(np.maximum(rest, 0))}))
 
 
-def _parents(paths: list[tuple[str, ...]]) -> np.ndarray:
+def _parents(paths: list[_Path]) -> np.ndarray:
     """The position of each clade's nearest ancestor in the table, or -1."""
     position = {path: i for i, path in enumerate(paths)}
     ancestors = ((path[:depth] for depth in reversed(range(min(len(path), _DEEPEST)))) for path in paths)
     return np.array([next((position[path] for path in own if path in position), -1) for own in ancestors], dtype=int)
 
 
-def _rank_of(path: tuple[str, ...]) -> str:
+def _rank_of(path: _Path) -> str:
     if not path or "__" in path[-1]:
         return prefix_rank(path[-1]) or "" if path else ""
     return dict(enumerate(PROFILE_RANKS, 1)).get(len(path), "") if is_in_step(path) else ""
 
 
-def _stated_paths(table: Table, source: Source) -> list[tuple[str, ...]]:
+def _stated_paths(table: Table, source: Source) -> list[_Path]:
     """From the taxonomy, or else from the table's columns. Rows that repeat a lineage may be its strains."""
     described = source.taxonomy.texts_of(table.var.index.tolist())
     lineages = stated_lineages(table.var if described is None else described) or []
@@ -166,22 +148,30 @@ def _evidence(table: Table, parents: np.ndarray) -> _Evidence:
     below, own = (cells[~np.isnan(below + own)] for cells in (below, own))
     holding, equal = own >= (1 - 10 * _ROUNDING) * below, np.isclose(own, below, rtol=_ROUNDING, atol=0)
     share, n = holding.sum() / max(len(own), 1), max(len(own), 1)
-    return _Evidence(share, equal.sum() / n, share >= 0.9 and is_sum(own[equal], below[equal]))
+    return _Evidence(float(share), float(equal.sum() / n), bool(share >= 0.9 and is_sum(own[equal], below[equal])))
 
 
-def _parents_hold_children(table: Table, parents: np.ndarray) -> bool:
-    """In other tables a short lineage has only the reads that could be placed no further."""
+def _parents_hold_children(table: Table, parents: np.ndarray) -> bool | None:
+    """None if that is in doubt. In other tables a short lineage has only the reads that could be placed no further."""
     evidence, ids = _evidence(table, parents), table.var.index.tolist()
     if not are_lineages(ids):  # such as a protein beside a group that holds it
         return evidence.proven and evidence.equal > 0.5
     # Only the tools that stack clades write other separators.
     if evidence.holding < 0.5 or evidence.proven or ";" not in ids[(parents >= 0).argmax()]:
         return evidence.holding >= 0.5
-    raise _ask_about(ids[parents[parents >= 0].min()])
+    return None
 
 
-def _ask_about(parent: str) -> ValueError:
-    return _ask(f"{parent!r} is listed beside its own clades, and the sums do not show whether it")
+def _stated_parents_hold_children(table: Table, paths: list[_Path], parents: np.ndarray) -> bool | None:
+    """The same beside other ids. Most such tables are of OTUs, where a short lineage is an OTU like any other."""
+    if not paths or (evidence := _evidence(table, parents)).holding < 0.9:
+        return False
+    listed, depths = set(paths), {len(path) for path in paths if path != (_NOWHERE,) and path[-1] != _COPY}
+    whole_tree = len(depths) > 2 and all(path[:-1] in listed for path in listed if len(path) > min(depths))
+    many = len(set(parents)) > _MANY_PARENTS and not any(path[-1] == _COPY for path in paths)
+    if evidence.proven and (evidence.equal > 0.5 or whole_tree or many):
+        return True
+    return None if whole_tree else False
 
 
 def _of_mixed_ranks(table: Table, source: Source) -> Table:

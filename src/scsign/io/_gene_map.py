@@ -16,7 +16,7 @@ from scsign.io._files import FilePath, as_path, naming_file, read_bytes
 from scsign.io._header import grid_from, grid_under, header_index
 from scsign.io._r.serialization import R_SIGNATURE
 from scsign.io._r.studies import r_frame
-from scsign.io._rows import Sheet, read_sheet
+from scsign.io._rows import Sheet, as_text, read_sheet
 from scsign.io._table import Table, ids_only, row_sums
 
 GeneMap: TypeAlias = FilePath | pd.DataFrame | Mapping[str, str]
@@ -40,7 +40,7 @@ def load_gene_map(source: GeneMap) -> list[list[str]]:
                 return _columns(read_sheet(content, path.name))
             source = r_frame(content, None, None)
     frame = source.reset_index(drop=source.index.dtype.kind == "i").astype(object)
-    return [[str(name), *map(str, column.where(column.notna(), ""))] for name, column in frame.items()]
+    return [[str(name), *map(as_text, column.where(column.notna(), ""))] for name, column in frame.items()]
 
 
 def _columns(sheet: Sheet) -> list[list[str]]:

@@ -52,7 +52,7 @@ class Page:
     def transposed(self) -> "Page":
         """As if its samples were in columns, under a first column of names."""
         names = pd.Index(next(iter(self.texts.values())))
-        keep = (names != "") & ~names.duplicated(keep=False)
+        check_unique(names[keep := names != ""], f"rows of {self.source}")
         frame = self.frame.iloc[keep, 1:].set_axis(names[keep]).T.infer_objects()
         frame.insert(0, corner := "" if (first := self.frame.columns[0]) in frame else first, frame.index)
         return Page(self.source, frame.reset_index(drop=True), self.convert, chosen=corner)

@@ -14,6 +14,8 @@ FEATURE_HEADING = re.compile(
     r"(feature|z?otu|asv|gene|transcript|taxon|taxa|metabolite|compound|protein)s?(id|name|symbol)?"
     r"|cladename|ensembl(gene)?(id)?|entrez(gene)?(id)?|representativesequence"
 )
+NO_NAME = re.compile(r"Metaphlan2?_Analysis|unnamed sample|", re.IGNORECASE)
+"""What profilers call a sample whose name they were not told."""
 SEQUENCE = re.compile(r"[ACGTUN]{30,}", re.IGNORECASE)
 TOTAL = re.compile(
     r"(?i:(grand |row |column )?totals?([ _](reads|counts?|seq(uence)?s))?:?)|([Ss]um|[Mm]ean|[Aa]verage):?"
@@ -26,7 +28,7 @@ SAMPLE_VARIABLE = re.compile(
 # Columns that describe features, though they may hold numbers.
 _FEATURE_ANNOTATION = re.compile(
     r"(gene|eff|effective|transcript|genome|contig)?len(gth)?|(ncbi)?tax(onomy|on)?id|chr(om(osome)?)?|start|end|strand|size|confidence"
-    r"|description|symbol|mz|rowmz|mass|rt|(row)?retentiontime|pubchem(id|cid)?"
+    r"|completeness|contamination|description|symbol|mz|rowmz|mass|rt|(row)?retentiontime|pubchem(id|cid)?"
     r"|totalavgdepth|\w+bamvar|basemean|log2?(fc|foldchange)|lfcse|stat|pvalue|padj|fdr"
 )
 # A heading that says what was measured, alone or after a sample's name.

@@ -13,7 +13,7 @@ from scsign._taxonomy.lineage import RANKS, rank_headings
 from scsign._types import as_list
 from scsign.io._annotations import load_annotations
 from scsign.io._assemble import to_anndata
-from scsign.io._clades import EVERY_ROW, PROFILE_RANKS, check_one_taxonomy
+from scsign.io._clades import EVERY_ROW, PROFILE_RANKS
 from scsign.io._files import FilePath, as_path, naming_file
 from scsign.io._formats import read_any
 from scsign.io._formats.genes import STRANDS
@@ -22,7 +22,7 @@ from scsign.io._formats.profilers import without_emu_copies
 from scsign.io._gene_map import GeneMap, load_gene_map, sum_to_genes
 from scsign.io._join import join_metadata, join_taxonomy, without_metadata_columns
 from scsign.io._source import Source
-from scsign.io._stack import stack
+from scsign.io._stack import check_one_taxonomy, stack
 from scsign.io._table import Table
 
 

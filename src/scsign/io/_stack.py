@@ -1,5 +1,6 @@
-"""One table from files that hold different samples."""
+"""One table from files that hold different samples, if their features can be compared."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from scsign._messages import listing, warn
+from scsign._taxonomy.lineage import clean_name, prefix_rank
 from scsign.io._non_features import unassigned_name
 from scsign.io._table import HIGHER_RANKS, NAME, Table
 
@@ -46,6 +48,23 @@ def stack(files: Iterable[tuple[str, Table]]) -> Table:
     after_files = all(table.named_after_files for table in tables)
     whole = replace(tables[0], values=values, obs=obs, var=var, lengths=_stacked_lengths(names, tables, blocks))
     return replace(whole, named_after_files=after_files, lists_found_only=found_only)
+
+
+def check_one_taxonomy(table: Table) -> None:
+    """Another release of a database renames higher taxa, so that a taxon has two lineages that never share a sample."""
+    rows = defaultdict(list)
+    for i, name in enumerate(table.var.index.tolist() if table.lists_found_only else ()):
+        if (levels := name.split("|"))[1:] and prefix_rank(levels[-1]):
+            rows[levels[0], levels[-2], levels[-1]].append(i)
+    twins = [own[:2] for (*_, name), own in rows.items() if own[1:] and clean_name(name)]
+    first, second = (sparse.csc_matrix(table.values[:, [own[side] for own in twins]]) > 0 for side in (0, 1))
+    apart = (first.multiply(second).getnnz(axis=0) == 0) & (first.getnnz(axis=0) > 0) & (second.getnnz(axis=0) > 0)
+    if 2 * apart.sum() > len(twins) and 2 * ((first + second)[:, apart].getnnz(axis=1) > 0).sum() > len(table.obs):
+        raise ValueError(
+            f"Some samples have {table.var.index[twins[apart.argmax()][0]]!r} where others have "
+            f"{table.var.index[twins[apart.argmax()][1]]!r}, as when two releases of a database are merged. Their taxa "
+            "cannot be compared. Profile all samples with one release."
+        )
 
 
 def _stacked_lengths(names: list[str], tables: list[Table], blocks: list[tuple[np.ndarray, Any]]) -> np.ndarray | None:

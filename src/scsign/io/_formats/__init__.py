@@ -10,6 +10,7 @@ import anndata as ad
 import h5py
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from scsign._messages import either, holding_warnings, noting_warnings
 from scsign.io._clades import select_clades
@@ -36,6 +37,8 @@ def read_any(source: Source) -> Table | ad.AnnData:
         return table
     if of_any_origin := table.format in _OF_ANY_ORIGIN:
         table = humann.without_other_level(table, source)
+    if np.isinf(table.values.data if sparse.issparse(table.values) else table.values).any():
+        raise ValueError("Some values are infinite, as the log of zero is. Pass the table from before that step.")
     before = row_sums(table.values)
     table = without_unassigned(table, of_any_origin=of_any_origin)
     unassigned = np.nan_to_num(before - row_sums(table.values))
@@ -89,16 +92,21 @@ def _fitting(sheet: Sheet, source: Source) -> Iterator[tuple[Format, Grid]]:
 
 
 def _read_frame(frame: pd.DataFrame, source: Source) -> Table:
-    """As if R had written it to a file, but for the order of its factors' levels."""
-    rows = frame.index + 1 if isinstance(frame.index, pd.RangeIndex) else frame.index
-    numbered = all(str(row).isdecimal() for row in rows) and any(map(names_ids, frame.columns[:1]))
-    table = _read_text(frame.set_axis(rows).to_csv(index=not numbered), source, ",")
-    for name, factor in frame.select_dtypes("category").items():
+    """As if R had written it to a file, except that factors stay factors. Row numbers are the last resort for ids."""
+    texts, factors = frame.select_dtypes(exclude="number"), frame.select_dtypes("category")
+    headed, numbered = any(map(names_ids, frame.columns)), frame.index.dtype.kind == "i"
+    if (automatic := isinstance(frame.index, pd.RangeIndex)) and not (headed or texts.size):
+        raise ValueError("The data frame has only numbers. Give it row names, or call its column of ids 'id'.")
+    own_ids = headed or automatic or (frame.columns[0] in texts and frame.iloc[:, 0].is_unique)
+    table = _read_text(frame.to_csv(index=not (numbered and own_ids)), source, ",")
+    for _ in "features", "samples":
+        table = table.moving_to_obs([name if name in factors else None for name in table.var.index]).transposed()
+    for name, factor in factors.items():
         if (
             name in table.obs
-            and (texts := table.obs[name].astype(object).map(as_text, "ignore")).dropna().isin(factor).all()
+            and (own := table.obs[name].astype(object).map(as_text, "ignore")).dropna().isin(factor).all()
         ):
-            table.obs[name] = pd.Categorical(texts, dtype=factor.dtype)
+            table.obs[name] = pd.Categorical(own, dtype=factor.dtype)
     return table
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from scsign._messages import import_extra
 from scsign.io._columns import infer_types
 from scsign.io._files import reporting_damage
-from scsign.io._formats.layout import NO_NAME
+from scsign.io._names import NO_NAME
 from scsign.io._rows import as_text
 from scsign.io._source import Source
 from scsign.io._table import Table

@@ -121,11 +121,7 @@ FORMATS = (
     Format("kraken", headed("taxreads", "taxid", "rank", "taxname"), kraken.read_report),
     Format("kraken", kraken.find_report, kraken.read_report),
     Format("bracken", headed("name", "newestreads"), Layout(features=bracken_taxa, measures=("new_est_reads",))),
-    Format(
-        "bracken",
-        headed("name", r"\w+num", r"taxonomylvl|\w+frac"),
-        Layout(features=bracken_taxa, measures=("{} num",)),
-    ),
+    Format("bracken", profilers.find_bracken, Layout(features=bracken_taxa, measures=("{} num",))),
     Format("motus", headed("^consensustaxonomy|^motu (consensus)?taxonomy"), _MOTUS),
     Format("emu", profilers.find_emu, profilers.read_emu),
     Format("coverm", profilers.find_coverm, profilers.COVERM),

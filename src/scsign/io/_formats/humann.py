@@ -27,7 +27,13 @@ def find_table(sheet: Sheet) -> Grid | None:
         if row.extent > 1 and _HEADER.fullmatch(row.first):
             return grid_under(sheet, index)
     names = [row.first for row in sheet.rows[:TOP]]
-    return to_grid(sheet) if "UNINTEGRATED" in names or any(map(_STRATUM.fullmatch, names)) else None
+    return to_grid(sheet) if "UNINTEGRATED" in names or _has_strata(names) else None
+
+
+def _has_strata(names: list[str]) -> bool:
+    """A dot may as well part the levels of a lineage, so it counts only beside the function's own row."""
+    strata, listed = (_STRATUM.fullmatch(name) for name in names if "__" in name), set(names)
+    return any(found and ("|" in found[0] or found[1] in listed) for found in strata)
 
 
 def read_table(grid: Grid, source: Source) -> Table:
@@ -49,7 +55,7 @@ def read_table(grid: Grid, source: Source) -> Table:
 def without_other_level(table: Table, source: Source) -> Table:
     """The same choice of rows, once the table was transposed or converted."""
     names = table.var.index.tolist()
-    if not any("__" in name and _STRATUM.fullmatch(name) for name in names):
+    if not _has_strata(names):
         return table
     ids, lack = _one_level(names, source)
     return _with_ids(table.features([name is not None for name in ids]), ids, lack, source)

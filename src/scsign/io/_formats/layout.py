@@ -13,14 +13,13 @@ from scsign._taxonomy.lineage import rank_headings
 from scsign._text import MISSING, plain
 from scsign.io._columns import descriptions
 from scsign.io._grid import Grid
-from scsign.io._names import are_row_numbers
+from scsign.io._names import NO_NAME, are_row_numbers, numbered_alike
 from scsign.io._sample_names import without_ending
 from scsign.io._source import Source
 from scsign.io._table import Table, ids_only, pivoted
 
 Samples = dict[int, str]
 """Their names, by column. One without a name is called after the file."""
-NO_NAME = re.compile(r"Metaphlan2?_Analysis|unnamed sample|", re.IGNORECASE)
 _RENAMED = {"row m/z": "mz", "row retention time": "rt", "MS/MS count": "MS_MS count"}
 
 
@@ -95,11 +94,13 @@ class Layout:
         if measures := self.columns(grid.header):
             measure = source.measure(measures, *self.defaults) if self.measures[1:] else next(iter(measures))
             return measure, measures[measure]
-        others = self._others(grid)
+        others = [i for i in self._others(grid) if not rank_headings([grid.header[i]])]
         if len(others) == 1 and NO_NAME.fullmatch(grid.header[others[0]]):
             return "", {others[0]: ""}
         grid.check_named(others)
-        return "", {i: grid.header[i] for i in others if grid.holds_numbers(i) or MISSING.issuperset(grid.text(i))}
+        names = {i: grid.header[i] for i in others}
+        numeric = {i for i in others if grid.holds_numbers(i) or MISSING.issuperset(grid.text(i))}
+        return "", {i: name for i, name in names.items() if i in numeric or numbered_alike(name, names.values())}
 
     def columns(self, header: Sequence[str]) -> dict[str, Samples]:
         """The samples of each measure."""
@@ -134,7 +135,7 @@ class Layout:
         known = {*map(plain, (*self.ids, *self.texts, *self.numbers, *self.ignored))}
         others = (i for i, name in enumerate(grid.header) if plain(name) not in known and (name or any(grid.text(i))))
         taken = {self.id_column(grid), *[0] * (not grid.header[0] or are_row_numbers(grid.text(0)))}
-        return [i for i in others if i not in taken and not rank_headings([grid.header[i]])]
+        return [i for i in others if i not in taken]
 
     def _var(self, grid: Grid, samples: Samples, decimal: str | None) -> pd.DataFrame:
         """Under the tool's own headings, however the file spells them."""
@@ -142,9 +143,7 @@ class Layout:
         columns = {_RENAMED.get(name, name): grid.find(plain(name)) for name in (*self.texts, *self.numbers)}
         if not columns and all(samples.values()):
             measured = {i for found in self.columns(grid.header).values() for i in found} | samples.keys()
-            further = re.compile("|".join(rf"{re.escape(name)}[ .].*" for name in samples.values()))  # unknown measures
-            others = (i for i in self._others(grid) if i not in measured and not further.fullmatch(grid.header[i]))
-            columns = {grid.header[i]: i for i in others if grid.header[i]}
+            columns = {grid.header[i]: i for i in self._others(grid) if i not in measured and grid.header[i]}
         numeric = {_RENAMED.get(name, name) for name in self.numbers}
         texts = {name: grid.text(i) for name, i in columns.items() if i is not None and (i != own or name in numeric)}
         return descriptions(texts, grid.ids(own), self.texts, decimal or ".", grid.dialect)

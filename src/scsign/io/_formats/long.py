@@ -1,7 +1,7 @@
 """Tables with a row for each pair of sample and feature, as from psmelt, melt or pivot_longer."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from natsort import natsorted
 
 from scsign._messages import check_choice, listing, option, warn
+from scsign._taxonomy.lineage import rank_headings
 from scsign._text import plain
 from scsign.io._columns import infer_types, whole_if_possible
 from scsign.io._files import check_size
@@ -71,7 +72,7 @@ def read_long(grid: Grid, source: Source, text: str | None = None) -> Table | No
     measures = named[2:] or valued
     keys, decimal = [name for name in used if name not in measures], source.decimal or grid.evident_decimal()
     columns = from_grid(grid, keys, decimal) if text is None else from_text(text, grid, keys, measures, decimal)
-    if columns is None or not (numeric or named):
+    if columns is None or not keys or not (numeric or named):
         return None
     labels, numbers = columns
     if not (names := source.take("long_columns") or _axes(labels, source, valued=bool(measures), lone=not numeric[1:])):
@@ -83,12 +84,16 @@ def read_long(grid: Grid, source: Source, text: str | None = None) -> Table | No
     axes = samples.reorder_categories(natsorted(samples.categories)), features
     texts, varying = _descriptions({name: own.codes for name, own in labels.items()}, axes)
     totals, choices = _descriptions({name: numbers(name) for name in measures if numeric[1:] and not named}, axes)
-    if not choices and not (named or asked) and (choices := [name for name in varying if name in numeric]):
-        measure = source.measure(choices, *(() if choices[1:] else choices))
+    choices = named[2:] or [name for name in numeric if name in choices or name in varying] or measures or numeric
+    if choices[1:] and not asked:
+        raise ValueError(
+            f"If each row is one pair of a sample ({names[0]!r}) and a feature ({names[1]!r}), choose the values among "
+            f"{listing(choices, 12)} with {option('measure')}. If those columns are samples or features themselves, "
+            "give each row an id of its own."
+        )
+    if (measure := source.measure(choices, *choices)) not in measures and not asked:
         return read_long(grid, replace(source, options={**source.options, "measure": measure}), text)
-    choices = choices or measures or numeric
-    measure = source.measure(choices, *(() if choices[1:] else choices))
-    if varying:
+    if varying := [name for name in varying if name not in choices]:
         warn(f"Left out {listing(varying)}, whose values differ both within a sample and within a feature.")
     frames = []
     for axis, codes, sums in zip(axes, texts, totals, strict=True):
@@ -105,40 +110,38 @@ def _names_axis(heading: str) -> bool:
 
 
 def _axes(labels: Mapping[str, pd.Categorical], source: Source, *, valued: bool, lone: bool) -> list[str]:
-    """The columns of samples and of features. Of several that could be one of them, it is the most detailed."""
-    ids = {name: own.categories.tolist() for name, own in labels.items()}
-    worded = [name for name in labels if _names_axis(name) or not all(map(is_number, ids[name]))]
+    """The columns of samples and of features. One must show what it is, and the other tells its rows apart."""
+    ids, n = {name: own.categories.tolist() for name, own in labels.items()}, len(next(iter(labels.values())))
+    worded = [name for name in labels if len(labels) == 2 or _names_axis(name) or not all(map(is_number, ids[name]))]
 
-    def finest(*tests: Callable[[str], object]) -> str | None:
-        found = next(filter(None, ([name for name in worded if test(name)] for test in tests)), [])
-        return max(found, key=lambda name: len(ids[name]), default=None)
+    def as_sample(name: str) -> tuple[bool, ...]:
+        listed = not describes_features(name) and 2 * source.metadata.n_known(ids[name]) > len(ids[name])
+        return bool(SAMPLE_HEADING.fullmatch(plain(name))), listed
 
-    sample = finest(
-        lambda name: SAMPLE_HEADING.fullmatch(plain(name)),
-        lambda name: not describes_features(name) and 2 * source.metadata.n_known(ids[name]) > len(ids[name]),
-    )
-    worded = [name for name in worded if name != sample]
-    feature = finest(
-        lambda name: FEATURE_HEADING.fullmatch(plain(name)),
-        lambda name: are_features(ids[name]) or (not describes_features(name) and source.taxonomy.n_known(ids[name])),
-        describes_features,
-    )
-    if (known := feature if sample is None else sample) is None:
+    def as_feature(name: str) -> tuple[bool, ...]:
+        listed = not describes_features(name) and bool(source.taxonomy) and source.taxonomy.n_known(ids[name]) > 0
+        return bool(FEATURE_HEADING.fullmatch(plain(name))), listed or are_features(ids[name]), describes_features(name)
+
+    samples, features = ({name: signs(name) for name in worded} for signs in (as_sample, as_feature))
+    signs, other_signs = (samples, features) if any(map(any, samples.values())) else (features, samples)
+    if (known := max(worded, key=lambda name: (signs[name], len(ids[name])), default=None)) is None:
         return []
-    # The other axis is what tells the rows of the known one apart.
-    rest = [name for name in worded if not (sample is None and (name == feature or describes_features(name)))]
-    base = labels[known].codes.astype(np.int64)
-    pairs = ((len(pd.unique(base * len(ids[name]) + labels[name].codes)), _names_axis(name), name) for name in rest)
-    if sample is None or feature is None:
-        if (other := max(pairs, key=lambda own: own[:2], default=None)) is None:
-            return []
-        sample, feature = (other[2], known) if sample is None else (known, other[2])
-    first, n, n_samples, n_features = next(iter(labels)), len(base), len(ids[sample]), len(ids[feature])
-    if SAMPLE_HEADING.fullmatch(plain(sample)) and describes_features(feature):
-        repeated = n_samples < n and (n_features < n or lone or n_samples == 1)
-    else:  # a few repeats are more likely a mistake in a wide table
-        repeated = valued and 2 * max(n_samples, n_features) <= n
-    return [sample, feature] if repeated and (len(ids[first]) < n or first == feature) else []
+    rest = [name for name in worded if name != known and (signs is samples or not describes_features(name))]
+    if not rest or not any(signs[known]):
+        return []
+
+    def fit(name: str) -> tuple[Any, ...]:
+        pairs = rest[1:] and len(pd.unique(labels[known].codes.astype(np.int64) * len(ids[name]) + labels[name].codes))
+        return len(ids[name]) < n, pairs, other_signs[name], _names_axis(name)
+
+    other = max(rest, key=fit if ids[known][1:] else lambda name: fit(name)[1:])
+    sample, feature = (known, other) if signs is samples else (other, known)
+    headed = samples[sample][0] and (features[feature][0] or bool(rank_headings([feature])))
+    if headed and lone:
+        return [sample, feature] if len(ids[sample]) < n else []
+    # A column without repeats could be the ids of a wide table, and so could one with a few, by mistake.
+    repeated = 2 * max(len(ids[sample]), len(ids[feature])) <= n or (headed and valued and 2 * len(ids[sample]) <= n)
+    return [sample, feature] if repeated and (headed or valued) and all(len(ids[name]) < n for name in worded) else []
 
 
 def _descriptions(columns: Mapping[str, np.ndarray], axes: _Axes) -> tuple[list[dict[str, Any]], list[str]]:

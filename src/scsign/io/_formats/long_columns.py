@@ -13,6 +13,7 @@ from pandas.api.types import union_categoricals
 from scsign._text import MISSING
 from scsign.io._grid import Grid
 from scsign.io._names import TOTAL
+from scsign.io._numbers import is_number
 
 _BLOCK, _THREADS = 2**25, 4
 _Columns = tuple[dict[str, pd.Categorical], Callable[[str], np.ndarray]]
@@ -62,6 +63,11 @@ def from_text(
             all(labels[name][:n].tolist() == expected[name].tolist() for name in keys)
             # The last digits may differ, since asking pandas for them all would triple the time.
             and all(np.allclose(values[name][:n], numbers(name), 1e-12, 0, equal_nan=True) for name in measures)
+            # A column that starts empty may yet hold the values.
+            and not any(
+                MISSING.issuperset(expected[name]) and any(map(is_number, own.categories))
+                for name, own in labels.items()
+            )
             # Without a decimal mark at the top, 1.234 further down could stand for 1234.
             and not any(np.isinf(own).any() or (not decimal and (np.floor(own) < own).any()) for own in values.values())
             and not any("\n" in "".join(own.categories) for own in labels.values())

@@ -50,7 +50,7 @@ def read_plain(grid: Grid, source: Source) -> Table:
         raise ValueError(f"The first column, {corner!r}, holds values like the others. Put a column of ids first.")
     check_unique([grid.header[column] for column in rest], "column names")
     texts = [grid.header[column] for column in sorted(set(rest).difference(numeric))]
-    if 2 * len(set(ids)) <= len(ids) and texts:
+    if 2 * len(set(ids)) <= len(ids) and len(rest) > 1 and (texts or len(rest) == 2):
         example = option("long_columns", ["SAMPLE", "FEATURE", "VALUE"])
         raise ValueError(
             f"The ids in {corner!r} occur more than once. If the table has a row for each pair of sample and feature, "

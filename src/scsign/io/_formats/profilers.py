@@ -14,6 +14,7 @@ from scsign.io._clades import RANK_OF_CODE
 from scsign.io._formats.layout import Layout
 from scsign.io._grid import Grid
 from scsign.io._header import grid_from, grid_under, to_grid
+from scsign.io._names import describes_features
 from scsign.io._numbers import is_number
 from scsign.io._rows import TOP, Sheet
 from scsign.io._sample_names import stem
@@ -24,10 +25,11 @@ _Taxa = tuple[pd.DataFrame, str | None]
 """`var`, and the rank that the file was written for."""
 _ABUNDANCES = ("Relative Abundance (%)", "Read Count", "Trimmed Mean", "Mean", "TPM", "RPKM", "Reads per base")
 _METHODS = (*_ABUNDANCES, "Covered Fraction", "Covered Bases", "Variance", "Length", "ANIr")
+_COMMON_METHODS = {"Read Count", "Mean", "TPM", "RPKM", "Variance", "Length"}
 COVERM = Layout(measures=[f"{{}} {method}" for method in _METHODS], defaults=_ABUNDANCES)
 COVERM_LONG = Layout(ids=("Genome", "Contig"), sample_column="sample", measures=_METHODS, defaults=_ABUNDANCES)
 _UPWARDS = "|".join(" ".join(reversed(RANKS[1:lowest])) for lowest in range(2, len(RANKS) + 1))
-_EMU_COPY = rf"(-threshold-[\d.e-]*\d)?(-(?:superkingdom|{'|'.join(RANKS)}))?"
+_EMU_COPY = rf"(-threshold-(?:[01]\.\d+|[\d.]+e-\d+))?(-(?:superkingdom|{'|'.join(RANKS)}))?"
 
 
 def find_metaphlan_2(sheet: Sheet) -> Grid | None:
@@ -54,21 +56,23 @@ def find_kraken_style(sheet: Sheet) -> Grid | None:
 
 
 def find_coverm(sheet: Sheet) -> Grid | None:
-    """Under CoverM's own first heading, the samples' names start most others. Under another, they must start all."""
+    """Under its own first heading, all samples' columns name a method. Otherwise two do, and one is CoverM's alone."""
     for index, start in enumerate(sheet.starts):
         if re.search(rf"\w({'|'.join(map(plain, _METHODS))})(percent)?\b", start):
-            header = sheet.rows[index].texts()
-            methods = [set(samples.values()) for samples in COVERM.columns(header).values()]
-            names = tuple(f"{name}{gap}" for samples in methods for name in samples for gap in " ._")
-            others = [i for i, heading in enumerate(header) if i and not heading.startswith(names)]
-            numeric = [i for i in others for row in sheet.rows[index + 1 :][-1:] if is_number(row.cell(i))]
-            if re.match(r"(genome|contig) ", start):
-                fits = len(numeric) < len(header) - 1 - len(others)
-            else:
-                alike = len(methods) > 1 and all(samples == methods[0] for samples in methods)
-                fits = alike and len(header) - 1 - len(others) == sum(map(len, methods)) and not numeric
-            return grid_under(sheet, index) if fits else None
+            methods = COVERM.columns(sheet.rows[index].texts())
+            if len(methods) > 1 and not _COMMON_METHODS.issuperset(methods):
+                return grid_under(sheet, index)
+            if methods and re.match(r"(genome|contig) ", start):
+                grid, own = grid_under(sheet, index), {0}.union(*methods.values())
+                others = (i for i, name in enumerate(grid.header) if i not in own and not describes_features(name))
+                return None if any(map(grid.holds_numbers, others)) else grid
     return None
+
+
+def find_bracken(sheet: Sheet) -> Grid | None:
+    """The table of combine_bracken_outputs.py."""
+    grid = headed("name", r"\w+num", r"taxonomylvl|\w+frac")(sheet)
+    return grid if grid and any(name.lower().endswith("_num") for name in grid.header) else None
 
 
 def find_emu(sheet: Sheet) -> Grid | None:
@@ -116,9 +120,13 @@ def read_emu(grid: Grid, source: Source) -> Table:
 def without_emu_copies(table: Table) -> Table:
     """Beside a sample's table, EMU writes one without its rarest taxa, and on request one for a higher rank."""
     names = table.obs.index.to_series()
-    if table.format != "emu" and not names.str.contains(r"-threshold-[\d.e-]*\d$").any():
-        return table
     samples = names.str.replace(f"{_EMU_COPY}$", "", regex=True)
+    # Once the table was edited, only a sample beside its thresholded copy shows where it came from.
+    if (
+        table.format != "emu"
+        and not (samples.isin(names) & (names != samples) & names.str.contains("-threshold-")).any()
+    ):
+        return table
     copies = (names.str.len() > names.str.len().groupby(samples.to_numpy()).transform("min")).to_numpy()
     if copies.any():
         left, kept = (listing(map(stem, own[copies].unique())) for own in (names, samples))

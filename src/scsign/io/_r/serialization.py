@@ -29,7 +29,7 @@ def unserialize(content: bytes) -> RObject:
     header = R_SIGNATURE.match(content)
     if header is None or not header[2]:
         raise ValueError("This R file was not saved in R's default format. Save it again without ascii = TRUE.")
-    with reporting_damage("R file", EOFError, LookupError, TypeError, ArithmeticError, struct.error):
+    with reporting_damage("R file", EOFError, LookupError, AttributeError, TypeError, ArithmeticError, struct.error):
         # Each step yields those that it needs, since R's objects nest deeper than Python's calls may.
         stream, result = _Stream(content, header.end()), None
         steps = [stream.item()]

@@ -39,6 +39,7 @@ _STUDIES = (
     ),
     _Study("expressionset", "assayData", "phenoData/data", "featureData/data"),
     _Study("dgelist", "counts", "samples", "genes"),
+    _Study("tximport", ".", "countsFromAbundance", ""),
 )
 R_FORMATS = (*(study.format for study in _STUDIES), "matrix")
 
@@ -85,7 +86,7 @@ def read_r(content: bytes, source: Source) -> Table | pd.DataFrame:
 
 def _objects(own: RObject, name: str = "") -> Iterator[tuple[str, RObject]]:
     """Those of a workspace or a list, and of the lists in it, as `runs$first`."""
-    if own.items() and "class" not in own.attributes and "$" not in name:
+    if own.items() and "class" not in own.attributes and "$" not in name and not _study(own):
         for key, element in own.items():
             yield from _objects(element, f"{name}${key}" if name else key)
     else:
@@ -98,7 +99,7 @@ def _choose(objects: dict[str, RObject], root: RObject, source: Source) -> RObje
     if not tables:
         texts = any(own.attributes.keys() & {"dim", "row.names", "nrows"} for own in objects.values())
         remedy = f"If it describes features or samples, pass it as {option('taxonomy')} or {option('metadata')}."
-        raise ValueError(f"This holds {_kinds(objects, root)}, and no table of numbers. {remedy * texts}".strip())
+        raise ValueError(f"No table of numbers can be read from {_kinds(objects, root)}. {remedy * texts}".strip())
     if "" not in tables and (asked := source.take("r_object")) is not None:
         check_choice("r_object", asked, tables)
         return tables[asked]
@@ -121,7 +122,8 @@ def _study(own: RObject) -> _Study | None:
         study for study in _STUDIES if study.samples.partition("/")[0] in [*own.attributes, *own.attribute("names")]
     )
     study = next((study for study in fitting if own.at(*study.assays.split()).value is not None), None)
-    return study if own.value is None or "DGEList" in own.attribute("class") else None
+    # A workspace may well hold objects that are called counts and samples.
+    return study if "class" in own.attributes or study is _STUDIES[-1] else None
 
 
 def _is_matrix(own: RObject) -> bool:
@@ -161,12 +163,12 @@ def _read_study(own: RObject, study: _Study, source: Source) -> Table:
             if frame is None or not frame.size:
                 frame = ids_only(index)
             elif study.format == "phyloseq":
-                frame = frame.rename(index=lambda row: row if isinstance(row, str) else str(row + 1)).reindex(index)
+                frame = frame.set_axis(_row_names(frame)).reindex(index)
             if not len(frame) == len(index) == n:
                 raise TypeError("its parts differ in size")
             axes.append(frame.set_axis(index))
     # As tximeta and DESeq2 keep them, beside reads that were not yet corrected.
-    estimated = own.at("metadata/countsFromAbundance").names() == ["no"]
+    estimated = own.at("metadata/countsFromAbundance", "countsFromAbundance").names() == ["no"]
     kept = assays.get("length" if estimated else "avgTxLength") if assay == "counts" else None
     lengths = None if kept is None or sparse.issparse(values) else _matrix(kept)[0].T
     return Table(values.T, axes[0], axes[1], study.format, lengths=lengths, stays_sparse=True)
@@ -176,8 +178,7 @@ def _matrix(own: RObject) -> tuple[Any, list[str], list[str]]:
     """The values, and the names of rows and columns."""
     with _unsound():
         if not _is_matrix(own) and (frame := own.frame()) is not None:
-            rows = [] if isinstance(frame.index, pd.RangeIndex) else frame.index.tolist()
-            return frame.to_numpy(float), rows, frame.columns.tolist()
+            return frame.to_numpy(float), _row_names(frame), frame.columns.tolist()
         shape, values = (
             tuple(map(int, own.attribute("dim") or own.attribute("Dim"))),
             own.attributes.get("x", own).array(),
@@ -190,10 +191,14 @@ def _matrix(own: RObject) -> tuple[Any, list[str], list[str]]:
             layout = sparse.csc_matrix if by_column else sparse.csr_matrix
             matrix = layout((values, i if by_column else j, p) if len(p) else (values, (i, j)), shape)
             matrix.check_format()
-        rows, columns = (names.names() for names in own.at("dimnames", "Dimnames").value or [RObject()] * 2)
+        rows, columns = own.dimnames()
         if len(rows) not in (0, shape[0]) or len(columns) not in (0, shape[1]):
             raise TypeError("the names do not fit the matrix")
         return matrix, rows, columns
+
+
+def _row_names(frame: pd.DataFrame) -> list[str]:
+    return (frame.index + 1 if isinstance(frame.index, pd.RangeIndex) else frame.index).astype(str).tolist()
 
 
 def _unsound() -> AbstractContextManager[None]:

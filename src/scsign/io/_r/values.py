@@ -22,7 +22,7 @@ class RObject:
         """The first that is there of slots or elements such as `assays/data`, or else NULL."""
         for path in paths:
             found: RObject | None = self
-            for name in path.split("/"):
+            for name in filter(".".__ne__, path.split("/")):
                 found = found and (found.attributes.get(name) or dict(found.items()).get(name))
             if found and (found.value is not None or found.attributes):
                 return found
@@ -50,19 +50,33 @@ class RObject:
         """A vector as ids."""
         return ["NA" if name is None else as_text(name) for name in self.array().tolist()]
 
+    def dimnames(self) -> list[list[str]]:
+        """The names of a matrix's rows and of its columns, where it has any."""
+        return [names.names() for _, names in self.at("dimnames", "Dimnames").items()] or [[], []]
+
     def frame(self) -> pd.DataFrame | None:
-        """A data frame of any kind, or a matrix of text. Columns that hold lists or tables are left out."""
+        """A data frame of any kind, or a matrix of text. Columns that hold lists or S4 objects are left out."""
         if "dim" in self.attributes and (texts := self.array()).dtype == object and len(texts):
-            rows, columns = (names.names() or None for names in self.at("dimnames").value or [RObject()] * 2)
-            return pd.DataFrame(texts.reshape([int(n) for n in self.attribute("dim")], order="F"), rows, columns)
+            cells = texts.reshape([int(n) for n in self.attribute("dim")], order="F")
+            return pd.DataFrame(cells, *(names or None for names in self.dimnames()))
         if not self.attributes.keys() & {"row.names", "nrows"}:
             return None
         table, rows = (self.at("listData"), self.at("rownames")) if self.value is None else (self, self.at("row.names"))
-        columns = [(name, own) for name, own in table.items() if len(own.array()) and not own.attribute("dim")[1:]]
-        frame = pd.DataFrame({i: own._column() for i, (_, own) in enumerate(columns)})
-        frame.columns = pd.Index([name for name, _ in columns])
-        # R abbreviates the row names 1 to n as NA and n.
-        return frame.set_axis(rows.names()) if len(frame) and pd.notna(rows.array()[:1]).any() else frame
+        columns = [pair for name, own in table.items() if len(own.array()) for pair in own._columns(name)]
+        frame = pd.DataFrame(dict(enumerate(column for _, column in columns)))
+        frame.columns, ids = pd.Index([name for name, _ in columns]), rows.array()
+        # R abbreviates the row names 1 to n as NA and n. Other numbers may be ids, or be left from sorting.
+        if not len(frame) or pd.isna(ids[:1]).all():
+            return frame
+        return frame.set_axis(rows.names() if ids.dtype == object else ids.astype(int))
+
+    def _columns(self, name: str) -> list[tuple[str, Any]]:
+        """A column may itself be a matrix, as after `scale`."""
+        if len(shape := self.attribute("dim")) != 2 or shape[1] == 1:
+            return [(name, self._column())]
+        headings = self.dimnames()[1] or range(1, int(shape[1]) + 1)
+        values = self.array().reshape(-1, int(shape[0]))
+        return [(f"{name}.{heading}", own) for heading, own in zip(headings, values, strict=True)]
 
     def _column(self) -> Any:
         values, kinds = self.array(), self.attribute("class")
@@ -73,7 +87,8 @@ class RObject:
         if "Date" in kinds:
             return pd.to_datetime(values, unit="D").strftime("%Y-%m-%d")
         if "POSIXct" in kinds:
-            return pd.to_datetime(values, unit="s")
+            zone = next(iter(self.attribute("tzone")), None)
+            return pd.to_datetime(values, unit="s", utc=True).tz_convert(zone or "UTC").tz_localize(None)
         if self.logical:
             return pd.array(values, dtype="boolean")
         return values if values.dtype == object else whole_if_possible(values)
