@@ -7,8 +7,10 @@ import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
+import pandas as pd
 from speed import extra_memory, isolated
 
 import scsign as ss
@@ -115,6 +117,31 @@ def row(name: str, folder: Path) -> str:
     return f"| {name} | {n:,} × {m:,} | {seconds:.2f} | {memory:.0f} | {ratios} |"
 
 
+def long_rows(folder: Path, n: int = 2_000, m: int = 50_000) -> Iterable[str]:
+    """A tenth of the pairs are listed. Each time is the best of three, taken in turns."""
+    samples, features = np.divmod(np.sort(RNG.choice(n * m, n * m // 10, replace=False)), m)
+    table = pd.DataFrame(
+        {
+            "sample": pd.Categorical.from_codes(samples, [f"s{i}" for i in range(n)]),
+            "feature": pd.Categorical.from_codes(features, [f"OTU{j}" for j in range(m)]),
+            "value": 1 + RNG.negative_binomial(0.3, 0.01, len(samples)),
+        }
+    )
+    shares = table["value"] / table.groupby("sample", observed=True)["value"].transform("sum")
+    described = table.assign(group=samples % 2, genus=pd.Categorical(features % 400).rename_categories("G{}".format))
+    tables = {
+        "Counts, sorted by sample": table,
+        "Counts, shuffled": table.sample(frac=1, random_state=0),
+        "Shares": table.assign(value=shares),
+        "Counts with a group and a genus": described,
+    }
+    for name, own in tables.items():
+        own.to_csv(file := folder / "long.csv", index=False)
+        times = [[timeit(partial(read, file), number=1) for read in (ss.io.read, pd.read_csv)] for _ in range(3)]
+        ours, theirs = np.min(times, axis=0)
+        yield f"| {name} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} |"
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
@@ -124,3 +151,6 @@ if __name__ == "__main__":
     for chosen in parser.parse_args().formats:
         with tempfile.TemporaryDirectory() as scratch:
             print(row(chosen, Path(scratch)), flush=True)
+    print("\n| Long table | Seconds | `pandas.read_csv` | Ratio |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        print(*long_rows(Path(scratch)), sep="\n")

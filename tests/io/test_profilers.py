@@ -317,6 +317,19 @@ def test_a_plain_table_with_a_tools_words_stays_plain(tmp_path, header):
     assert (adata.uns["read"]["format"], adata.obs_names.tolist()) == ("table", header.split(",")[1:])
 
 
+def test_coverm_with_its_ids_moved_or_lost(tmp_path):
+    file = save(tmp_path, "a ANIr,a Mean,Genome\n0.9,1,x\n0.8,3,y\n")
+    assert contents(ss.io.read(file)) == (["a"], ["x", "y"], [[1, 3]])
+    with pytest.raises(ValueError, match="'a ANIr', holds values"):
+        ss.io.read(save(tmp_path, "a ANIr,a Mean\n0.9,1\n0.8,3\n"))
+
+
+def test_a_thresholded_copy_as_r_names_it(tmp_path):
+    with pytest.warns(ss.ScsignWarning, match="which repeat 'a'"):
+        adata = ss.io.read(save(tmp_path, "taxon,a,a.threshold.1e.04,b\nx,900,900,5\ny,1,0,70\n"))
+    assert contents(adata) == (["a", "b"], ["x", "y"], [[900, 1], [5, 70]])
+
+
 def test_coverm_with_the_genomes_quality_joined(tmp_path):
     adata = ss.io.read(save(tmp_path, "Genome,a Mean,b Mean,Completeness,Genus\nx,1,2,98.5,G\ny,3,4,71,H\n"))
     assert listed(adata.var["genus"]) == ["G", "H"]

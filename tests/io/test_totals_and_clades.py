@@ -112,6 +112,10 @@ def test_an_otu_with_a_short_lineage_is_no_parent(tmp_path):
         ss.io.read(file, rank="genus")
 
 
+def test_a_parent_in_another_case_is_still_a_parent(tmp_path):
+    assert ss.io.read(rank_columns(tmp_path, ("BACTERIA NA NA", 900, 700), *STACKED[1:])).X.sum() == 1600
+
+
 def test_strains_whose_column_was_dropped(tmp_path):
     file = rank_columns(tmp_path, *STACKED, ("Bacteria P G", 400, 450), ("Bacteria P G", 200, 0))
     assert contents(ss.io.read(file))[1:] == (["OTU2", "OTU3"], [[600, 300], [450, 250]])

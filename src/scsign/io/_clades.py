@@ -3,7 +3,9 @@
 import re
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from scipy import sparse
@@ -104,6 +106,9 @@ def with_rest(table: Table, whole: np.ndarray) -> Table:
 
 def _parents(paths: list[_Path]) -> np.ndarray:
     """The position of each clade's nearest ancestor in the table, or -1."""
+    # A parent that was typed a little differently would be left as a leaf, and count its reads twice.
+    spelling = {level: normalize("NFKC", level).casefold().rstrip(".") for level in set(chain.from_iterable(paths))}
+    paths = [tuple(map(spelling.__getitem__, path)) for path in paths]
     position = {path: i for i, path in enumerate(paths)}
     ancestors = ((path[:depth] for depth in reversed(range(min(len(path), _DEEPEST)))) for path in paths)
     return np.array([next((position[path] for path in own if path in position), -1) for own in ancestors], dtype=int)

@@ -59,6 +59,8 @@ class Layout:
     def __call__(self, grid: Grid, source: Source) -> Table:
         """Read one measure."""
         measure, samples = self.samples(grid, source)
+        if not self.features and any(self.id_column(grid) in own for own in self.columns(grid.header).values()):
+            raise ValueError(f"The first column, {grid.header[0]!r}, holds values. Put a column of ids first.")
         decimal = source.decimal or (grid.evident_decimal() if measure else None) or self.decimal
         values = grid.numbers(list(samples), decimal).T
         var, rank = self.features(grid) if self.features else (self._var(grid, samples, decimal), None)
@@ -126,7 +128,7 @@ class Layout:
             for heading in sorted((own for own in self.measures if "{}" in own), key=len, reverse=True):
                 # R's janitor also splits words at their capitals, as in max_lfq.
                 pattern = re.sub("(?<=[a-z])(?=[A-Z])", f"{gap}?", re.sub("[ :/]", gap, heading.removesuffix(" (%)")))
-                pattern = pattern.format("(.+)") + r"(?:[ .(%)]*|_percent)" * heading.endswith("%)")
+                pattern = pattern.format("(.+)") + r"(?:\W*|_percent)" * heading.endswith("%)")
                 patterns.append((re.sub(r"(\w+:)?\W?{}\W?", "", heading), re.compile(pattern, re.IGNORECASE)))
         return patterns
 

@@ -26,10 +26,10 @@ _Taxa = tuple[pd.DataFrame, str | None]
 _ABUNDANCES = ("Relative Abundance (%)", "Read Count", "Trimmed Mean", "Mean", "TPM", "RPKM", "Reads per base")
 _METHODS = (*_ABUNDANCES, "Covered Fraction", "Covered Bases", "Variance", "Length", "ANIr")
 _COMMON_METHODS = {"Read Count", "Mean", "TPM", "RPKM", "Variance", "Length"}
-COVERM = Layout(measures=[f"{{}} {method}" for method in _METHODS], defaults=_ABUNDANCES)
-COVERM_LONG = Layout(ids=("Genome", "Contig"), sample_column="sample", measures=_METHODS, defaults=_ABUNDANCES)
+COVERM = Layout(ids=("Genome", "Contig"), measures=[f"{{}} {method}" for method in _METHODS], defaults=_ABUNDANCES)
+COVERM_LONG = replace(COVERM, sample_column="sample", measures=_METHODS)
 _UPWARDS = "|".join(" ".join(reversed(RANKS[1:lowest])) for lowest in range(2, len(RANKS) + 1))
-_EMU_COPY = rf"(-threshold-(?:[01]\.\d+|[\d.]+e-\d+))?(-(?:superkingdom|{'|'.join(RANKS)}))?"
+_EMU_COPY = rf"([-._ ][Tt]hreshold[-._ ](?:[01][._]\d+|[\d.]+e[-._]\d+))?(-(?:superkingdom|{'|'.join(RANKS)}))?"
 
 
 def find_metaphlan_2(sheet: Sheet) -> Grid | None:
@@ -124,7 +124,7 @@ def without_emu_copies(table: Table) -> Table:
     # Once the table was edited, only a sample beside its thresholded copy shows where it came from.
     if (
         table.format != "emu"
-        and not (samples.isin(names) & (names != samples) & names.str.contains("-threshold-")).any()
+        and not (samples.isin(names) & (names != samples) & names.str.contains("threshold", case=False)).any()
     ):
         return table
     copies = (names.str.len() > names.str.len().groupby(samples.to_numpy()).transform("min")).to_numpy()
