@@ -36,6 +36,20 @@ def test_without_one_the_metadata_or_the_caller_tells(tmp_path):
         read(tmp_path, "Var1 Var2 Freq", PAIRS, long_columns=["Var1", "Var2", "N"])
 
 
+@pytest.mark.parametrize("samples_in", [None, "rows", "columns"])
+def test_row_numbers_do_not_make_it_wide(tmp_path, samples_in):
+    file = save(tmp_path, tsv(["", "Var1", "Var2", "Freq"], *((i + 1, *row) for i, row in enumerate(PAIRS))))
+    with pytest.raises(ValueError, match=r"only numbers the rows.*long_columns="):
+        ss.io.read(file, samples_in=samples_in)
+
+
+@pytest.mark.parametrize("corner", ["", "ID"])
+def test_numbered_samples_beside_a_column_called_sample_stay_wide(tmp_path, corner):
+    rows = [[i + 11, ["stool", "saliva"][i % 2], "ab"[i // 2], 3 * i + 1, 9 - i, 100 + i] for i in range(4)]
+    file = save(tmp_path, tsv([corner, "Sample", "arm", "Blautia", "Dorea", "reads"], *rows))
+    assert ss.io.read(file, samples_in="rows").obs_names.tolist() == ["11", "12", "13", "14"]
+
+
 @pytest.mark.parametrize("samples_in", ["rows", "columns"])
 def test_an_orientation_does_not_make_it_wide(tmp_path, samples_in):
     assert contents(read(tmp_path, "sample taxon count", PAIRS, samples_in=samples_in)) == TABLE

@@ -74,7 +74,8 @@ def _read_text(text: str, source: Source, separator: str | None = None) -> Table
     if len(text) > _TOP_CHARACTERS:
         with suppress(ValueError), holding_warnings():  # the whole sheet will show what is wrong
             top = split_text(text[: text.rfind("\n", 0, _TOP_CHARACTERS) + 1], source.path.name, separator)
-            grid = next(grid if known.name == "long" else None for known, grid in _fitting(top, source))
+            if "long_columns" in source.options or long.find_long(top):
+                grid = next(grid if known.name == "long" else None for known, grid in _fitting(top, source))
     table = grid and long.read_long(grid, source, text)
     return table or _read_sheet(split_text(text, source.path.name, separator), source)
 
@@ -102,10 +103,8 @@ def _read_frame(frame: pd.DataFrame, source: Source) -> Table:
     for _ in "features", "samples":
         table = table.moving_to_obs([name if name in factors else None for name in table.var.index]).transposed()
     for name, factor in factors.items():
-        if (
-            name in table.obs
-            and (own := table.obs[name].astype(object).map(as_text, "ignore")).dropna().isin(factor).all()
-        ):
+        own = table.obs[name].astype(object).map(as_text, "ignore") if name in table.obs else None
+        if own is not None and own.dropna().isin(factor).all():
             table.obs[name] = pd.Categorical(own, dtype=factor.dtype)
     return table
 

@@ -50,11 +50,14 @@ def read_plain(grid: Grid, source: Source) -> Table:
         raise ValueError(f"The first column, {corner!r}, holds values like the others. Put a column of ids first.")
     check_unique([grid.header[column] for column in rest], "column names")
     texts = [grid.header[column] for column in sorted(set(rest).difference(numeric))]
-    if 2 * len(set(ids)) <= len(ids) and len(rest) > 1 and (texts or len(rest) == 2):
+    repeated = 2 * len(set(ids)) <= len(ids) and len(rest) > 1 and (texts or len(rest) == 2)
+    keys = [name for name in texts if not describes_features(name)]
+    if repeated or (not corner and not numeric[1:] and keys[1:] and all(map(str.isdecimal, ids))):
         example = option("long_columns", ["SAMPLE", "FEATURE", "VALUE"])
+        problem = f"ids occur more than once in {corner!r}" if repeated else "first column only numbers the rows"
         raise ValueError(
-            f"The ids in {corner!r} occur more than once. If the table has a row for each pair of sample and feature, "
-            f"choose three of its columns {listing(filter(None, grid.header), 12)}, as in {example}."
+            f"The {problem}. If the table has a row for each pair of sample and feature, choose three of its columns "
+            f"{listing(filter(None, grid.header), 12)}, as in {example}."
         )
 
     samples_in, names = orientation(source, corner, ids, headings, texts), dict(zip(numeric, headings, strict=True))
