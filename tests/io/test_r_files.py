@@ -44,8 +44,9 @@ def test_a_factor_of_numbers_stays_a_factor(name):
     assert listed(ss.io.read(FILES / f"{name}.rds").obs["batch"]) == ["2", "1", "2"]
 
 
-def test_psmelt_from_write_table():
-    assert contents(ss.io.read(FILES / "psmelt.txt")) == COUNTS
+@pytest.mark.parametrize("name", ["psmelt.txt", "long.rds"])
+def test_long_tables(name):
+    assert contents(ss.io.read(FILES / name)) == COUNTS
 
 
 @pytest.mark.parametrize(

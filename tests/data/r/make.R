@@ -42,6 +42,7 @@ genes <- data.frame(transcript = rownames(counts), gene = c("a", "a", "b", "b"))
 save(counts, samples, taxa, loop, others, file = "workspace.RData", compress = "xz")
 saveRDS(genes, "genes.rds")
 saveRDS(data.frame(id = colnames(counts), name = iconv(c("Zoë", "Zoë", "µ"), "UTF-8", "latin1"), reads = bit64::as.integer64(2^40 + 1:3)), "encodings.rds")
+saveRDS(setNames(as.data.frame(as.table(counts)), c("taxon", "samples", "counts")), "long.rds")
 saveRDS(imported, "tximport_list.rds")
 wide <- data.frame(cage = factor(c(7, 7, 8)), sample = c(3, 1, 2), t(counts), row.names = NULL)
 sorted <- data.frame(SampleID = 3:1, diet = c("c", "b", "a"), z = I(scale(3:1)))[3:1, ]

@@ -122,8 +122,9 @@ def _study(own: RObject) -> _Study | None:
         study for study in _STUDIES if study.samples.partition("/")[0] in [*own.attributes, *own.attribute("names")]
     )
     study = next((study for study in fitting if own.at(*study.assays.split()).value is not None), None)
-    # A workspace may well hold objects that are called counts and samples.
-    return study if "class" in own.attributes or study is _STUDIES[-1] else None
+    # A workspace's objects, or a data frame's columns, may well be called counts and samples.
+    classed = "class" in own.attributes and "row.names" not in own.attributes
+    return study if classed or study is _STUDIES[-1] else None
 
 
 def _is_matrix(own: RObject) -> bool:
