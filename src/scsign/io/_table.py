@@ -81,6 +81,7 @@ def pivoted(values: np.ndarray, samples: pd.Categorical, features: pd.Categorica
     """From a value for each pair of sample and feature."""
     shape = len(samples.categories), len(features.categories)
     matrix = sparse.csr_matrix((values, (samples.codes, features.codes)), shape=shape)
+    matrix.sum_duplicates()
     if matrix.nnz < len(values):
         first = int(pd.Index(samples.codes.astype(np.int64) * shape[1] + features.codes).duplicated().argmax())
         raise ValueError(f"The sample {samples[first]!r} lists {features[first]!r} twice. {remedy}")

@@ -15,7 +15,8 @@ from scsign.io._grid import Grid
 from scsign.io._names import TOTAL
 from scsign.io._numbers import is_number
 
-_BLOCK, _THREADS = 2**25, 4
+_BLOCK, _THREADS = 2**25, 2
+_WORD = "\1"
 _Columns = tuple[dict[str, pd.Categorical], Callable[[str], np.ndarray]]
 
 
@@ -36,10 +37,12 @@ def from_text(
         *(text.find("\n", at) + 1 for at in range(first + _BLOCK, len(text) - _BLOCK // 2, _BLOCK)),
         len(text),
     ]
+    # A first row of words keeps pandas from making the number 7 of the label 007.
+    words = separator.join(_WORD if name in keys else "0" for name in top.header)
 
     def parse(start: int, end: int) -> pd.DataFrame:
         frame = pd.read_csv(
-            BytesIO(block := text[start:end].encode()),
+            BytesIO(block := f"{words}\n{text[start:end]}".encode()),
             sep=separator,
             header=None,
             dtype={position(name): "category" for name in keys} | {position(name): float for name in measures},
@@ -49,14 +52,15 @@ def from_text(
             low_memory=False,
         )
         gaps = any(frame[position(name)].hasnans for name in measures)
-        if frame.shape[1] != len(top.header) or (gaps and block.count(separator.encode()) != frame.size - len(frame)):
+        if gaps and block.count(separator.encode()) != frame.size - len(frame):
             raise ValueError("A gap may come from a short line.")
-        return frame
+        return frame[1:]
 
     try:
         with ThreadPoolExecutor(_THREADS) as pool:
             frames = list(pool.map(parse, starts, starts[1:]))
-        labels = {name: _labels(union_categoricals([own[position(name)] for own in frames])) for name in keys}
+        joined = {name: union_categoricals([own[position(name)] for own in frames]) for name in keys}
+        labels = {name: _labels(own.remove_categories([_WORD])) for name, own in joined.items()}
         values = {name: np.concatenate([own[position(name)] for own in frames]) for name in measures}
         expected, numbers = from_grid(top, keys, decimal)
         regular = (
@@ -70,7 +74,7 @@ def from_text(
             )
             # Without a decimal mark at the top, 1.234 further down could stand for 1234.
             and not any(np.isinf(own).any() or (not decimal and (np.floor(own) < own).any()) for own in values.values())
-            and not any("\n" in "".join(own.categories) for own in labels.values())
+            and not any("\n" in "".join(own.categories.tolist()) for own in labels.values())
             and not any(name.startswith("# ") or TOTAL.fullmatch(name) for name in labels[keys[0]].categories)
         )
     except (ValueError, LookupError):

@@ -192,6 +192,7 @@ def _matrix(own: RObject) -> tuple[Any, list[str], list[str]]:
             layout = sparse.csc_matrix if by_column else sparse.csr_matrix
             matrix = layout((values, i if by_column else j, p) if len(p) else (values, (i, j)), shape)
             matrix.check_format()
+            matrix.sum_duplicates()
         rows, columns = own.dimnames()
         if len(rows) not in (0, shape[0]) or len(columns) not in (0, shape[1]):
             raise TypeError("the names do not fit the matrix")
