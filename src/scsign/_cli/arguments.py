@@ -111,8 +111,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
 def _read_question(parser: ArgumentParser, options: Namespace) -> None:
     """Turn the words of --groupby, --reference and --contrasts into their arguments."""
     for name, words in given(options, ["groupby", "reference"]).items():
-        while words[1:] and not options.example and Path(words[-1]).is_file():  # the table may come last
-            options.table.insert(0, words.pop())
+        _take_back_files(options, words)
         setattr(options, name, words if words[1:] else words[0])
     columns = as_list(getattr(options, "groupby", None))
     if "reference" in options and columns[1:]:
@@ -130,11 +129,15 @@ def _read_question(parser: ArgumentParser, options: Namespace) -> None:
 
 def _recover_table(options: Namespace) -> None:
     """If no table was named, an option that takes several words may have taken it."""
-    if options.table or options.example:
-        return
-    for words in given(options, _BEFORE_TABLE).values():
-        while words[1:] and Path(words[-1]).is_file():
-            options.table.insert(0, words.pop())
+    if not options.table:
+        for words in given(options, _BEFORE_TABLE).values():
+            _take_back_files(options, words)
+
+
+def _take_back_files(options: Namespace, words: list[str]) -> None:
+    """The table may come last, after an option's own words."""
+    while words[1:] and not options.example and Path(words[-1]).is_file():
+        options.table.insert(0, words.pop())
 
 
 def _contrast_rows(words: list[str]) -> list[list[str]]:
@@ -183,6 +186,11 @@ def _parsing(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {"action": "extend" if "nargs" in settings else "store", **settings}
 
 
+def _add_list(group: Any, name: str, metavar: str, text: str) -> None:
+    """An option of the command's own that takes several words, and may be repeated."""
+    group.add_argument(name, default=[], **_parsing({"metavar": metavar, "nargs": "+", "help": text}))
+
+
 def _parser() -> ArgumentParser:
     parser = _Parser(
         prog="scsign",
@@ -200,44 +208,21 @@ def _parser() -> ArgumentParser:
     for group, arguments in groups:
         for name, settings in arguments.items():
             group.add_argument(flag(name), default=SUPPRESS, **_parsing(settings))
-    steps.add_argument(
+    _add_list(
+        steps,
         "--exclude",
-        metavar="NAME",
-        nargs="+",
-        action="extend",
-        default=[],
-        help="drop features by their id or a taxon, such as Chloroplast, and their reads from the totals",
+        "NAME",
+        "drop features by their id or a taxon, such as Chloroplast, and their reads from the totals",
     )
     steps.add_argument("--aggregate", metavar="RANK", help="sum the features to a rank, such as genus")
-    steps.add_argument(
-        "--subset",
-        metavar="COLUMN=LEVEL",
-        nargs="+",
-        action="extend",
-        default=[],
-        help="keep only these samples or cells, as in site=gut,stool or visit!=3",
-    )
-    steps.add_argument(
-        "--pseudobulk",
-        metavar="COLUMN",
-        nargs="+",
-        action="extend",
-        default=[],
-        help="sum single cells into the samples that these columns name",
-    )
+    _add_list(steps, "--subset", "COLUMN=LEVEL", "keep only these samples or cells, as in site=gut,stool or visit!=3")
+    _add_list(steps, "--pseudobulk", "COLUMN", "sum single cells into the samples that these columns name")
     steps.add_argument("--cell-type", metavar="COLUMN", help="sum and test each of these types of cells apart")
     steps.add_argument("--min-cells", metavar="N", type=int, default=SUPPRESS, help="the least in a sum (default: 10)")
     steps.add_argument(
         "--filter-expression", action="store_true", help="drop genes with low counts, as edgeR's filterByExpr does"
     )
-    reader.add_argument(
-        "--categorical",
-        metavar="COLUMN",
-        nargs="+",
-        action="extend",
-        default=[],
-        help="columns whose numbers are only labels, such as those of batches",
-    )
+    _add_list(reader, "--categorical", "COLUMN", "columns whose numbers are only labels, such as those of batches")
     reader.add_argument(
         "--ignore-lengths", action="store_true", help="do not correct for effective lengths, as 3' tag libraries need"
     )

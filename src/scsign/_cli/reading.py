@@ -75,7 +75,6 @@ def _describe_cells(options: Namespace, cells: AnnData) -> None:
     sheet, id_column, decimal = (getattr(options, name, None) for name in ("metadata_sheet", "id_column", "decimal"))
     place = as_path(options.table[0], "path"), None
     metadata = load_annotations(options.metadata, "metadata", place, sheet=sheet, id_column=id_column, decimal=decimal)
-    assert metadata is not None
     if (column := obs_column(cells, options.pseudobulk[0])) is None:
         join_metadata(cells, metadata)
         return

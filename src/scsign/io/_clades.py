@@ -152,7 +152,8 @@ def _evidence(table: Table, parents: np.ndarray) -> _Evidence:
     below, own = (np.asarray(matrix[seen]).ravel() for matrix in (sums, values[:, inner]))
     below, own = (cells[~np.isnan(below + own)] for cells in (below, own))
     holding, equal = own >= (1 - 10 * _ROUNDING) * below, np.isclose(own, below, rtol=_ROUNDING, atol=0)
-    share, n = holding.sum() / max(len(own), 1), max(len(own), 1)
+    n = max(len(own), 1)
+    share = holding.sum() / n
     return _Evidence(float(share), float(equal.sum() / n), bool(share >= 0.9 and is_sum(own[equal], below[equal])))
 
 

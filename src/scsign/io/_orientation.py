@@ -39,7 +39,7 @@ def _signs(
                 # Short numbers can match by chance, unless they do so one for one.
                 sure += [axis] * (known == set(names) or not are_short_numbers(names))
     yield _only(sure)
-    yield _only(["columns"] * are_features(ids) + ["rows"] * are_features(headings))
+    yield _only(["columns"] * _are_features(ids) + ["rows"] * _are_features(headings))
     has_taxonomy = len(rank_headings(described)) > 1 or any(plain(name) in LINEAGE_HEADINGS for name in described)
     if not SAMPLE_HEADING.fullmatch(plain(corner)):
         if has_taxonomy or any(FEATURE_HEADING.fullmatch(plain(name)) for name in [corner, *described]):
@@ -56,7 +56,7 @@ def _only(axes: list[str]) -> str | None:
     return axes[0] if len(set(axes)) == 1 else None
 
 
-def are_features(names: list[str]) -> bool:
+def _are_features(names: list[str]) -> bool:
     """Whether most are lineages, sequences or ids from a database of features."""
     return are_lineages(names) or 2 * sum(bool(_FEATURE_ID.fullmatch(name)) for name in names) > len(names)
 
@@ -96,7 +96,11 @@ def long_axes(labels: Mapping[str, pd.Categorical], source: Source, *, valued: b
 
     def as_feature(name: str) -> tuple[bool, ...]:
         listed = not describes_features(name) and bool(source.taxonomy) and source.taxonomy.n_known(ids[name]) > 0
-        return bool(FEATURE_HEADING.fullmatch(plain(name))), listed or are_features(ids[name]), describes_features(name)
+        return (
+            bool(FEATURE_HEADING.fullmatch(plain(name))),
+            listed or _are_features(ids[name]),
+            describes_features(name),
+        )
 
     samples, features = ({name: signs(name) for name in worded} for signs in (as_sample, as_feature))
     signs, other_signs = (samples, features) if any(map(any, samples.values())) else (features, samples)

@@ -62,8 +62,8 @@ def read(
         A file or data frame that describes the samples. It is joined by the column that holds their ids. Ids that only
         one side has are named in a warning, and no sample is dropped.
     metadata_sheet
-        The sheet of the metadata's workbook, or its object in an R workspace. By default
-        the one that holds the samples' ids.
+        The sheet of the metadata's workbook, or its object in an R workspace. By default the one that holds the
+        samples' ids.
     id_column
         The column of the metadata that holds the samples' ids. By default the one that matches the table.
     taxonomy
@@ -151,9 +151,17 @@ def read(
     samples = load_annotations(metadata, "metadata", place, sheet=metadata_sheet, id_column=id_column, decimal=decimal)
     features = load_annotations(taxonomy, "taxonomy", place, decimal=".")
     genes = None if gene_map is None else load_gene_map(gene_map)
-    options = {"rank": rank, "label": label, "strata": strata or None, "strand": strand, "measure": measure}
-    further = {"r_object": r_object, "long_columns": columns, "unlisted": unlisted}
-    given = {name: value for name, value in (options | further).items() if value is not None}
+    options = {
+        "rank": rank,
+        "label": label,
+        "strata": strata or None,
+        "strand": strand,
+        "measure": measure,
+        "r_object": r_object,
+        "long_columns": columns,
+        "unlisted": unlisted,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
     source = Source(paths[0], samples, features, samples_in, sheet, decimal, given)
 
     table = stack(_tables(paths, source)) if paths[1:] else _read_file(source)

@@ -57,6 +57,8 @@ def check_one_taxonomy(table: Table) -> None:
         if (levels := name.split("|"))[1:] and prefix_rank(levels[-1]):
             rows[levels[0], levels[-2], levels[-1]].append(i)
     twins = [own[:2] for (*_, name), own in rows.items() if own[1:] and clean_name(name)]
+    if not twins:
+        return
     first, second = (sparse.csc_matrix(table.values[:, [own[side] for own in twins]]) > 0 for side in (0, 1))
     apart = (first.multiply(second).getnnz(axis=0) == 0) & (first.getnnz(axis=0) > 0) & (second.getnnz(axis=0) > 0)
     if 2 * apart.sum() > len(twins) and 2 * ((first + second)[:, apart].getnnz(axis=1) > 0).sum() > len(table.obs):

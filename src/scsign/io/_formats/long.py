@@ -69,8 +69,10 @@ def read_long(grid: Grid, source: Source, text: str | None = None) -> Table | No
     valued = [name for name in numeric if _VALUE.fullmatch(name) or not numeric[1:] or plain(name) == plain(asked)]
     measures = named[2:] or valued
     keys, decimal = [name for name in used if name not in measures], source.decimal or grid.evident_decimal()
+    if not keys or not (numeric or named):
+        return None
     columns = from_grid(grid, keys, decimal) if text is None else from_text(text, grid, keys, measures, decimal)
-    if columns is None or not keys or not (numeric or named):
+    if columns is None:
         return None
     labels, numbers = columns
     names = source.take("long_columns") or long_axes(labels, source, valued=bool(measures), lone=not numeric[1:])
@@ -130,7 +132,8 @@ def _filled(table: Table, values: np.ndarray, axes: _Axes, source: Source) -> Ta
     other = f"If other columns name the samples or the features, pass {option('long_columns')}."
     matrix = pivoted(values, *axes, f"Keep one row for each pair. {other}")
     n_cells, stated = len(table.obs) * len(table.var), source.take("unlisted")
-    whole = any(np.allclose(row_sums(matrix), total, rtol=0.01) for total in (1, 100, 1e6))
+    sums = row_sums(matrix)
+    whole = any(np.allclose(sums, total, rtol=0.01) for total in (1, 100, 1e6))
     counts = 0 < values.min() < _LEAST_COUNT and np.array_equal(np.rint(values), values)
     zero, remedy = stated == "zero" if stated else whole or counts, f"pass {option('unlisted', 'zero')}."
     if zero or len(values) == n_cells:

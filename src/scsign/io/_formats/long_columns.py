@@ -30,6 +30,8 @@ def from_text(
     text: str, top: Grid, keys: Sequence[str], measures: Sequence[str], decimal: str | None
 ) -> _Columns | None:
     """Many times faster, for a file that is regular throughout and whose top reads as it does in the grid."""
+    if not measures:
+        return None
     position, separator, n = top.header.index, str(top.dialect.separator), len(top.rows)
     first = sum(map(len, islice(StringIO(text[: 2**18], newline=""), top.rows[0].line - 1)))
     starts = [
@@ -79,7 +81,7 @@ def from_text(
         )
     except (ValueError, LookupError):
         return None
-    return (labels, values.__getitem__) if regular and measures else None
+    return (labels, values.__getitem__) if regular else None
 
 
 def _labels(texts: Sequence[str] | pd.Categorical) -> pd.Categorical:

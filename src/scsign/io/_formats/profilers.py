@@ -26,6 +26,7 @@ _Taxa = tuple[pd.DataFrame, str | None]
 _ABUNDANCES = ("Relative Abundance (%)", "Read Count", "Trimmed Mean", "Mean", "TPM", "RPKM", "Reads per base")
 _METHODS = (*_ABUNDANCES, "Covered Fraction", "Covered Bases", "Variance", "Length", "ANIr")
 _COMMON_METHODS = {"Read Count", "Mean", "TPM", "RPKM", "Variance", "Length"}
+_ENDS_IN_METHOD = re.compile(rf"\w({'|'.join(map(plain, _METHODS))})(percent)?\b")
 COVERM = Layout(ids=("Genome", "Contig"), measures=[f"{{}} {method}" for method in _METHODS], defaults=_ABUNDANCES)
 COVERM_LONG = replace(COVERM, sample_column="sample", measures=_METHODS)
 _UPWARDS = "|".join(" ".join(reversed(RANKS[1:lowest])) for lowest in range(2, len(RANKS) + 1))
@@ -58,7 +59,7 @@ def find_kraken_style(sheet: Sheet) -> Grid | None:
 def find_coverm(sheet: Sheet) -> Grid | None:
     """Under its own first heading, all samples' columns name a method. Otherwise two do, and one is CoverM's alone."""
     for index, start in enumerate(sheet.starts):
-        if re.search(rf"\w({'|'.join(map(plain, _METHODS))})(percent)?\b", start):
+        if _ENDS_IN_METHOD.search(start):
             methods = COVERM.columns(sheet.rows[index].texts())
             if len(methods) > 1 and not _COMMON_METHODS.issuperset(methods):
                 return grid_under(sheet, index)
@@ -84,7 +85,7 @@ def find_emu(sheet: Sheet) -> Grid | None:
     return next(filter(None, (find(sheet) for find in own)), None)
 
 
-def emu_taxa(grid: Grid) -> _Taxa:
+def _emu_taxa(grid: Grid) -> _Taxa:
     """Each row is called by its lowest name. Newer versions sum the reads without a taxon in a row without any."""
     headings = rank_headings(grid.header)
     ranks = {rank: grid.text(grid.header.index(str(headings[rank]))) for rank in RANKS if rank in headings}
@@ -103,7 +104,7 @@ def emu_taxa(grid: Grid) -> _Taxa:
 
 _EMU = Layout(
     ignored=("tax_id", "lineage", "clade", "subspecies", "species subgroup", "species group"),
-    features=emu_taxa,
+    features=_emu_taxa,
     measures=("abundance", "estimated counts"),
     defaults=("estimated counts", "abundance"),
 )
